@@ -1,0 +1,1 @@
+//! Works out what Argo CD Applications and ApplicationSets produce.

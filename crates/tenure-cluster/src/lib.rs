@@ -1,0 +1,1 @@
+//! Reads live objects, field managers and Helm records.

@@ -1,0 +1,1 @@
+//! Runs the readers and merges what they saw.

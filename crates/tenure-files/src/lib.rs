@@ -1,0 +1,46 @@
+//! File access that stays inside the paths a user named.
+
+mod sandbox;
+mod text;
+
+pub use sandbox::Sandbox;
+pub use text::{MAX_SOURCE_BYTES, read_text, write_atomically};
+
+use std::path::{Path, PathBuf};
+
+/// Why a file could not be used. The message leaves out the path, which the caller shows.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("it does not exist")]
+    Missing,
+    #[error("it lies outside the paths that tenure was given")]
+    Outside,
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it is larger than the limit of {} MiB", .0 >> 20)]
+    TooLarge(u64),
+    #[error("it is not UTF-8 text")]
+    NotText,
+    #[error(transparent)]
+    Io(std::io::Error),
+}
+
+impl From<std::io::Error> for FileError {
+    fn from(error: std::io::Error) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory => Self::Missing,
+            std::io::ErrorKind::InvalidData => Self::NotText,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+/// An absolute `path` as the user should see it: relative to the working directory.
+pub fn relative(path: &Path) -> PathBuf {
+    let relative = std::env::current_dir().ok().and_then(|here| pathdiff::diff_paths(path, here));
+    match relative {
+        Some(relative) if relative.as_os_str().is_empty() => ".".into(),
+        Some(relative) => relative,
+        None => path.to_owned(),
+    }
+}

@@ -1,0 +1,75 @@
+use std::path::{Path, PathBuf};
+
+use crate::{FileError, MAX_SOURCE_BYTES, read_text};
+
+/// The directories and files that may be read. Links are followed only while they stay inside.
+#[derive(Clone, Debug, Default)]
+pub struct Sandbox {
+    roots: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    pub fn new(roots: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, FileError> {
+        let roots = roots.into_iter().map(|root| root.as_ref().canonicalize());
+        Ok(Self { roots: roots.collect::<Result<_, _>>()? })
+    }
+
+    /// This sandbox and one more directory, such as a downloaded module.
+    pub fn with(&self, root: &Path) -> Result<Self, FileError> {
+        let mut wider = self.clone();
+        wider.roots.push(root.canonicalize()?);
+        Ok(wider)
+    }
+
+    /// The part of this sandbox that lies under the canonical directory `dir`.
+    pub fn within(&self, dir: &Path) -> Self {
+        if self.contains(dir) {
+            return Self { roots: vec![dir.to_owned()] };
+        }
+        Self { roots: self.roots.iter().filter(|root| root.starts_with(dir)).cloned().collect() }
+    }
+
+    /// Whether a canonical path may be read.
+    pub fn contains(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| path.starts_with(root))
+    }
+
+    /// The canonical form of `path`, if it exists and may be read.
+    pub fn resolve(&self, path: &Path) -> Result<PathBuf, FileError> {
+        match path.canonicalize() {
+            Ok(real) if self.contains(&real) => Ok(real),
+            Ok(_) => Err(FileError::Outside),
+            // Whether a file exists outside is not ours to reveal.
+            Err(error) => match path.ancestors().find_map(|dir| dir.canonicalize().ok()) {
+                Some(nearest) if self.contains(&nearest) => Err(error.into()),
+                _ => Err(FileError::Outside),
+            },
+        }
+    }
+
+    pub fn read_text(&self, path: &Path) -> Result<String, FileError> {
+        read_text(&self.resolve(path)?, MAX_SOURCE_BYTES)
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_links_nor_dots_lead_out() {
+        let dir = tempfile::tempdir().unwrap();
+        let inside = dir.path().join("inside");
+        std::fs::create_dir(&inside).unwrap();
+        std::fs::write(dir.path().join("private"), "x").unwrap();
+        std::fs::write(inside.join("plain"), "\u{feff}text").unwrap();
+        std::os::unix::fs::symlink("../private", inside.join("link")).unwrap();
+        let sandbox = Sandbox::new([&inside]).unwrap();
+
+        assert_eq!(sandbox.read_text(&inside.join("plain")).unwrap(), "text");
+        assert!(matches!(sandbox.read_text(&inside.join("absent")), Err(FileError::Missing)));
+        for escape in ["link", "../private", "../absent"] {
+            assert!(matches!(sandbox.read_text(&inside.join(escape)), Err(FileError::Outside)));
+        }
+    }
+}

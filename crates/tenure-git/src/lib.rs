@@ -1,0 +1,1 @@
+//! Git checkouts, remotes and revisions.

@@ -1,0 +1,1 @@
+//! Evaluates Terraform expressions, with unknown values.

@@ -1,0 +1,1 @@
+//! Starts a real Kubernetes and Argo CD for tests.

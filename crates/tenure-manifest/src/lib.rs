@@ -1,0 +1,1 @@
+//! Reads and edits YAML, and runs helm and kustomize safely.

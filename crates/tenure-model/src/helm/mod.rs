@@ -1,0 +1,83 @@
+//! Charts to install, and what rendering them gives.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::{BlindSpot, Location, Manifest};
+
+/// A chart with its values under a release name, whoever installs it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ChartInstall {
+    pub release: String,
+    pub namespace: String,
+    pub chart: ChartSource,
+    /// Layers of values, the weakest first. Never shown.
+    pub values: Vec<ValuesLayer>,
+    /// Applied in order, after `values`.
+    pub set: Vec<SetValue>,
+    pub skip_crds: bool,
+    pub kube_version: Option<String>,
+    pub api_versions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ChartSource {
+    /// A directory or an archive, by absolute path.
+    Local(PathBuf),
+    /// `repository` is an HTTP or OCI URL, or a `helm repo` alias; an empty `version` is the newest.
+    Remote { repository: String, name: String, version: String },
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ValuesLayer {
+    /// A string in place of a map is a layer that is wholly unknown.
+    pub values: Value,
+    pub location: Option<Location>,
+}
+
+/// One `--set` argument.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SetValue {
+    pub name: String,
+    pub value: String,
+    pub kind: SetKind,
+}
+
+/// The `helm` flag that passes a value: `--set`, `--set-string` or `--set-literal`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SetKind {
+    Auto,
+    String,
+    Literal,
+}
+
+/// One chart of a release: the installed one or a dependency.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chart {
+    pub name: String,
+    /// A version or a constraint; empty when none is given.
+    pub version: String,
+    /// The values that reach this chart from outside it, merged. Never shown.
+    pub values: Value,
+    /// False when the chart was not at hand, so its objects are missing or only the known few.
+    pub rendered: bool,
+}
+
+/// The outcome of rendering. A failure is a blind spot beside whatever is still known.
+#[derive(Clone, Debug, Default)]
+pub struct Rendering {
+    /// Hooks and the `crds/` directory included.
+    pub manifests: Vec<Manifest>,
+    /// The installed chart, then its enabled dependencies.
+    pub charts: Vec<Chart>,
+    /// The objects that come from a `crds/` directory, which Helm installs but never owns.
+    pub from_crds_directory: Vec<crate::ObjectId>,
+    /// Fields that differed between two renders of the same input.
+    pub unstable: Vec<(crate::ObjectId, crate::FieldPath)>,
+    /// Templates that call `lookup`, which finds nothing under Argo CD.
+    pub lookups: Vec<Location>,
+    pub blind_spots: Vec<BlindSpot>,
+}

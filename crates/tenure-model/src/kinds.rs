@@ -1,0 +1,51 @@
+//! What is known about kinds without asking a cluster.
+
+/// Kinds that have no namespace, by group: Kubernetes' own, then widely used CRDs.
+#[rustfmt::skip]
+const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
+    ("", &["ComponentStatus", "Namespace", "Node", "PersistentVolume"]),
+    ("admissionregistration.k8s.io", &[
+        "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
+        "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+        "ValidatingWebhookConfiguration",
+    ]),
+    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
+    ("apiregistration.k8s.io", &["APIService"]),
+    ("certificates.k8s.io", &["CertificateSigningRequest", "ClusterTrustBundle"]),
+    ("flowcontrol.apiserver.k8s.io", &["FlowSchema", "PriorityLevelConfiguration"]),
+    ("networking.k8s.io", &["IPAddress", "IngressClass", "ServiceCIDR"]),
+    ("node.k8s.io", &["RuntimeClass"]),
+    ("policy", &["PodSecurityPolicy"]),
+    ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding"]),
+    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("storage.k8s.io", &[
+        "CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass",
+    ]),
+    ("argoproj.io", &["ClusterAnalysisTemplate", "ClusterWorkflowTemplate"]),
+    ("cert-manager.io", &["ClusterIssuer"]),
+    ("cilium.io", &[
+        "CiliumClusterwideNetworkPolicy", "CiliumL2AnnouncementPolicy", "CiliumLoadBalancerIPPool",
+    ]),
+    ("crd.k8s.amazonaws.com", &["ENIConfig"]),
+    ("eks.amazonaws.com", &["IngressClassParams", "NodeClass"]),
+    ("elbv2.k8s.aws", &["IngressClassParams"]),
+    ("external-secrets.io", &["ClusterExternalSecret", "ClusterPushSecret", "ClusterSecretStore"]),
+    ("gateway.networking.k8s.io", &["GatewayClass"]),
+    ("karpenter.k8s.aws", &["AWSNodeTemplate", "EC2NodeClass"]),
+    ("karpenter.sh", &["NodeClaim", "NodePool", "Provisioner"]),
+    ("keda.sh", &["ClusterTriggerAuthentication"]),
+    ("kyverno.io", &["ClusterCleanupPolicy", "ClusterPolicy"]),
+    ("pkg.crossplane.io", &["Configuration", "DeploymentRuntimeConfig", "Function", "Provider"]),
+    ("snapshot.storage.k8s.io", &["VolumeSnapshotClass", "VolumeSnapshotContent"]),
+    ("templates.gatekeeper.sh", &["ConstraintTemplate"]),
+];
+
+pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
+    CLUSTER_SCOPED.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))
+}
+
+/// The group of an `apiVersion`; empty for `v1`.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}

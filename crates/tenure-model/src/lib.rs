@@ -1,0 +1,24 @@
+//! Objects, owners, claims and findings, with no I/O.
+
+pub mod argocd;
+pub mod helm;
+pub mod kinds;
+pub mod live;
+pub mod terraform;
+pub mod unknown;
+
+mod blind_spot;
+mod cluster_hint;
+mod field_path;
+mod json;
+mod location;
+mod object;
+mod system;
+
+pub use blind_spot::BlindSpot;
+pub use cluster_hint::ClusterHint;
+pub use field_path::{FieldPath, Step};
+pub use json::Json;
+pub use location::{Location, Span};
+pub use object::{Manifest, ObjectId};
+pub use system::System;

@@ -1,0 +1,127 @@
+//! What a cluster holds now.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{BlindSpot, Manifest, ObjectId};
+
+#[derive(Clone, Debug, Default)]
+pub struct LiveCluster {
+    pub context: String,
+    pub server: String,
+    /// The UID of the `kube-system` Namespace, which identifies a cluster.
+    pub uid: Option<String>,
+    pub kinds: Vec<ApiKind>,
+    /// Sorted by id. Helm's release records are in `releases` and not here.
+    pub objects: Vec<LiveObject>,
+    pub releases: Vec<Release>,
+    /// Kinds, by group and kind, that could not be listed: their absence proves nothing.
+    pub unread_kinds: Vec<(String, String)>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+impl LiveCluster {
+    pub fn object(&self, id: &ObjectId) -> Option<&LiveObject> {
+        let found = self.objects.binary_search_by(|object| object.id.cmp(id));
+        found.ok().map(|index| &self.objects[index])
+    }
+}
+
+/// A kind that the API server serves, in its preferred version.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ApiKind {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub singular: String,
+    pub short_names: Vec<String>,
+    pub namespaced: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LiveObject {
+    pub id: ObjectId,
+    pub uid: String,
+    pub created: Option<Timestamp>,
+    pub deleting: bool,
+    pub labels: Vec<(String, String)>,
+    /// Without `last-applied-configuration`, which can hold a Secret's values.
+    pub annotations: Vec<(String, String)>,
+    pub finalizers: Vec<String>,
+    pub owner_references: Vec<OwnerReference>,
+    pub managers: Vec<FieldManager>,
+    /// Only for kinds whose bodies were asked for. Without `managedFields`; Secret values masked.
+    pub body: Option<Arc<Value>>,
+}
+
+impl LiveObject {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        lookup(&self.labels, key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        lookup(&self.annotations, key)
+    }
+
+    pub fn manifest(&self) -> Option<Manifest> {
+        Some(Manifest { id: self.id.clone(), body: self.body.clone()?, location: None })
+    }
+}
+
+fn lookup<'a>(pairs: &'a [(String, String)], key: &str) -> Option<&'a str> {
+    pairs.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OwnerReference {
+    pub group: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+/// One entry of `managedFields`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldManager {
+    pub name: String,
+    /// Server-side apply, as against an update.
+    pub applied: bool,
+    /// `status`, `scale` or empty.
+    pub subresource: String,
+    pub time: Option<Timestamp>,
+    /// `fieldsV1` as JSON text, parsed only when needed.
+    pub fields: Arc<str>,
+}
+
+/// A Helm release, from its records.
+#[derive(Clone, Debug, Default)]
+pub struct Release {
+    pub namespace: String,
+    pub name: String,
+    /// The newest revision, with its status.
+    pub revision: u32,
+    pub status: String,
+    /// The newest revision whose status is `deployed`.
+    pub deployed_revision: Option<u32>,
+    pub first_deployed: Option<Timestamp>,
+    pub last_deployed: Option<Timestamp>,
+    pub chart: String,
+    pub chart_version: String,
+    /// The field manager that wrote the newest record: `helm`, Terraform's provider, Flux.
+    pub installer: String,
+    pub server_side: bool,
+    /// The user's values. Never shown.
+    pub values: Value,
+    /// The stored manifest of the newest revision, which an uninstall deletes. Secrets are masked.
+    pub manifests: Vec<Manifest>,
+    /// Hook objects, which the release makes but does not own.
+    pub hooks: Vec<ObjectId>,
+    /// Objects of the chart's `crds/` directory, which it installs but never deletes.
+    pub crds: Vec<ObjectId>,
+    /// The Secrets or ConfigMaps that hold its revisions, the oldest first.
+    pub records: Vec<ObjectId>,
+}

@@ -1,0 +1,131 @@
+//! Terraform and OpenTofu roots, with code, state and plan joined by address.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::helm::ChartInstall;
+use crate::{BlindSpot, ClusterHint, FieldPath, Location, Manifest, ObjectId};
+
+/// One root in one workspace or environment: what a single state describes.
+#[derive(Clone, Debug, Default)]
+pub struct Root {
+    /// The root's directory, or the state or plan file when no code was matched to it. Absolute.
+    pub path: PathBuf,
+    /// The workspace or environment; `None` for the default workspace.
+    pub environment: Option<String>,
+    /// Managed resources and data sources, one for each instance.
+    pub resources: Vec<Resource>,
+    pub code: Option<RootCode>,
+    pub has_state: bool,
+    pub has_plan: bool,
+    /// Sensitive values met on the way, so that reports can mask them.
+    pub sensitive: Vec<String>,
+    pub blind_spots: Vec<BlindSpot>,
+}
+
+/// What a root's code says apart from its resources.
+#[derive(Clone, Debug, Default)]
+pub struct RootCode {
+    /// The `terraform` block, or else the first file.
+    pub location: Option<Location>,
+    /// A `backend` or `cloud` block, or Terragrunt's `remote_state`.
+    pub backend: Option<Block>,
+    pub has_lock_file: bool,
+    /// Calls of modules whose source was not at hand, named by address; `source` is an attribute.
+    pub unread_modules: Vec<Block>,
+}
+
+/// An evaluated block that is not a resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block {
+    /// A backend's type, a provider's `name` or `name.alias`, or a module's address.
+    pub name: String,
+    /// Shaped like [`Code::attributes`].
+    pub attributes: Value,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resource {
+    /// As Terraform prints it: `module.a["x"].helm_release.web[0]`, `data.aws_region.here`.
+    pub address: String,
+    pub type_name: String,
+    pub is_data: bool,
+    pub code: Option<Code>,
+    /// Attributes in state, as `show -json` has them.
+    pub state: Option<Value>,
+    pub change: Option<Change>,
+    /// Which cluster its provider talks to; for `argocd_*`, the one that runs that Argo CD.
+    pub cluster: Vec<ClusterHint>,
+    /// What its code puts in the cluster.
+    pub declared: Vec<Declaration>,
+    /// What its state says that it has put there.
+    pub recorded: Vec<Declaration>,
+    /// What it holds once the plan is applied.
+    pub planned: Vec<Declaration>,
+    /// A `removed` block covers it: `Some(true)` when that block only forgets it.
+    pub removed: Option<bool>,
+}
+
+/// One instance of a resource block, evaluated.
+#[derive(Clone, Debug)]
+pub struct Code {
+    pub location: Location,
+    /// Arguments as JSON, nested blocks as lists of maps. Unknowns are [stand-ins](crate::unknown).
+    pub attributes: Value,
+    /// The directory against which relative paths are read: the root's.
+    pub base_dir: PathBuf,
+    pub provider: Option<Arc<Block>>,
+    /// The unknown `count` or `for_each`, its own or a module's, as a clause: "var.x is true".
+    pub condition: Option<String>,
+    /// `ignore_changes`; `all` is the empty path.
+    pub ignore_changes: Vec<FieldPath>,
+    pub prevent_destroy: bool,
+    /// Calls such as `bcrypt()` that change an argument on each plan: argument, function, place.
+    pub unstable: Vec<(String, String, Location)>,
+}
+
+/// One entry of a plan.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub action: Action,
+    pub reason: Option<String>,
+    pub importing: bool,
+    pub previous_address: Option<String>,
+    /// Refreshed attributes; null when the resource is new.
+    pub before: Value,
+    /// Values that only the apply decides are stand-ins.
+    pub after: Value,
+    pub replace_paths: Vec<FieldPath>,
+    /// Paths in `before` or `after` that are sensitive.
+    pub sensitive: Vec<FieldPath>,
+    /// From `resource_drift`: the attributes in state before the refresh changed them.
+    pub drifted_from: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Action {
+    #[default]
+    NoOp,
+    Create,
+    Read,
+    Update,
+    Replace,
+    Delete,
+    Forget,
+}
+
+/// What a resource puts in a cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Declaration {
+    /// A whole object, in Kubernetes' spelling. Only state knows its `uid`.
+    Object { manifest: Manifest, uid: Option<String>, manager: String },
+    /// Some fields of an object that is otherwise somebody else's; the body holds just those.
+    Fields { manifest: Manifest, paths: Vec<FieldPath>, manager: String },
+    /// `record` is the release's revision and first deployment (Unix seconds), from state.
+    Release { install: Box<ChartInstall>, record: Option<(u32, Option<i64>)> },
+    /// An EKS add-on, with the objects that it is known to install.
+    Addon { name: String, objects: Vec<ObjectId> },
+}

@@ -1,0 +1,72 @@
+//! Text that is only partly known.
+//!
+//! An unknown stretch is written `‹reference›`. The marks are legal anywhere in YAML, so they pass
+//! through templates, parsers and `helm`, and `‹var.env›-worker` still rules out `web`.
+
+const OPEN: char = '‹';
+const CLOSE: char = '›';
+
+/// The text that stands for the unknown value of `reference`, such as `module.eks.endpoint`.
+pub fn stand_in(reference: &str) -> String {
+    let safe = reference.chars().filter_map(|c| match c {
+        '[' => Some('('),
+        ']' => Some(')'),
+        '"' | OPEN | CLOSE => None,
+        c if c.is_alphanumeric() || "._-/()".contains(c) => Some(c),
+        _ => Some('_'),
+    });
+    std::iter::once(OPEN).chain(safe).chain([CLOSE]).collect()
+}
+
+pub fn is_known(text: &str) -> bool {
+    text.is_ascii() || references(text).next().is_none()
+}
+
+/// Whether nothing at all is known of `text`.
+pub fn is_blank(text: &str) -> bool {
+    !is_known(text) && known_parts(text).all(str::is_empty)
+}
+
+/// What the unknown stretches of `text` stand for.
+pub fn references(text: &str) -> impl Iterator<Item = &str> {
+    text.split(OPEN).skip(1).filter_map(|rest| Some(rest.split_once(CLOSE)?.0))
+}
+
+/// The text before, between and after the unknown stretches.
+fn known_parts(text: &str) -> impl Iterator<Item = &str> {
+    text.split(OPEN).map(|part| part.split_once(CLOSE).map_or(part, |(_, after)| after))
+}
+
+/// Whether some choice for the unknown stretches makes the two equal.
+pub fn may_equal(a: &str, b: &str) -> bool {
+    let (a_parts, b_parts): (Vec<_>, Vec<_>) = (known_parts(a).collect(), known_parts(b).collect());
+    match (a_parts.as_slice(), b_parts.as_slice()) {
+        ([a_first, .., a_last], [b_first, .., b_last]) => {
+            (a_first.starts_with(b_first) || b_first.starts_with(a_first))
+                && (a_last.ends_with(b_last) || b_last.ends_with(a_last))
+        }
+        ([first, middle @ .., last], [known]) | ([known], [first, middle @ .., last]) => known
+            .strip_prefix(first)
+            .and_then(|rest| rest.strip_suffix(last))
+            .and_then(|rest| middle.iter().try_fold(rest, |r, part| Some(r.split_once(part)?.1)))
+            .is_some(),
+        _ => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partly_known_name_still_rules_matches_out() {
+        let worker = format!("{}-worker", stand_in(r#"module.x["a b"].env"#));
+        assert_eq!(worker, "‹module.x(a_b).env›-worker");
+        assert!(may_equal(&worker, "prod-worker"));
+        assert!(may_equal("prod-‹x›", &worker));
+        assert!(!may_equal(&worker, "prod-web"));
+        assert!(!may_equal(&worker, "‹y›-web"));
+        assert!(!may_equal("ab‹x›ba", "aba"));
+        assert!(is_blank("‹x›‹y›") && !is_blank(&worker) && !is_blank(""));
+    }
+}

@@ -1,0 +1,1 @@
+//! Ownership rules, as pure functions of the estate.

@@ -1,0 +1,1 @@
+//! Reads Terraform and OpenTofu code, state and plans.

@@ -1,0 +1,2 @@
+//! Runs the tests, benchmarks and generators.
+fn main() {}
