@@ -4,6 +4,8 @@ pub mod argocd;
 pub mod helm;
 pub mod kinds;
 pub mod live;
+pub mod repo_url;
+pub mod secret;
 pub mod terraform;
 pub mod unknown;
 
