@@ -1,5 +1,17 @@
 //! Argo CD's objects and the logic that needs no files.
 
+pub mod glob;
+
+mod application;
+mod cluster;
+mod settings;
+mod sync;
+
+pub use application::{Application, Destination, StatusResource};
+pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
+pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId};
+pub use sync::{has_sync_option, is_hook, is_never_applied, sync_options, sync_wave};
+
 use crate::helm::{ChartInstall, Rendering};
 
 pub const GROUP: &str = "argoproj.io";

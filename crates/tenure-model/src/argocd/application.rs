@@ -1,0 +1,199 @@
+use serde_json::Value;
+
+use super::{GROUP, Settings};
+use crate::{FieldPath, Json, Location, Manifest, ObjectId};
+
+/// A typed view of an Application.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Application {
+    pub manifest: Manifest,
+    /// The ApplicationSet whose template gave it; `manifest.location` is then the set's.
+    pub generated_by: Option<ObjectId>,
+}
+
+/// Where an Application deploys. A field that is not given is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Destination {
+    pub server: String,
+    pub name: String,
+    pub namespace: String,
+}
+
+/// One entry of `status.resources`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StatusResource {
+    pub id: ObjectId,
+    /// `Synced`, `OutOfSync`, `Unknown` or empty.
+    pub status: String,
+    pub hook: bool,
+    /// It is tracked, but Git no longer has it.
+    pub requires_pruning: bool,
+}
+
+impl Application {
+    /// The finalizer that makes deleting an Application delete what it deployed.
+    pub const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
+
+    pub fn from_manifest(manifest: Manifest) -> Option<Self> {
+        manifest.id.is(GROUP, "Application").then_some(Self { manifest, generated_by: None })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.manifest.id.name
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.manifest.id.namespace
+    }
+
+    pub fn spec(&self) -> &Value {
+        &self.manifest.body["spec"]
+    }
+
+    pub fn project(&self) -> &str {
+        match self.spec()["project"].text() {
+            "" => "default",
+            project => project,
+        }
+    }
+
+    pub fn destination(&self) -> Destination {
+        let destination = &self.spec()["destination"];
+        // A string in place of the map is a stand-in, which leaves every part unknown.
+        let part = |key| destination.as_str().unwrap_or(destination[key].text()).to_owned();
+        Destination { server: part("server"), name: part("name"), namespace: part("namespace") }
+    }
+
+    /// `spec.sources`, else the hydrator's dry source, else `spec.source`.
+    pub fn sources(&self) -> Vec<&Value> {
+        let spec = self.spec();
+        if self.has_multiple_sources() {
+            return spec["sources"].items().iter().collect();
+        }
+        let single = [&spec["sourceHydrator"]["drySource"], &spec["source"]];
+        single.into_iter().find(|source| !source.is_null()).into_iter().collect()
+    }
+
+    pub fn has_multiple_sources(&self) -> bool {
+        !self.spec()["sources"].items().is_empty()
+    }
+
+    /// Where one of [`Self::sources`] is written, in the document at `manifest.location`.
+    pub fn source_field(&self, index: usize) -> FieldPath {
+        if self.has_multiple_sources() {
+            self.field("/spec/sources").index(index)
+        } else if self.spec()["sourceHydrator"]["drySource"].is_null() {
+            self.field("/spec/source")
+        } else {
+            self.field("/spec/sourceHydrator/drySource")
+        }
+    }
+
+    /// Where the field at a JSON pointer is written: under `/spec/template` if a set generated it.
+    pub fn field(&self, pointer: &str) -> FieldPath {
+        let root = if self.generated_by.is_some() { "/spec/template" } else { "" };
+        FieldPath::parse(&format!("{root}{pointer}"))
+    }
+
+    /// The declaration, narrowed to a path from [`Self::field`] or [`Self::source_field`].
+    pub fn location_of(&self, field: FieldPath) -> Option<Location> {
+        self.manifest.location.as_ref().map(|location| location.at(field))
+    }
+
+    pub fn auto_sync(&self) -> bool {
+        self.automated().is_object() && self.automated()["enabled"] != false
+    }
+
+    pub fn self_heal(&self) -> bool {
+        self.auto_sync() && self.automated()["selfHeal"] == true
+    }
+
+    /// Whether an automatic sync deletes what Git no longer has.
+    pub fn prunes(&self) -> bool {
+        self.auto_sync() && self.automated()["prune"] == true
+    }
+
+    /// Whether deleting the Application deletes what it deployed.
+    pub fn cascades(&self) -> bool {
+        let finalizers = self.manifest.body["metadata"]["finalizers"].items();
+        finalizers.iter().any(|name| name.text().split('/').next() == Some(Self::FINALIZER))
+    }
+
+    pub fn has_sync_option(&self, option: &str) -> bool {
+        self.spec()["syncPolicy"]["syncOptions"].items().iter().any(|given| given == option)
+    }
+
+    /// The name in its tracking marks, which includes a namespace other than Argo CD's own.
+    pub fn instance_name(&self, settings: &Settings) -> String {
+        match self.namespace() {
+            namespace if namespace.is_empty() || namespace == settings.namespace => {
+                self.name().to_owned()
+            }
+            namespace => format!("{namespace}_{}", self.name()),
+        }
+    }
+
+    /// What a live Application says that it manages.
+    pub fn resources(&self) -> Vec<StatusResource> {
+        let resources = self.manifest.body["status"]["resources"].items().iter();
+        let resources = resources.map(|entry| {
+            let [group, kind, namespace, name, status] =
+                ["group", "kind", "namespace", "name", "status"].map(|key| entry[key].text());
+            StatusResource {
+                id: ObjectId::new(group, kind, namespace, name),
+                status: status.to_owned(),
+                hook: entry["hook"] == true,
+                requires_pruning: entry["requiresPruning"] == true,
+            }
+        });
+        resources.collect()
+    }
+
+    fn automated(&self) -> &Value {
+        &self.spec()["syncPolicy"]["automated"]
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub(crate) fn application(spec: Value) -> Application {
+        let body = json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "Application",
+            "metadata": {"name": "web"}, "spec": spec,
+        });
+        Application::from_manifest(Manifest::new(body, "argocd", None)).unwrap()
+    }
+
+    #[test]
+    fn a_list_of_sources_hides_the_single_one() {
+        let mut app = application(json!({"source": {"path": "a"}, "sources": [{"path": "b"}]}));
+        assert_eq!(app.sources(), [&json!({"path": "b"})]);
+        assert_eq!(app.source_field(0).to_string(), "/spec/sources/0");
+        app.generated_by = Some(ObjectId::default());
+        assert_eq!(app.source_field(0).to_string(), "/spec/template/spec/sources/0");
+
+        let app = application(json!({"source": {"path": "a"}, "sources": []}));
+        assert_eq!(app.sources(), [&json!({"path": "a"})]);
+    }
+
+    #[test]
+    fn disabled_automation_neither_heals_nor_prunes() {
+        let policy = |automated| application(json!({"syncPolicy": {"automated": automated}}));
+        assert!(policy(json!({})).auto_sync() && !policy(json!(null)).auto_sync());
+        assert!(policy(json!({"selfHeal": true})).self_heal());
+        let disabled = policy(json!({"enabled": false, "selfHeal": true, "prune": true}));
+        assert!(!disabled.self_heal() && !disabled.prunes());
+    }
+
+    #[test]
+    fn the_instance_name_holds_a_foreign_namespace() {
+        let mut app = application(json!({}));
+        assert_eq!(app.instance_name(&Settings::default()), "web");
+        app.manifest.id.namespace = "team".into();
+        assert_eq!(app.instance_name(&Settings::default()), "team_web");
+    }
+}

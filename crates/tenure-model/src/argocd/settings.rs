@@ -1,0 +1,212 @@
+use serde_json::Value;
+
+use super::{IN_CLUSTER_SERVER, glob};
+use crate::live::LiveObject;
+use crate::{Json, ObjectId, unknown};
+
+pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+pub const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
+
+/// What Argo CD never watches, by group and kind.
+const ALWAYS_EXCLUDED: &[(&str, &str)] = &[
+    ("events.k8s.io", "*"),
+    ("metrics.k8s.io", "*"),
+    ("", "Event"),
+    ("coordination.k8s.io", "Lease"),
+];
+
+/// How Argo CD marks the objects that it deploys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tracking {
+    /// The default of Argo CD 2.
+    Label,
+    /// The default of Argo CD 3.
+    #[default]
+    Annotation,
+    /// Writes both, and reads only the annotation.
+    AnnotationAndLabel,
+}
+
+/// One Argo CD installation's `argocd-cm`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// Where Argo CD runs.
+    pub namespace: String,
+    pub tracking: Tracking,
+    /// False when `tracking` is only a default, which [`Self::assume_tracking`] may replace.
+    pub tracking_is_configured: bool,
+    pub instance_label: String,
+    /// Empty when there is none.
+    pub installation_id: String,
+    /// The ConfigMap's `data`, with the entries that hold YAML parsed.
+    pub data: Value,
+}
+
+/// The value of a tracking annotation: an Application and the object that it was written for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrackingId {
+    pub instance: String,
+    /// For an object that has no namespace, this has the Application's destination namespace.
+    pub object: ObjectId,
+}
+
+impl TrackingId {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (instance, rest) = text.split_once(':')?;
+        let (group_kind, qualified_name) = rest.split_once(':')?;
+        let ((group, kind), (namespace, name)) =
+            (group_kind.split_once('/')?, qualified_name.split_once('/')?);
+        let object = ObjectId::new(group, kind, namespace, name);
+        (!instance.is_empty()).then(|| Self { instance: instance.to_owned(), object })
+    }
+
+    /// False for a mark that a controller copied from another object.
+    pub fn names(&self, id: &ObjectId) -> bool {
+        self.object.is(&id.group, &id.kind)
+            && self.object.name == id.name
+            && (id.namespace.is_empty() || self.object.namespace == id.namespace)
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::from_config_map("argocd", &Value::Null)
+    }
+}
+
+impl Settings {
+    pub fn from_config_map(namespace: &str, data: &Value) -> Self {
+        let known = |key| data[key].as_str().filter(|text| unknown::is_known(text));
+        let configured = match known("application.resourceTrackingMethod") {
+            Some("label") => Some(Tracking::Label),
+            Some("annotation") => Some(Tracking::Annotation),
+            Some("annotation+label") => Some(Tracking::AnnotationAndLabel),
+            _ => None,
+        };
+        let label = known("application.instanceLabelKey").filter(|key| !key.is_empty());
+        let entries = data.entries().map(|(key, value)| (key.clone(), parsed(key, value)));
+        Self {
+            namespace: namespace.to_owned(),
+            tracking: configured.unwrap_or_default(),
+            tracking_is_configured: configured.is_some(),
+            instance_label: label.unwrap_or("app.kubernetes.io/instance").to_owned(),
+            installation_id: data["installationID"].text().to_owned(),
+            data: Value::Object(entries.collect()),
+        }
+    }
+
+    /// Sets the method from evidence, such as Argo CD's version, unless `argocd-cm` names one.
+    pub fn assume_tracking(&mut self, tracking: Tracking) {
+        if !self.tracking_is_configured {
+            self.tracking = tracking;
+        }
+    }
+
+    /// The [instance name](super::Application::instance_name) that this installation reads off an
+    /// object. Under label tracking it may name no Application: Helm charts set the same label.
+    pub fn tracked_by(&self, object: &LiveObject) -> Option<String> {
+        if self.tracking == Tracking::Label {
+            let instance = object.label(&self.instance_label)?;
+            return (!instance.is_empty()).then(|| instance.to_owned());
+        }
+        let mark = TrackingId::parse(object.annotation(TRACKING_ID)?)?;
+        let installation = object.annotation(INSTALLATION_ID).unwrap_or_default();
+        (installation == self.installation_id && mark.names(&object.id)).then_some(mark.instance)
+    }
+
+    /// Whether Argo CD neither watches nor syncs a kind in its own cluster.
+    pub fn excludes(&self, group: &str, kind: &str) -> bool {
+        self.excludes_on(IN_CLUSTER_SERVER, group, kind)
+    }
+
+    /// The same for the cluster at `server`.
+    pub fn excludes_on(&self, server: &str, group: &str, kind: &str) -> bool {
+        let allows = |list: &Value, text| {
+            list.items().is_empty() || list.items().iter().any(|p| glob::matches(p.text(), text))
+        };
+        let filters = |key| {
+            let filters = self.data[key].items().iter();
+            filters.filter(|filter| allows(&filter["clusters"], server)).collect::<Vec<_>>()
+        };
+        let covers =
+            |filter: &&Value| allows(&filter["apiGroups"], group) && allows(&filter["kinds"], kind);
+        let inclusions = filters("resource.inclusions");
+        ALWAYS_EXCLUDED.iter().any(|&(g, k)| g == group && glob::matches(k, kind))
+            || filters("resource.exclusions").iter().any(covers)
+            || !(inclusions.is_empty() || inclusions.iter().any(covers))
+    }
+}
+
+/// An entry of `argocd-cm`, as a structure if it is one of those that hold YAML.
+fn parsed(key: &str, value: &Value) -> Value {
+    let holds_yaml = key.starts_with("resource.customizations.ignoreDifferences.")
+        || ["exclusions", "inclusions", "customizations", "compareoptions"]
+            .iter()
+            .any(|name| key.strip_prefix("resource.") == Some(name));
+    let yaml = value.as_str().filter(|_| holds_yaml);
+    yaml.and_then(embedded_yaml).unwrap_or_else(|| value.clone())
+}
+
+/// YAML inside a string of `argocd-cm`.
+pub(super) fn embedded_yaml(text: &str) -> Option<Value> {
+    serde_saphyr::from_str(text).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn marked(id: ObjectId, annotations: &[(&str, &str)]) -> LiveObject {
+        let annotations = annotations.iter().map(|&(k, v)| (k.into(), v.into())).collect();
+        let labels = vec![("app.kubernetes.io/instance".into(), "labelled".into())];
+        LiveObject { id, annotations, labels, ..LiveObject::default() }
+    }
+
+    #[test]
+    fn copied_and_foreign_marks_do_not_count() {
+        let settings = Settings::default();
+        let mark = (TRACKING_ID, "team_web:apps/Deployment:prod/web");
+        let web = ObjectId::new("apps", "Deployment", "prod", "web");
+        assert_eq!(settings.tracked_by(&marked(web.clone(), &[mark])).unwrap(), "team_web");
+        let copy = marked(ObjectId::new("apps", "ReplicaSet", "prod", "web"), &[mark]);
+        assert_eq!(settings.tracked_by(&copy), None);
+
+        let foreign = marked(web, &[mark, (INSTALLATION_ID, "hub")]);
+        assert_eq!(settings.tracked_by(&foreign), None);
+        let hub = Settings::from_config_map("argocd", &json!({"installationID": "hub"}));
+        assert!(hub.tracked_by(&foreign).is_some());
+
+        let role = ObjectId::new("rbac.authorization.k8s.io", "ClusterRole", "", "a:b");
+        let mark = (TRACKING_ID, "web:rbac.authorization.k8s.io/ClusterRole:prod/a:b");
+        assert_eq!(settings.tracked_by(&marked(role, &[mark])).unwrap(), "web");
+    }
+
+    #[test]
+    fn evidence_replaces_only_a_default_method() {
+        let object = marked(ObjectId::default(), &[]);
+        let mut unset = Settings::default();
+        unset.assume_tracking(Tracking::Label);
+        assert_eq!(unset.tracked_by(&object).unwrap(), "labelled");
+
+        let data = json!({"application.resourceTrackingMethod": "annotation+label"});
+        let mut configured = Settings::from_config_map("argocd", &data);
+        configured.assume_tracking(Tracking::Label);
+        assert_eq!(configured.tracked_by(&object), None);
+    }
+
+    #[test]
+    fn exclusions_win_over_inclusions() {
+        let data = json!({
+            "resource.inclusions": "- apiGroups: ['*.io', '']",
+            "resource.exclusions": "- kinds: [Backup]\n- kinds: [Pod]\n  clusters: [https://far]",
+        });
+        let settings = Settings::from_config_map("argocd", &data);
+        assert!(
+            settings.excludes("velero.io", "Backup") && settings.excludes("apps", "Deployment")
+        );
+        assert!(settings.excludes("", "Event") && settings.excludes_on("https://far", "", "Pod"));
+        assert!(!settings.excludes("velero.io", "Schedule") && !settings.excludes("", "Pod"));
+    }
+}
