@@ -1,1 +1,3 @@
 //! Reads and edits YAML, and runs helm and kustomize safely.
+
+pub mod yaml;

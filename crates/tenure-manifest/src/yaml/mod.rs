@@ -1,0 +1,18 @@
+//! YAML and JSON as kubectl reads them.
+
+mod emit;
+mod events;
+mod read;
+mod scalar;
+
+pub use emit::to_string;
+pub use read::{Document, documents, manifests, value};
+
+/// Why a text is not YAML. It never quotes the text, which may hold secrets.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct YamlError {
+    /// From 1.
+    pub line: u32,
+    pub problem: String,
+}
