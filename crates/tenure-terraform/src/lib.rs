@@ -1,1 +1,3 @@
 //! Reads Terraform and OpenTofu code, state and plans.
+
+pub mod code;
