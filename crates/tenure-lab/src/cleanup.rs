@@ -12,17 +12,22 @@ use std::process::{Child, Command, Stdio};
 pub(crate) struct Watchdog(Child);
 
 impl Watchdog {
-    pub(crate) fn spawn(script: &str, argument: &Path) -> io::Result<Self> {
+    pub(crate) fn spawn(script: &str, arguments: &[&Path]) -> io::Result<Self> {
         // An orphaned group with a stopped member is sent SIGHUP.
         Command::new("sh")
             .args(["-c", &format!("trap '' HUP INT TERM; read -r _; {script}"), "lab-watchdog"])
-            .arg(argument)
+            .args(arguments)
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .map(Self)
+    }
+
+    /// The id of the process group that the shell leads.
+    pub(crate) fn group(&self) -> i32 {
+        self.0.id().cast_signed()
     }
 }
 
@@ -44,7 +49,7 @@ impl ScratchDir {
         let path =
             tempfile::Builder::new().prefix("tenure-lab-").tempdir()?.keep().canonicalize()?;
         // Twice, because a program that is being killed at the same moment may still write.
-        let watchdog = Watchdog::spawn(r#"rm -rf "$1"; sleep 1; rm -rf "$1""#, &path)?;
+        let watchdog = Watchdog::spawn(r#"rm -rf "$1"; sleep 1; rm -rf "$1""#, &[&path])?;
         Ok(Self { path, _watchdog: watchdog })
     }
 

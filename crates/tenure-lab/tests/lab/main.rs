@@ -1,3 +1,5 @@
 //! The lab's own tests.
 
+mod cleanup;
+mod smoke;
 mod tools;
