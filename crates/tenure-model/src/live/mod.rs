@@ -1,11 +1,17 @@
 //! What a cluster holds now.
 
+mod fields;
+mod managers;
+mod native;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{BlindSpot, Manifest, ObjectId};
+
+pub use managers::{manager_system, may_be_terraform};
 
 #[derive(Clone, Debug, Default)]
 pub struct LiveCluster {
