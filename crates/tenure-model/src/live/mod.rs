@@ -25,6 +25,8 @@ pub struct LiveCluster {
     pub releases: Vec<Release>,
     /// Kinds, by group and kind, that could not be listed: their absence proves nothing.
     pub unread_kinds: Vec<(String, String)>,
+    /// API groups that did not answer, so that even their kinds are unknown.
+    pub unread_groups: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
 }
 
@@ -32,6 +34,12 @@ impl LiveCluster {
     pub fn object(&self, id: &ObjectId) -> Option<&LiveObject> {
         let found = self.objects.binary_search_by(|object| object.id.cmp(id));
         found.ok().map(|index| &self.objects[index])
+    }
+
+    /// Whether objects of this one's kind were listed in full, so that its absence means something.
+    pub fn has_read_kind_of(&self, id: &ObjectId) -> bool {
+        !self.unread_groups.contains(&id.group)
+            && !self.unread_kinds.iter().any(|(group, kind)| id.is(group, kind))
     }
 }
 
@@ -45,6 +53,23 @@ pub struct ApiKind {
     pub singular: String,
     pub short_names: Vec<String>,
     pub namespaced: bool,
+}
+
+impl ApiKind {
+    pub fn api_version(&self) -> String {
+        match self.group.as_str() {
+            "" => self.version.clone(),
+            group => format!("{group}/{}", self.version),
+        }
+    }
+
+    /// The name in RBAC rules and for kubectl: `deployments.apps`.
+    pub fn resource(&self) -> String {
+        match self.group.as_str() {
+            "" => self.plural.clone(),
+            group => format!("{}.{group}", self.plural),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -130,4 +155,6 @@ pub struct Release {
     pub crds: Vec<ObjectId>,
     /// The Secrets or ConfigMaps that hold its revisions, the oldest first.
     pub records: Vec<ObjectId>,
+    /// The newest record could not be read, so only what its labels say is known.
+    pub unread: bool,
 }
