@@ -1,5 +1,10 @@
 //! Charts to install, and what rendering them gives.
 
+mod set;
+mod values;
+
+pub use values::merge;
+
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -71,6 +76,9 @@ pub struct Chart {
 pub struct Rendering {
     /// Hooks and the `crds/` directory included.
     pub manifests: Vec<Manifest>,
+    /// Objects that may not exist, or not by that name, each with the assumption under which it
+    /// does. They are not among `manifests`.
+    pub conditional: Vec<(Manifest, String)>,
     /// The installed chart, then its enabled dependencies.
     pub charts: Vec<Chart>,
     /// The objects that come from a `crds/` directory, which Helm installs but never owns.

@@ -1,0 +1,78 @@
+//! Helm's merging of values.
+
+use serde_json::{Map, Value};
+
+use super::{ChartInstall, ChartSource};
+
+impl ChartInstall {
+    /// Every known layer and `--set` argument as one map, without the chart's own defaults.
+    pub fn merged_values(&self) -> Value {
+        let mut merged = Value::Object(Map::new());
+        for layer in self.values.iter().filter(|layer| layer.values.is_object()) {
+            merge(&mut merged, &layer.values);
+        }
+        self.set.iter().for_each(|set| set.apply(&mut merged));
+        merged
+    }
+
+    /// The chart's name as far as its source tells: a local one is named after its directory.
+    pub fn chart_name(&self) -> &str {
+        let path = match &self.chart {
+            ChartSource::Local(path) => path.to_str().unwrap_or_default(),
+            ChartSource::Remote { name, .. } => name,
+            ChartSource::Unknown => "",
+        };
+        let last = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let Some(stem) = last.strip_suffix(".tgz") else { return last };
+        let starts_version = |rest: &str| {
+            let major = rest.trim_start_matches('v').split_once('.');
+            major.is_some_and(|(major, _)| major.parse::<u64>().is_ok())
+        };
+        let version = stem.match_indices('-').find(|(at, _)| starts_version(&stem[at + 1..]));
+        version.map_or(stem, |(at, _)| &stem[..at])
+    }
+}
+
+/// Lays `over` on `base`: maps merge, anything else replaces. A null stays, to cancel a default.
+pub fn merge(base: &mut Value, over: &Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, over) => *base = over.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::helm::{SetKind, SetValue, ValuesLayer};
+
+    #[test]
+    fn later_layers_win_and_unknown_ones_are_skipped() {
+        let layers = [
+            json!({"a": {"x": 1, "y": [1, 2]}, "b": 1}),
+            json!("‹var.values›"),
+            Value::Null,
+            json!({"a": {"y": [3]}, "b": null}),
+        ];
+        let install = ChartInstall {
+            values: layers.map(|values| ValuesLayer { values, location: None }).into(),
+            set: vec![SetValue { name: "a.y[1]".into(), value: "4".into(), kind: SetKind::Auto }],
+            ..ChartInstall::default()
+        };
+        assert_eq!(install.merged_values(), json!({"a": {"x": 1, "y": [3, 4]}, "b": null}));
+    }
+
+    #[test]
+    fn an_archive_is_named_without_its_version() {
+        for path in ["/c/s3-2fa", "/c/s3-2fa-1.2.3-rc.1.tgz", "/c/s3-2fa-v1.0.0.tgz"] {
+            let chart = ChartSource::Local(path.into());
+            assert_eq!(ChartInstall { chart, ..ChartInstall::default() }.chart_name(), "s3-2fa");
+        }
+    }
+}
