@@ -1,2 +1,35 @@
 //! Runs the tests, benchmarks and generators.
-fn main() {}
+
+mod bench;
+mod cargo;
+mod test;
+mod toolset;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Development tasks for tenure.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install the pinned programs if need be, then run every test, those that need the lab included.
+    Test(test::Arguments),
+    /// Time tenure beside what people would run in its place.
+    Bench(bench::Arguments),
+    /// Install the pinned programs if need be, and print their directory.
+    Tools(toolset::Toolset),
+    #[command(hide = true)]
+    Measure(bench::measure::Arguments),
+}
+
+#[expect(clippy::print_stdout, reason = "the results of a command")]
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Test(arguments) => test::run(&arguments),
+        Task::Bench(arguments) => bench::run(&arguments, |table| println!("{table}")),
+        Task::Tools(toolset) => {
+            toolset.install().map(|prefix| println!("{}", prefix.join("bin").display()))
+        }
+        Task::Measure(arguments) => bench::measure::run(&arguments),
+    }
+}

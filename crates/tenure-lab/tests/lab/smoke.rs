@@ -14,7 +14,9 @@ fn deployment(name: &str, image: &str) -> String {
 #[ignore = "needs the lab"]
 fn the_real_tools_work_together() {
     let options = Options { apps_in_any_namespace: true, ..Options::default() };
-    let lab = Lab::start(options.argocd_setting("installationID", "smoke"));
+    let lab = Lab::start(
+        options.argocd_setting("application.resourceTrackingMethod", "annotation+label"),
+    );
     let namespace = lab.namespace("smoke");
 
     // Argo CD deploys from Git, and the Pods become ready.
@@ -24,7 +26,8 @@ fn the_real_tools_work_together() {
     app.sync().wait_synced().wait_healthy();
     let web = lab.get(&namespace, "deploy/web");
     assert_eq!(web["status"]["readyReplicas"], 1);
-    assert_eq!(web["metadata"]["annotations"]["argocd.argoproj.io/installation-id"], "smoke");
+    assert_eq!(web["metadata"]["labels"]["app.kubernetes.io/instance"], "web");
+    assert!(web["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"].is_string());
     assert!(lab.argocd(&["app", "list"]).contains("argocd/web"));
     assert!(std::fs::read_to_string(lab.audit_log()).unwrap().contains("/deployments"));
 

@@ -1,0 +1,59 @@
+//! The wall time and peak memory of one process.
+//!
+//! A small copy of xtask starts the process and reports on it, since the kernel keeps one peak for all of
+//! a parent's children and counts the parent's own size in it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::Result;
+use nix::sys::resource::{UsageWho, getrusage};
+use tempfile::NamedTempFile;
+use tenure_lab::Run;
+
+const BYTES_PER_RSS_UNIT: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    report: PathBuf,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sample {
+    pub(super) seconds: f64,
+    pub(super) peak_bytes: Option<u64>,
+}
+
+/// Runs a hermetic command, which must succeed, and discards what it prints.
+pub(super) fn process(command: &Command) -> Result<Sample> {
+    let report = NamedTempFile::new()?;
+    let mut helper = Command::new(std::env::current_exe()?);
+    helper
+        .arg("measure")
+        .arg(report.path())
+        .arg("--")
+        .arg(command.get_program())
+        .args(command.get_args());
+    helper.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    if let Some(dir) = command.get_current_dir() {
+        helper.current_dir(dir);
+    }
+    helper.stdout(Stdio::null()).try_run()?;
+    let (seconds, peak_bytes) = serde_json::from_slice(&fs::read(report.path())?)?;
+    Ok(Sample { seconds, peak_bytes })
+}
+
+/// The helper's side.
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let start = Instant::now();
+    crate::cargo::run_visibly(Command::new(&arguments.command[0]).args(&arguments.command[1..]))?;
+    let seconds = start.elapsed().as_secs_f64();
+    let peak_bytes =
+        u64::try_from(getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss())? * BYTES_PER_RSS_UNIT;
+    Ok(fs::write(&arguments.report, serde_json::to_vec(&(seconds, peak_bytes))?)?)
+}
