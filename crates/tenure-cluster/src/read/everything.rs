@@ -1,0 +1,70 @@
+//! Every object of every kind.
+
+use futures::future::try_join;
+use tenure_model::live::{ApiKind, LiveObject};
+
+use super::{ARGO_GROUP, ARGO_KINDS, ARGO_SETTINGS, Reading};
+use crate::api::{Parser, Query};
+use crate::metadata::{self, CLUSTER_SECRET_LABEL};
+use crate::{Cause, Cluster, ClusterError, Result, helm};
+
+impl Cluster {
+    pub(super) async fn read_everything(&self, bodies: &[(String, String)]) -> Result<Reading> {
+        let wants_bodies = |kind: &ApiKind| {
+            (kind.group == ARGO_GROUP && ARGO_KINDS.contains(&kind.kind.as_str()))
+                || bodies.iter().any(|(group, name)| *group == kind.group && *name == kind.kind)
+        };
+        let (stores, others): (Vec<_>, Vec<_>) =
+            self.kinds().iter().partition(|kind| helm::is_store(kind));
+        let others: Vec<_> =
+            others.into_iter().map(|kind| list(kind, wants_bodies(kind))).collect();
+        let (mut reading, others) =
+            try_join(self.read_stores(&stores, wants_bodies), self.list_everywhere(&others))
+                .await?;
+        reading.add(others);
+        if let ([], [spot, ..]) = (reading.objects.as_slice(), reading.blind_spots.as_slice()) {
+            let message = format!("nothing could be read, such as {}: {}", spot.what, spot.why);
+            return Err(ClusterError::new(Cause::Forbidden, message).with_help(&spot.help));
+        }
+        reading.blind_spots.extend(self.discovery.blind_spots());
+        Ok(reading)
+    }
+
+    /// Secrets and ConfigMaps. Helm's history can outweigh all else, so their bodies are picked
+    /// after their metadata is known.
+    async fn read_stores(
+        &self,
+        stores: &[&ApiKind],
+        wants_bodies: impl Fn(&ApiKind) -> bool,
+    ) -> Result<Reading> {
+        let lists: Vec<_> = stores.iter().map(|kind| list(kind, false)).collect();
+        let mut reading = self.list_everywhere(&lists).await?;
+        let records: Vec<_> = reading.objects.extract_if(.., |o| helm::is_record(o)).collect();
+        let cluster_secrets = format!("{}={}", CLUSTER_SECRET_LABEL.0, CLUSTER_SECRET_LABEL.1);
+        let mut with_bodies = Reading::default();
+        for kind in stores {
+            let all = wants_bodies(kind);
+            let wanted = (reading.objects.iter())
+                .filter(|object| object.id.kind == kind.kind && (all || configures_argo(object)));
+            let ids: Vec<_> = wanted.map(|object| &object.id).collect();
+            let labels = if !all && kind.kind == "Secret" { &cluster_secrets } else { "" };
+            with_bodies.add(self.bodies_of_kind(kind, &ids, labels).await?);
+        }
+        reading.add(with_bodies);
+        reading.add(self.releases(records, None).await?);
+        Ok(reading)
+    }
+}
+
+fn configures_argo(object: &LiveObject) -> bool {
+    metadata::is_cluster_secret(object)
+        || (object.id.is("", "ConfigMap") && object.id.name == ARGO_SETTINGS)
+}
+
+fn list(kind: &ApiKind, bodies: bool) -> (Query<'_>, impl Parser<LiveObject>) {
+    let without_body = metadata::without_body();
+    let parse = move |kind: &ApiKind, json: &str| {
+        if bodies { metadata::with_body(kind, json) } else { without_body(kind, json) }
+    };
+    (if bodies { Query::bodies(kind) } else { Query::metadata(kind) }, parse)
+}
