@@ -24,6 +24,8 @@ const WORDS_SHOWN: usize = 60;
 const TOKEN_LENGTH: usize = 20;
 
 pub(crate) async fn client(mut config: Config) -> Result<Client> {
+    // rustls will not choose when a build has two providers. An error says that one is chosen.
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let interactive = io::stdin().is_terminal();
     let (mut plugin, mut plugin_env) = (String::new(), Vec::new());
     if let Some(exec) = &mut config.auth_info.exec {
@@ -36,10 +38,11 @@ pub(crate) async fn client(mut config: Config) -> Result<Client> {
     }
     let limit = if interactive { INTERACTIVE_PLUGIN_TIMEOUT } else { PLUGIN_TIMEOUT };
     let building = tokio::task::spawn_blocking(|| build(config).map_err(Box::new));
-    let Ok(Ok(built)) = tokio::time::timeout(limit, building).await else {
+    let Ok(built) = tokio::time::timeout(limit, building).await else {
         let message = format!("the credential plugin {plugin} gave no answer in {limit:?}");
         return Err(ClusterError::new(Cause::Login, message));
     };
+    let built = built.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()));
     built.map_err(|error| match &*error {
         kube::Error::Auth(AuthError::AuthExecStart(error)) => {
             let message = format!("cannot run the credential plugin {plugin}: {error}");
