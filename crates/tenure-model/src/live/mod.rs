@@ -142,7 +142,7 @@ pub struct Release {
     pub last_deployed: Option<Timestamp>,
     pub chart: String,
     pub chart_version: String,
-    /// The field manager that wrote the newest record: `helm`, Terraform's provider, Flux.
+    /// The field manager that wrote the newest record: `Helm`, Terraform's provider, Flux.
     pub installer: String,
     pub server_side: bool,
     /// The user's values. Never shown.
