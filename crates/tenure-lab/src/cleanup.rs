@@ -1,6 +1,8 @@
 //! Cleaning up after a process that may be killed outright, when no destructor runs.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -46,8 +48,9 @@ pub(crate) struct ScratchDir {
 
 impl ScratchDir {
     pub(crate) fn new() -> io::Result<Self> {
-        let path =
-            tempfile::Builder::new().prefix("tenure-lab-").tempdir()?.keep().canonicalize()?;
+        let private = Permissions::from_mode(0o700);
+        let dir = tempfile::Builder::new().prefix("tenure-lab-").permissions(private).tempdir()?;
+        let path = dir.keep().canonicalize()?;
         // Twice, because a program that is being killed at the same moment may still write.
         let watchdog = Watchdog::spawn(r#"rm -rf "$1"; sleep 1; rm -rf "$1""#, &[&path])?;
         Ok(Self { path, _watchdog: watchdog })

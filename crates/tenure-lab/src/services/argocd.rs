@@ -95,7 +95,10 @@ fn install_settings(servers: &Servers, api: &Api) -> Result<()> {
     api.create(&format!("{core}/secrets"), &secret)?;
     api.create(
         &format!("{API}/namespaces/{ARGOCD_NAMESPACE}/appprojects"),
-        &json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": metadata("default"), "spec": project}),
+        &json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject",
+            "metadata": metadata("default"), "spec": project,
+        }),
     )?;
     Ok(())
 }

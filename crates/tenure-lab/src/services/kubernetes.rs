@@ -1,6 +1,7 @@
 //! etcd, the API server and the controller manager.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -46,7 +47,7 @@ pub(crate) fn write_kubeconfig(servers: &Servers, path: &Path, token: &str) -> R
         "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
     });
     fs::write(path, config.to_string())?;
-    Ok(fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?)
+    Ok(fs::set_permissions(path, Permissions::from_mode(0o600))?)
 }
 
 pub(super) fn etcd(servers: &Servers) -> Command {

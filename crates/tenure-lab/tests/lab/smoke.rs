@@ -54,10 +54,10 @@ fn the_real_tools_work_together() {
     second["spec"]["syncPolicy"] = json!({"automated": {}});
     lab.create_app(&second).wait_synced();
 
-    let set = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "metadata": {"name": "set"}, "spec": {
+    let set = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "spec": {
         "generators": [{"list": {"elements": [{"name": "child"}]}}],
         "template": {"metadata": {"name": "{{name}}"}, "spec": repo.application("", "web", "default")["spec"]},
-    }});
+    }, "metadata": {"name": "set"}});
     lab.apply("argocd", &set.to_string());
     assert_eq!(lab.app("child").refresh().get()["status"]["sync"]["status"], "OutOfSync");
 

@@ -1,4 +1,5 @@
-//! One file for each case. A case builds its input, proves that each contender does the whole job, and says what to time.
+//! One file for each case. A case builds its input, checks that nothing is skipped,
+//! and says what to time.
 
 mod check;
 mod map;

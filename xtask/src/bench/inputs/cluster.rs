@@ -145,7 +145,8 @@ fn roll_out(api: &Api, service: &Service, deployment: &Value) -> Result<()> {
         }
     }
     let status = json!({"status": {
-        "observedGeneration": 1, "replicas": PODS, "readyReplicas": PODS, "availableReplicas": PODS, "updatedReplicas": PODS,
+        "observedGeneration": 1, "replicas": PODS,
+        "readyReplicas": PODS, "availableReplicas": PODS, "updatedReplicas": PODS,
         "conditions": [{"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"}],
     }});
     let path = format!(

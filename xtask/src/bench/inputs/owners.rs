@@ -55,7 +55,8 @@ pub(super) fn application(service: &Service, objects: &mut [Value]) -> Value {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let (kind, object_name) = (kind(object), text(object, "/metadata/name"));
         resources.push(json!({
-            "group": group, "version": version, "kind": kind, "namespace": namespace, "name": object_name, "status": "Synced",
+            "group": group, "version": version, "kind": kind,
+            "namespace": namespace, "name": object_name, "status": "Synced",
         }));
         let tracking_id = format!("{name}:{group}/{kind}:{namespace}/{object_name}");
         object["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": tracking_id});

@@ -27,6 +27,7 @@ impl Service {
         let settings: Value = (0..20)
             .map(|n| (format!("FEATURE_{n}"), format!("{name}.{n}.internal.example.com")))
             .collect();
+        let port = json!({"name": "http", "port": 8080});
         let backend = json!({"service": {"name": name, "port": {"name": "http"}}});
         let route = json!({"host": format!("{name}.example.com"), "http": {
             "paths": [{"path": "/", "pathType": "Prefix", "backend": backend}],
@@ -37,9 +38,9 @@ impl Service {
             ("v1", "ServiceAccount", json!({"automountServiceAccountToken": true})),
             ("v1", "ConfigMap", json!({"data": settings})),
             ("v1", "Secret", json!({"type": "Opaque", "data": {"key": "bm90IHNlY3JldCwg".repeat(32)}})),
-            ("v1", "Service", json!({"spec": {"selector": selector["matchLabels"], "ports": [{"name": "http", "port": 8080}]}})),
+            ("v1", "Service", json!({"spec": {"selector": selector["matchLabels"], "ports": [port]}})),
             ("networking.k8s.io/v1", "Ingress", json!({"spec": {"ingressClassName": "public", "rules": [route]}})),
-            ("networking.k8s.io/v1", "NetworkPolicy", json!({"spec": {"podSelector": selector, "policyTypes": ["Ingress"]}})),
+            ("networking.k8s.io/v1", "NetworkPolicy", json!({"spec": {"podSelector": selector}})),
             ("policy/v1", "PodDisruptionBudget", json!({"spec": {"selector": selector, "maxUnavailable": 1}})),
             (&format!("{RBAC}/v1"), "Role", json!({"rules": [rule]})),
             (&format!("{RBAC}/v1"), "RoleBinding", json!({
@@ -81,7 +82,7 @@ impl Service {
             "env": variables, "envFrom": [{"configMapRef": {"name": name}}, {"secretRef": {"name": name}}],
             "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "256Mi"}},
             "readinessProbe": probe, "livenessProbe": probe,
-            "securityContext": {"runAsNonRoot": true, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
+            "securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "capabilities": {"drop": ["ALL"]}},
         }]}})
     }
 
