@@ -64,7 +64,7 @@ impl Application {
         Destination { server: part("server"), name: part("name"), namespace: part("namespace") }
     }
 
-    /// `spec.sources`, else the hydrator's dry source, else `spec.source`.
+    /// The hydrator's dry source, else `spec.sources`, else `spec.source`.
     pub fn sources(&self) -> Vec<&Value> {
         let spec = self.spec();
         if self.has_multiple_sources() {
@@ -75,7 +75,7 @@ impl Application {
     }
 
     pub fn has_multiple_sources(&self) -> bool {
-        !self.spec()["sources"].items().is_empty()
+        self.spec()["sourceHydrator"].is_null() && !self.spec()["sources"].items().is_empty()
     }
 
     /// Where one of [`Self::sources`] is written, in the document at `manifest.location`.

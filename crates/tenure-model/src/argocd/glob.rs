@@ -26,6 +26,8 @@ enum Dialect {
     Extended,
     /// Go's `path.Match`: only `*`, `?`, `[a-z]` and `[^a]`.
     Plain,
+    /// Git's: the same, with `[!a]` too.
+    Git,
 }
 
 type Chars<'p> = std::iter::Peekable<std::str::Chars<'p>>;
@@ -44,6 +46,11 @@ impl Glob {
     /// A pattern as Go's `path.Match` reads it, where even `**` stops at `/`.
     pub fn path(pattern: &str) -> Self {
         Self::new(pattern, Dialect::Plain, true)
+    }
+
+    /// A pattern as `git ls-files` reads it, where `*` crosses `/`.
+    pub fn pathspec(pattern: &str) -> Self {
+        Self::new(pattern, Dialect::Git, false)
     }
 
     fn new(pattern: &str, dialect: Dialect, separated: bool) -> Self {
@@ -115,7 +122,7 @@ fn parse(chars: &mut Chars, dialect: Dialect, depth: usize) -> Option<Vec<Token>
             '*' if extended && chars.next_if_eq(&'*').is_some() => Token::DoubleStar,
             '*' => Token::Star,
             '?' => Token::AnyOne,
-            '[' => parse_class(chars, if extended { '!' } else { '^' })?,
+            '[' => parse_class(chars, dialect)?,
             '{' if extended && depth == MAX_NESTING => return None,
             '{' if extended => {
                 let mut choices = vec![parse(chars, dialect, depth + 1)?];
@@ -131,12 +138,17 @@ fn parse(chars: &mut Chars, dialect: Dialect, depth: usize) -> Option<Vec<Token>
     Some(tokens)
 }
 
-fn parse_class(chars: &mut Chars, negation: char) -> Option<Token> {
+fn parse_class(chars: &mut Chars, dialect: Dialect) -> Option<Token> {
     let member = |chars: &mut Chars| match chars.next()? {
         '\\' => chars.next(),
         c => Some(c),
     };
-    let negated = chars.next_if_eq(&negation).is_some();
+    let negations = match dialect {
+        Dialect::Extended => "!",
+        Dialect::Plain => "^",
+        Dialect::Git => "!^",
+    };
+    let negated = chars.next_if(|&c| negations.contains(c)).is_some();
     let mut ranges = Vec::new();
     while chars.next_if_eq(&']').is_none() {
         let low = member(chars)?;

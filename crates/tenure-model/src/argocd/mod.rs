@@ -4,13 +4,21 @@ pub mod glob;
 
 mod application;
 mod cluster;
+mod ignore;
+mod jq;
+mod project;
 mod settings;
 mod sync;
+mod verdict;
 
 pub use application::{Application, Destination, StatusResource};
 pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
+pub use ignore::{IgnoreRule, IgnoreSource, JqExpression, Selector};
+pub use jq::JqError;
+pub use project::Project;
 pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId};
 pub use sync::{has_sync_option, is_hook, is_never_applied, sync_options, sync_wave};
+pub use verdict::Verdict;
 
 use crate::helm::{ChartInstall, Rendering};
 
