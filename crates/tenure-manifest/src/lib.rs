@@ -1,3 +1,16 @@
 //! Reads and edits YAML, and runs helm and kustomize safely.
+//!
+//! Neither program ever sees a checkout. What a render needs is read through the sandbox into a
+//! `Job`, whose content is the cache's key, and the program runs on a private copy of it.
 
 pub mod yaml;
+
+mod cache;
+mod helm;
+mod input;
+mod job;
+mod kustomize;
+mod program;
+mod renderer;
+
+pub use renderer::{RenderOptions, Renderer};

@@ -2,10 +2,14 @@
 
 mod emit;
 mod events;
+mod locate;
 mod read;
 mod scalar;
+mod tree;
 
 pub use emit::to_string;
+pub use locate::locate;
+pub(crate) use read::objects;
 pub use read::{Document, documents, manifests, value};
 
 /// Why a text is not YAML. It never quotes the text, which may hold secrets.

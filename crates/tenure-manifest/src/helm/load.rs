@@ -1,0 +1,221 @@
+//! Reads a chart's directory or archive into memory.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde_json::{Value, json};
+use tenure_files::{FileError, Sandbox};
+
+use crate::input::{self, Budget, Bytes, about, scalar_text};
+
+/// The deepest nesting of directories, and of charts within charts.
+pub(super) const MAX_DEPTH: usize = 32;
+/// Never part of a chart, and large when the chart is a repository's root.
+pub(super) const SKIPPED: &[&str] = &[".git", ".terraform"];
+/// Helm would download what a schema refers to; the other two are folded into `metadata`.
+const WITHHELD: &[&str] = &["values.schema.json", "Chart.yaml", "requirements.yaml"];
+
+type Files = BTreeMap<String, Bytes>;
+
+#[derive(Clone, Default)]
+pub(super) struct Package {
+    /// `Chart.yaml`.
+    pub(super) metadata: Value,
+    /// `values.yaml`.
+    pub(super) defaults: Value,
+    /// `Chart.lock`.
+    pub(super) lock: Value,
+    /// What helm gets to see, without `charts/`.
+    pub(super) files: Files,
+    /// The charts in `charts/`.
+    pub(super) vendored: Vec<Package>,
+    /// Where the files are, unless they came from an archive.
+    pub(super) dir: Option<PathBuf>,
+}
+
+impl Package {
+    pub(super) fn name(&self) -> String {
+        scalar_text(&self.metadata["name"])
+    }
+
+    pub(super) fn version(&self) -> String {
+        scalar_text(&self.metadata["version"])
+    }
+
+    pub(super) fn has_objects(&self) -> bool {
+        self.files.keys().any(|path| path.starts_with("templates/") || path.starts_with("crds/"))
+    }
+
+    /// A chart with nothing in it, which takes the place of one that is not at hand.
+    pub(super) fn empty(name: &str) -> Self {
+        let metadata = json!({"apiVersion": "v2", "name": name, "version": "0.0.0"});
+        Self { metadata, ..Self::default() }
+    }
+
+    pub(super) fn read(
+        path: &Path,
+        sandbox: &Sandbox,
+        budget: &mut Budget,
+    ) -> Result<Self, String> {
+        let path = sandbox.resolve(path).map_err(|error| about(path, error))?;
+        if !path.is_dir() {
+            return Self::unpack(&budget.read_file(&path)?, budget, 0);
+        }
+        let metadata = path.join("Chart.yaml");
+        sandbox.resolve(&metadata).map_err(|error| about(&metadata, error))?;
+        let ignore = sandbox.read_text(&path.join(".helmignore")).unwrap_or_default();
+        let rules = ignore.lines().chain(["templates/.?*"]).filter_map(Rule::parse).collect();
+        let mut walk = Walk { sandbox, budget, rules, files: Files::new() };
+        walk.directory(&path, "")?;
+        Self::from_files(walk.files, Some(path), budget, 0)
+    }
+
+    pub(super) fn unpack(
+        archive: &[u8],
+        budget: &mut Budget,
+        depth: usize,
+    ) -> Result<Self, String> {
+        let damaged = |_| "it is not a chart archive, or is damaged".to_owned();
+        let unzipped = std::io::Read::take(flate2::read::GzDecoder::new(archive), input::MAX_BYTES);
+        let mut files = Files::new();
+        for entry in tar::Archive::new(unzipped).entries().map_err(damaged)? {
+            let entry = entry.map_err(damaged)?;
+            let path = entry.path().map_err(damaged)?.into_owned();
+            let parts = path.components().filter(|part| *part != Component::CurDir).map(|part| {
+                let Component::Normal(name) = part else { return None };
+                name.to_str()
+            });
+            let parts: Vec<_> =
+                parts.collect::<Option<_>>().ok_or("its archive has a path that leads outside")?;
+            if entry.header().entry_type().is_file() && parts.len() > 1 {
+                files.insert(parts[1..].join("/"), budget.read(entry)?);
+            }
+        }
+        Self::from_files(files, None, budget, depth)
+    }
+
+    fn from_files(
+        all: Files,
+        dir: Option<PathBuf>,
+        budget: &mut Budget,
+        depth: usize,
+    ) -> Result<Self, String> {
+        if depth > MAX_DEPTH {
+            return Err(format!("its charts nest deeper than the limit of {MAX_DEPTH}"));
+        }
+        let map = |name: &str| match all.get(name).map(|bytes| input::parse(bytes)) {
+            None | Some(Ok(Value::Null)) => Ok(json!({})),
+            Some(Ok(map)) if map.is_object() => Ok(map),
+            Some(Ok(_)) => Err(format!("{name} is not a map")),
+            Some(Err(problem)) => Err(format!("{name}: {problem}")),
+        };
+        let mut package = Self {
+            metadata: map("Chart.yaml")?,
+            defaults: map("values.yaml")?,
+            lock: map("Chart.lock")?,
+            ..Self::default()
+        };
+        if package.name().is_empty() {
+            return Err("it has no Chart.yaml with a name".into());
+        }
+        if let Some(dependencies) = map("requirements.yaml")?.get("dependencies") {
+            package.metadata["dependencies"] = dependencies.clone();
+            package.lock = map("requirements.lock")?;
+        }
+
+        let mut unpacked: BTreeMap<String, Files> = BTreeMap::new();
+        for (path, bytes) in all {
+            match path.strip_prefix("charts/").map(|rest| (rest, rest.split_once('/'))) {
+                None if WITHHELD.contains(&path.as_str()) => {}
+                None => _ = package.files.insert(path, bytes),
+                Some((rest, _)) if rest.starts_with(['_', '.']) => {}
+                Some((_, Some((chart, file)))) => {
+                    unpacked.entry(chart.into()).or_default().insert(file.into(), bytes);
+                }
+                Some((name, None)) if name.ends_with(".tgz") => {
+                    let inner = Self::unpack(&bytes, budget, depth + 1);
+                    package.vendored.push(inner.map_err(|problem| format!("{path}: {problem}"))?);
+                }
+                Some(_) => {}
+            }
+        }
+        for (name, files) in unpacked.into_iter().filter(|(_, it)| it.contains_key("Chart.yaml")) {
+            let inner =
+                dir.as_ref().and_then(|dir| dir.join("charts").join(&name).canonicalize().ok());
+            let inner = Self::from_files(files, inner, budget, depth + 1);
+            package.vendored.push(inner.map_err(|problem| format!("charts/{name}: {problem}"))?);
+        }
+        Ok(Self { dir, ..package })
+    }
+}
+
+struct Walk<'a> {
+    sandbox: &'a Sandbox,
+    budget: &'a mut Budget,
+    rules: Vec<Rule>,
+    files: Files,
+}
+
+impl Walk<'_> {
+    fn directory(&mut self, dir: &Path, prefix: &str) -> Result<(), String> {
+        if prefix.matches('/').count() > MAX_DEPTH {
+            return Err(about(dir, "its links form a cycle, or it nests too deeply"));
+        }
+        self.budget.count_file()?;
+        for entry in dir.read_dir().map_err(|error| about(dir, error))? {
+            let entry = entry.map_err(|error| about(dir, error))?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let (mut path, relative) = (entry.path(), format!("{prefix}{name}"));
+            let is_dir = path.is_dir();
+            if SKIPPED.contains(&name.as_str())
+                || self.rules.iter().any(|rule| rule.ignores(&relative, &name, is_dir))
+            {
+                continue;
+            }
+            if path.is_symlink() {
+                path = match self.sandbox.resolve(&path) {
+                    Ok(target) => target,
+                    Err(FileError::Missing) => continue,
+                    Err(error) => return Err(about(&path, error)),
+                };
+            }
+            if is_dir {
+                self.directory(&path, &format!("{relative}/"))?;
+            } else {
+                self.files.insert(relative, self.budget.read_file(&path)?);
+            }
+        }
+        // It is applied here, and must not reach the dependencies that join the copy.
+        self.files.remove(".helmignore");
+        Ok(())
+    }
+}
+
+/// A line of `.helmignore`.
+struct Rule {
+    glob: GlobMatcher,
+    whole_path: bool,
+    only_directories: bool,
+    negated: bool,
+}
+
+impl Rule {
+    fn parse(line: &str) -> Option<Self> {
+        let line = Some(line.trim()).filter(|line| !line.is_empty() && !line.starts_with('#'))?;
+        let pattern = line.trim_start_matches('!').trim_end_matches('/');
+        let mut glob = GlobBuilder::new(pattern.trim_start_matches('/'));
+        Some(Self {
+            glob: glob.literal_separator(true).build().ok()?.compile_matcher(),
+            whole_path: pattern.contains('/'),
+            only_directories: line.ends_with('/'),
+            negated: line.starts_with('!'),
+        })
+    }
+
+    /// Unlike Git's, Helm's `!` ignores everything that does not match.
+    fn ignores(&self, path: &str, name: &str, is_dir: bool) -> bool {
+        let subject = if self.whole_path { path } else { name };
+        ((is_dir || !self.only_directories) && self.glob.is_match(subject)) != self.negated
+    }
+}

@@ -1,0 +1,54 @@
+//! Renders a chart as Argo CD does: find it and its dependencies, then run `helm template`.
+
+mod failure;
+mod functions;
+mod known;
+mod load;
+mod release;
+mod remote;
+mod templates;
+mod tree;
+mod unknowns;
+mod version;
+
+pub(crate) use remote::Catalog;
+use tenure_files::Sandbox;
+use tenure_model::BlindSpot;
+use tenure_model::helm::{Chart, ChartInstall, Rendering};
+
+use crate::Renderer;
+
+pub(crate) const GIVE_VALUES: &str = "pass --var, --state or --plan to make the values known";
+
+impl Renderer {
+    /// The objects of a release. A local chart, and whatever it links to, must be in `sandbox`.
+    pub fn helm(&self, install: &ChartInstall, sandbox: &Sandbox) -> Rendering {
+        let mut rendering = Rendering::default();
+        let top = tree::Resolver::new(self, sandbox, &mut rendering.blind_spots).resolve(install);
+        let nodes = top.enabled();
+        let has_templates = nodes.iter().any(|node| node.package.has_objects());
+        let rendered =
+            !has_templates || release::Release::new(self, install, &top).render(&mut rendering);
+
+        for node in &nodes {
+            let rendered = rendered && node.missing.is_none();
+            rendering.charts.push(Chart { rendered, ..node.chart.clone() });
+            let known = known::objects(node, &nodes, install, sandbox);
+            if !known.as_ref().is_some_and(|known| known.is_complete) {
+                rendering.blind_spots.extend(node.missing.clone());
+            }
+            match known {
+                Some(known) if rendered => known.lend_locations(&mut rendering),
+                Some(known) => known.add_to(&mut rendering),
+                None => {}
+            }
+        }
+        if install.values.iter().any(|layer| layer.values.is_string()) {
+            let what = format!("the values of release {}", install.release);
+            let why = "a whole layer of them is unknown, so its objects may differ";
+            rendering.blind_spots.push(BlindSpot::new(what, why, GIVE_VALUES));
+        }
+        rendering.blind_spots.dedup();
+        rendering
+    }
+}

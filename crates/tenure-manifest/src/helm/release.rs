@@ -1,0 +1,225 @@
+//! Runs `helm template` as often as it takes to know what is certain and what is stable.
+
+use serde_json::Value;
+use tenure_model::helm::{ChartInstall, Rendering, SetKind};
+use tenure_model::{BlindSpot, FieldPath, Json, Manifest};
+
+use super::templates::Templates;
+use super::tree::Node;
+use super::unknowns::{self, Guess, Unknowns};
+use super::{GIVE_VALUES, functions};
+use crate::job::Job;
+use crate::program::Failure;
+use crate::{Renderer, input, yaml};
+
+/// An object, and the template that gave it.
+struct Rendered {
+    source: String,
+    manifest: Manifest,
+}
+
+pub(super) struct Release<'a> {
+    renderer: &'a Renderer,
+    install: &'a ChartInstall,
+    top: &'a Node,
+    templates: Templates<'a>,
+    values: Value,
+    defaults: Value,
+    unknowns: Unknowns,
+    /// The unknown values that are left at the chart's defaults.
+    left_out: Vec<String>,
+}
+
+impl<'a> Release<'a> {
+    pub(super) fn new(renderer: &'a Renderer, install: &'a ChartInstall, top: &'a Node) -> Self {
+        let (mut values, defaults) = (top.chart.values.clone(), top.defaults());
+        let left_out = unknowns::remove_collections(&mut values, &defaults);
+        let unknowns =
+            Unknowns::within(&[&install.release, &install.namespace, &values.to_string()]);
+        let templates = Templates::of(top);
+        Self { renderer, install, top, templates, values, defaults, unknowns, left_out }
+    }
+
+    /// Adds the release's objects to `rendering`, or a blind spot. Says whether it rendered.
+    pub(super) fn render(&self, rendering: &mut Rendering) -> bool {
+        let what = format!("chart {} as release {}", self.top.chart.name, self.install.release);
+        rendering.lookups = self.templates.lookups();
+        let (guess, objects) = match self.first_render() {
+            Ok(first) => first,
+            Err(failure) => {
+                let explain = |message: &str| self.templates.explain(message);
+                rendering.blind_spots.push(failure.blind_spot("helm", &what, explain));
+                return false;
+            }
+        };
+        if !self.left_out.is_empty() {
+            let why = format!("defaults stand in for the unknown {}", self.left_out.join(", "));
+            rendering.blind_spots.push(BlindSpot::new(&what, why, GIVE_VALUES));
+        }
+        self.find_unstable(guess, &objects, rendering);
+
+        let (certain, doubtful) = match guess {
+            Guess::Present => self.split_by_certainty(objects),
+            _ => (Vec::new(), objects),
+        };
+        let from_crds = certain.iter().chain(&doubtful);
+        let from_crds = from_crds.filter(|it| self.templates.is_in_crds_directory(&it.source));
+        rendering.from_crds_directory.extend(from_crds.map(|it| it.manifest.id.clone()));
+        rendering.manifests.extend(certain.into_iter().map(|it| self.located(it)));
+        if !doubtful.is_empty() {
+            let unknown = self.unknowns.describe();
+            let why = format!("which objects it has depends on {unknown}");
+            rendering.blind_spots.push(BlindSpot::new(what, why, GIVE_VALUES));
+            let assumption = format!("the chart renders it for the real value of {unknown}");
+            let doubtful = doubtful.into_iter().map(|it| (self.located(it), assumption.clone()));
+            rendering.conditional.extend(doubtful);
+        }
+        true
+    }
+
+    fn first_render(&self) -> Result<(Guess, Vec<Rendered>), Failure> {
+        let attempt = |guess| Ok((guess, self.run(&self.job(guess), guess)?));
+        match attempt(Guess::Present) {
+            Err(refusal @ Failure::Refused(_)) if !self.unknowns.is_empty() => {
+                attempt(Guess::Default).map_err(|_: Failure| refusal)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The objects that the opposite guess gives too, and those that only one guess gives.
+    fn split_by_certainty(&self, objects: Vec<Rendered>) -> (Vec<Rendered>, Vec<Rendered>) {
+        if self.unknowns.is_empty() {
+            return (objects, Vec::new());
+        }
+        let mut opposites = [Guess::Empty, Guess::SwitchedOff].into_iter();
+        let Some(mut others) = opposites.find_map(|guess| self.run(&self.job(guess), guess).ok())
+        else {
+            return (Vec::new(), objects);
+        };
+        let same = |one: &Rendered, other: &Rendered| {
+            let (id, other_id) = (&one.manifest.id, &other.manifest.id);
+            id == other_id
+                || (!id.is_known() && id.kind == other_id.kind && one.source == other.source)
+        };
+        let (certain, mut doubtful): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|one| others.iter().any(|other| same(one, other)));
+        others.retain(|other| !certain.iter().any(|one| same(one, other)));
+        doubtful.extend(others);
+        (certain, doubtful)
+    }
+
+    fn find_unstable(&self, guess: Guess, objects: &[Rendered], rendering: &mut Rendering) {
+        // Values reach the template engine through `tpl`.
+        let in_values = |values| functions::can_vary(&yaml::to_string(values));
+        if !(self.templates.can_vary() || in_values(&self.values) || in_values(&self.defaults)) {
+            return;
+        }
+        let mut job = self.job(guess);
+        job.add("again", "");
+        for (_, bytes) in job.files.iter_mut().filter(|(path, _)| path.contains("/templates/")) {
+            if let Ok(text) = input::text(bytes) {
+                *bytes = functions::with_another_clock(text).as_bytes().into();
+            }
+        }
+        let Ok(again) = self.run(&job, guess) else { return };
+        for (first, second) in objects.iter().zip(&again).filter(|(a, b)| a.source == b.source) {
+            let mut paths = Vec::new();
+            differences(
+                &first.manifest.body,
+                &second.manifest.body,
+                FieldPath::default(),
+                &mut paths,
+            );
+            rendering
+                .unstable
+                .extend(paths.into_iter().map(|path| (first.manifest.id.clone(), path)));
+        }
+    }
+
+    fn job(&self, guess: Guess) -> Job {
+        let install = self.install;
+        let disguised = |text: &str, default: &str| {
+            self.unknowns.disguise(if text.is_empty() { default } else { text }, guess)
+        };
+        let mut values = self.values.clone();
+        unknowns::apply(guess, &mut values, &self.defaults);
+        let mut job = Job::default();
+        self.top.stage("chart", &mut job);
+        job.add("values.yaml", &disguised(&yaml::to_string(&values), ""));
+
+        job.args = vec!["template".into(), "--values=values.yaml".into()];
+        job.args.push(format!("--namespace={}", disguised(&install.namespace, "default")));
+        job.args.extend((!install.skip_crds).then(|| "--include-crds".into()));
+        let kube_version = install.kube_version.iter().filter(|version| is_usable(version));
+        job.args.extend(kube_version.map(|version| format!("--kube-version={version}")));
+        let api_versions = install.api_versions.iter().filter(|version| is_usable(version));
+        job.args.extend(api_versions.map(|version| format!("--api-versions={version}")));
+        job.args.extend(self.integer_arguments());
+        job.args.extend([
+            "--".into(),
+            disguised(&install.release, "release-name"),
+            "./chart".into(),
+        ]);
+        job
+    }
+
+    /// A number from a file is a float to Helm, and prints as `1e+06`; one from `--set` is not.
+    /// So these alone are repeated on the command line, where other users could see them.
+    fn integer_arguments(&self) -> impl Iterator<Item = String> {
+        let integers = self.install.set.iter().filter(|set| {
+            set.kind == SetKind::Auto && is_usable(&set.name) && set.value.parse::<i64>().is_ok()
+        });
+        let still_in_force = integers.filter(|set| {
+            let mut again = self.values.clone();
+            set.apply(&mut again);
+            again == self.values
+        });
+        still_in_force.map(|set| format!("--set={}={}", set.name, set.value))
+    }
+
+    fn run(&self, job: &Job, guess: Guess) -> Result<Vec<Rendered>, Failure> {
+        let output = job.output(&self.renderer.helm, &self.renderer.cache)?;
+        let output = self.unknowns.restore(output, guess);
+        let lines = (1..).zip(output.lines());
+        let sources: Vec<(u32, _)> =
+            lines.filter_map(|(n, line)| Some((n, line.strip_prefix("# Source: ")?))).collect();
+        let source_at = |line| {
+            let before = &sources[..sources.partition_point(|(n, _)| *n <= line)];
+            before.last().map_or("", |(_, source)| source)
+        };
+        let objects = yaml::objects(&output).map_err(|error| {
+            let source = source_at(error.line);
+            Failure::Stopped(format!("gave invalid YAML for {source}: {}", error.problem))
+        })?;
+        let objects = objects.into_iter().map(|mut object| {
+            self.unknowns.restore_encoded(&mut object.value, guess);
+            let manifest = Manifest::new(object.value, &self.install.namespace, None);
+            Rendered { source: source_at(object.line).into(), manifest }
+        });
+        Ok(objects.collect())
+    }
+
+    fn located(&self, Rendered { source, manifest }: Rendered) -> Manifest {
+        Manifest { location: self.templates.locate(&source, &manifest.body), ..manifest }
+    }
+}
+
+fn is_usable(argument: &str) -> bool {
+    !argument.is_empty() && tenure_model::unknown::is_known(argument)
+}
+
+fn differences(a: &Value, b: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
+    match (a, b) {
+        _ if a == b => {}
+        (Value::Object(left), Value::Object(right)) if left.keys().eq(right.keys()) => {
+            a.entries().for_each(|(key, value)| differences(value, &b[key], path.key(key), found));
+        }
+        (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
+            for (index, item) in left.iter().enumerate() {
+                differences(item, &right[index], path.index(index), found);
+            }
+        }
+        _ => found.push(path),
+    }
+}

@@ -1,0 +1,61 @@
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use tenure_git::Repositories;
+
+use crate::cache::Cache;
+use crate::helm::Catalog;
+use crate::input::Bytes;
+use crate::program::Program;
+
+pub struct RenderOptions {
+    pub repositories: Arc<Repositories>,
+    /// A directory that keeps renders and downloaded charts between runs.
+    pub cache: Option<PathBuf>,
+    /// Whether charts and remote resources may be downloaded.
+    pub fetch: bool,
+}
+
+/// Renders charts and kustomizations. Share one among threads, for the length of one run.
+pub struct Renderer {
+    pub(crate) repositories: Arc<Repositories>,
+    pub(crate) fetch: bool,
+    pub(crate) cache: Cache,
+    pub(crate) helm: Program,
+    pub(crate) kustomize: Program,
+    pub(crate) catalogs: Memo<PathBuf, Arc<Catalog>>,
+    pub(crate) downloads: Memo<Vec<String>, Result<Bytes, String>>,
+}
+
+impl Renderer {
+    pub fn new(options: RenderOptions) -> Self {
+        Self::with_search_path(options, &std::env::var_os("PATH").unwrap_or_default())
+    }
+
+    /// A renderer that looks for `helm` and `kustomize` on `path`, in place of `$PATH`.
+    pub fn with_search_path(options: RenderOptions, path: &OsStr) -> Self {
+        Self {
+            repositories: options.repositories,
+            fetch: options.fetch,
+            cache: Cache::new(options.cache),
+            helm: Program::find("helm", path),
+            kustomize: Program::find("kustomize", path),
+            catalogs: Memo(Mutex::default()),
+            downloads: Memo(Mutex::default()),
+        }
+    }
+}
+
+/// Work that is done once per key, however many threads ask.
+pub(crate) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub(crate) fn get(&self, key: K, work: impl FnOnce() -> V) -> V {
+        let cell =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        cell.get_or_init(work).clone()
+    }
+}
