@@ -1,1 +1,68 @@
-//! Works out what Argo CD Applications and ApplicationSets produce.
+//! Works out what Argo CD Applications and ApplicationSets produce, without Argo CD.
+
+mod generate;
+mod merge;
+mod render;
+mod template;
+mod tree;
+
+pub use generate::{Generated, generate};
+pub use render::render;
+
+use tenure_git::Repositories;
+use tenure_manifest::Renderer;
+use tenure_model::argocd::Settings;
+use tenure_model::{BlindSpot, unknown};
+
+/// What an Argo CD installation has at hand.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub repositories: &'a Repositories,
+    pub renderer: &'a Renderer,
+    pub settings: &'a Settings,
+}
+
+/// A blind spot that does not yet say what it is about.
+#[derive(Clone, Debug, PartialEq)]
+struct Gap {
+    why: String,
+    help: String,
+}
+
+impl Gap {
+    fn new(why: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { why: why.into(), help: help.into() }
+    }
+
+    /// Something that Argo CD refuses too.
+    fn invalid(why: impl Into<String>) -> Self {
+        Self::new(why, "correct it: Argo CD cannot use it either")
+    }
+
+    /// Something that only Argo CD can work out.
+    fn needs_argo(why: impl Into<String>) -> Self {
+        Self::new(why, "add --live to see what Argo CD makes of it")
+    }
+
+    /// Passes on `text` unless it holds a stand-in.
+    fn known<'t>(field: &str, text: &'t str) -> Result<&'t str, Self> {
+        match unknown::references(text).next() {
+            None => Ok(text),
+            Some(reference) => Err(Self::new(
+                format!("its {field} depends on {reference}, which is not known"),
+                "give the value with --var, --var-file, --state or --plan, or add --live",
+            )),
+        }
+    }
+
+    fn about(self, what: impl Into<String>) -> BlindSpot {
+        BlindSpot::new(what, self.why, self.help)
+    }
+}
+
+/// Assumptions as one clause, without repeats.
+fn one_clause(mut assumptions: Vec<String>) -> Option<String> {
+    assumptions.sort();
+    assumptions.dedup();
+    (!assumptions.is_empty()).then(|| assumptions.join(" and "))
+}

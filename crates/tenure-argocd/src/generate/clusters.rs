@@ -1,0 +1,73 @@
+//! The clusters generator.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tenure_model::argocd::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
+use tenure_model::unknown;
+
+use super::params::Row;
+use super::{Run, selector};
+use crate::Gap;
+use crate::template::{self, Params};
+
+/// Clusters are often registered by hand, so finding none proves nothing.
+pub(super) fn no_match() -> Gap {
+    Gap::new(
+        "its clusters generator matches no cluster that tenure knows of",
+        "add --live, or a path or state that holds the cluster Secrets",
+    )
+}
+
+impl Run<'_> {
+    pub(super) fn clusters(&mut self, settings: &Value) -> Result<Vec<Row>, Gap> {
+        let mut by_name = BTreeMap::new();
+        for cluster in self.clusters {
+            if let Some(assumptions) = selector::select(&settings["selector"], &cluster.labels)? {
+                let assumptions =
+                    assumptions.iter().map(|clause| format!("cluster {}'s {clause}", cluster.name));
+                let row =
+                    Row { params: self.params_of(cluster), assumptions: assumptions.collect() };
+                by_name.insert(&cluster.name, row);
+            }
+        }
+        let mut rows: Vec<_> = by_name.into_values().collect();
+        if selector::is_empty(&settings["selector"])
+            && !self.clusters.iter().any(|cluster| cluster.server == IN_CLUSTER_SERVER)
+        {
+            let (name, server) = (IN_CLUSTER_NAME.into(), IN_CLUSTER_SERVER.into());
+            let mut params = self.params_of(&RegisteredCluster { name, server, ..<_>::default() });
+            params.remove("metadata");
+            rows.push(Row::new(params));
+        }
+        if rows.is_empty() {
+            self.gaps.push(no_match());
+        }
+        let rows = rows.into_iter().map(|row| self.with_values(row, settings));
+        let rows = rows.collect::<Result<Vec<_>, _>>()?;
+        if settings["flatList"] != true {
+            return Ok(rows);
+        }
+        let assumptions = rows.iter().flat_map(|row| row.assumptions.clone()).collect();
+        let clusters = rows.into_iter().map(|row| Value::Object(row.params)).collect();
+        Ok(vec![Row { params: Params::from_iter([("clusters".into(), clusters)]), assumptions }])
+    }
+
+    fn params_of(&self, cluster: &RegisteredCluster) -> Params {
+        let normalized = if unknown::is_known(&cluster.name) {
+            template::normalize(&cluster.name)
+        } else {
+            cluster.name.clone()
+        };
+        let maps = [("labels", &cluster.labels), ("annotations", &cluster.annotations)];
+        let maps = maps.into_iter().filter(|(_, map)| !map.is_empty());
+        let params = [
+            ("name", json!(cluster.name)),
+            ("nameNormalized", json!(normalized)),
+            ("server", json!(cluster.server)),
+            ("project", json!(cluster.project)),
+            ("metadata", maps.map(|(key, map)| (key, json!(map))).collect()),
+        ];
+        self.shaped(params.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+}

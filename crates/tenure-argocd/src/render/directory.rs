@@ -1,0 +1,83 @@
+//! A directory of plain manifests.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tenure_files::FileError;
+use tenure_manifest::yaml;
+use tenure_model::Json;
+use tenure_model::argocd::glob::Glob;
+
+use super::Source;
+use crate::Gap;
+use crate::tree::{self, Entry, Tree};
+
+const EXTENSIONS: &[&str] = &[".yaml", ".yml", ".json", ".jsonnet"];
+const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
+/// Argo CD passes over YAML that it cannot read, unless the text has all of these.
+const SIGNS_OF_A_MANIFEST: &[&str] = &["apiVersion:", "kind:", "metadata:"];
+
+impl Source<'_> {
+    /// `top` is what `dir` itself holds.
+    pub(super) fn read_directory(
+        &mut self,
+        tree: &Tree,
+        dir: &Path,
+        top: Vec<Entry>,
+    ) -> Result<(), Gap> {
+        let options = &self.spec["directory"];
+        Gap::known("directory block", options.text())?;
+        Gap::known("recurse", options["recurse"].text())?;
+        let glob = |key| {
+            let pattern = Gap::known(key, options[key].text())?;
+            Ok::<_, Gap>((!pattern.is_empty()).then(|| Glob::text(pattern)))
+        };
+        let (include, exclude) = (glob("include")?, glob("exclude")?);
+        let entries = if options["recurse"] == true && top.iter().any(|entry| entry.kind.is_dir()) {
+            tree::list(dir, "", usize::MAX)
+                .map_err(|error| tree::unreadable(self.spec["path"].text(), &error))?
+        } else {
+            top
+        };
+        let is_wanted = |entry: &&Entry| {
+            let name = &entry.relative;
+            !entry.kind.is_dir()
+                && EXTENSIONS.iter().any(|extension| name.ends_with(extension))
+                && !exclude.as_ref().is_some_and(|glob| glob.matches(name))
+                && include.as_ref().is_none_or(|glob| glob.matches(name))
+        };
+        for entry in entries.iter().filter(is_wanted) {
+            if let Err(gap) = self.read_file(tree, entry) {
+                self.report(gap);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_file(&mut self, tree: &Tree, entry: &Entry) -> Result<(), Gap> {
+        let file: Arc<Path> = self.context.repositories.shown_path(&entry.path).into();
+        let name = || tenure_files::relative(&file).display().to_string();
+        let text = match tree.read_entry(entry) {
+            Ok(text) if text.contains(SKIP_MARKER) => return Ok(()),
+            Ok(text) => text,
+            Err(FileError::Missing | FileError::NotAFile) => return Ok(()),
+            Err(error) => return Err(tree::unreadable(&name(), &error)),
+        };
+        if entry.relative.ends_with(".jsonnet") {
+            return Err(Gap::needs_argo(format!(
+                "{} is Jsonnet, which tenure does not run",
+                name()
+            )));
+        }
+        let is_meant_as_manifest = || {
+            entry.relative.ends_with(".json")
+                || SIGNS_OF_A_MANIFEST.iter().all(|sign| text.contains(sign))
+        };
+        match yaml::manifests(&text, Some(&file), &self.destination.namespace) {
+            Ok(manifests) => self.result.rendering.manifests.extend(manifests),
+            Err(error) if is_meant_as_manifest() => return Err(tree::unparsable(&name(), &error)),
+            Err(_) => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs Go templates over parameters that may be partly unknown.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use gotmpl::parse::Parser;
+use gotmpl::{MissingKey, Template, TemplateError, Value};
+use tenure_model::unknown;
+
+use super::instrument::{COLLECTION, CONDITION, FIELD, PRINT, RESULT, instrument};
+use super::values::{fits, from_json, map_of, printable, wholly_unknown};
+use super::{MAX_VALUE_BYTES, Params, functions, too_costly};
+use crate::Gap;
+
+const NAME: &str = "text";
+const MAX_LOOP_TURNS: u64 = 100_000;
+/// The parameters that Argo CD holds as maps of strings, where a missing key reads as `""`.
+const STRING_MAPS: &[&[&str]] =
+    &[&["metadata", "labels"], &["metadata", "annotations"], &["values"]];
+
+pub(super) struct Engine {
+    /// Holds the functions and no text.
+    base: Template,
+    parsed: HashMap<String, Template>,
+    missing_key: MissingKey,
+    state: Arc<Mutex<State>>,
+}
+
+/// What the engine's functions share during a run.
+struct State {
+    missing_key: MissingKey,
+    string_maps: Vec<Value>,
+    assumptions: Vec<String>,
+    deadline: Instant,
+}
+
+type Hook = fn(&mut State, &Value, &[Value]) -> gotmpl::Result<Value>;
+
+const HOOKS: &[(&str, Hook)] = &[
+    (FIELD, State::field),
+    ("index", State::index),
+    (CONDITION, State::condition),
+    (COLLECTION, |_, value, _| match wholly_unknown(value) {
+        Some(reference) => Err(TemplateError::NotIterable(unknown::stand_in(reference))),
+        None => Ok(value.clone()),
+    }),
+    (PRINT, |_, value, _| Ok(printable(value))),
+    (RESULT, |state, value, _| {
+        let is_allowed = Instant::now() < state.deadline && fits(value);
+        is_allowed.then(|| value.clone()).ok_or(TemplateError::RangeIterLimit)
+    }),
+];
+
+impl Engine {
+    pub(super) fn new<'o>(options: impl Iterator<Item = &'o str>, deadline: Instant) -> Self {
+        let modes = options.filter_map(|option| option.strip_prefix("missingkey=")?.parse().ok());
+        let missing_key = modes.last().unwrap_or_default();
+        let state = State { missing_key, string_maps: vec![], assumptions: vec![], deadline };
+        let state = Arc::new(Mutex::new(state));
+        let mut base = Template::new("").max_range_iters(MAX_LOOP_TURNS).funcs(functions::all());
+        for &(name, hook) in HOOKS {
+            let state = state.clone();
+            base = base.func(name, move |arguments| match arguments {
+                [first, rest @ ..] => hook(&mut lock(&state), first, rest),
+                [] => Err(functions::misuse()),
+            });
+        }
+        Self { base, parsed: HashMap::new(), missing_key, state }
+    }
+
+    /// The data for the runs that follow.
+    pub(super) fn load(&self, params: &Params) -> Value {
+        let data =
+            map_of(params.iter().map(|(key, value)| (key.as_str().into(), from_json(value))));
+        let at =
+            |path: &&[&str]| path.iter().try_fold(&data, |value, key| value.field(key)).cloned();
+        lock(&self.state).string_maps = STRING_MAPS.iter().filter_map(at).collect();
+        data
+    }
+
+    pub(super) fn run(
+        &mut self,
+        text: &str,
+        data: &Value,
+        missing_key: Option<MissingKey>,
+        assumptions: &mut Vec<String>,
+    ) -> Result<String, Gap> {
+        if !self.parsed.contains_key(text) {
+            self.parsed.insert(text.to_owned(), self.parse(text).map_err(explain)?);
+        }
+        lock(&self.state).missing_key = missing_key.unwrap_or(self.missing_key);
+        let mut output = Output(String::new());
+        let outcome = self.parsed[text].execute_template_fmt(&mut output, NAME, data);
+        let mut assumed = std::mem::take(&mut lock(&self.state).assumptions);
+        outcome.map_err(explain)?;
+        assumptions.append(&mut assumed);
+        Ok(output.0)
+    }
+
+    fn parse(&self, text: &str) -> gotmpl::Result<Template> {
+        let (mut tree, _) = Parser::new(text, "{{", "}}")?.parse()?;
+        instrument(&mut tree)?;
+        Ok(self.base.clone().add_parse_tree(NAME, tree))
+    }
+}
+
+impl State {
+    fn field(&mut self, base: &Value, keys: &[Value]) -> gotmpl::Result<Value> {
+        keys.iter().try_fold(base.clone(), |value, key| {
+            let key = key.as_str().unwrap_or_default();
+            match (functions::entry(&value, key), &value, self.missing_key) {
+                (Some(found), ..) => Ok(found),
+                (_, Value::Map(_) | Value::Nil, MissingKey::Error) => {
+                    Err(TemplateError::MissingKey { key: key.to_owned() })
+                }
+                (_, Value::Map(_), MissingKey::ZeroValue) => Ok(self.zero_of(&value)),
+                (_, Value::Map(_) | Value::Nil, _) => Ok(Value::Nil),
+                _ => Err(functions::misuse()),
+            }
+        })
+    }
+
+    fn index(&mut self, base: &Value, keys: &[Value]) -> gotmpl::Result<Value> {
+        keys.iter().try_fold(base.clone(), |value, key| match (&value, key) {
+            _ if wholly_unknown(&value).is_some() => Ok(value),
+            (Value::Map(_), Value::String(key)) => {
+                Ok(functions::entry(&value, key).unwrap_or_else(|| self.zero_of(&value)))
+            }
+            _ => value.index(key),
+        })
+    }
+
+    fn zero_of(&self, map: &Value) -> Value {
+        let is_it = |other| matches!((map, other), (Value::Map(a), &Value::Map(ref b)) if Arc::ptr_eq(a, b));
+        if self.string_maps.iter().any(is_it) { "".into() } else { Value::Nil }
+    }
+
+    /// A stand-in is a string that is not empty, so an unknown condition is taken to hold.
+    fn condition(&mut self, value: &Value, _: &[Value]) -> gotmpl::Result<Value> {
+        if let Some(reference) = wholly_unknown(value) {
+            let assumption = format!("the template's conditions on {reference} hold");
+            if !self.assumptions.contains(&assumption) {
+                self.assumptions.push(assumption);
+            }
+        }
+        Ok(value.clone())
+    }
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Output(String);
+
+impl std::fmt::Write for Output {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_VALUE_BYTES { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// The library's own messages can quote values, so none is passed on.
+fn explain(error: TemplateError) -> Gap {
+    let failure = || Gap::needs_argo("one of its Go templates fails to run");
+    match error {
+        TemplateError::Parse { .. } | TemplateError::Lex { .. } => {
+            Gap::invalid("one of its Go templates does not parse")
+        }
+        TemplateError::MissingKey { key } => {
+            Gap::needs_argo(format!("a template reads {key}, which the generator does not give"))
+        }
+        TemplateError::UndefinedFunction(name) => {
+            Gap::needs_argo(format!("a template uses {name}, which tenure does not support"))
+        }
+        TemplateError::NotIterable(what) => {
+            Gap::known("template's range", &what).err().unwrap_or_else(failure)
+        }
+        TemplateError::RangeIterLimit | TemplateError::RecursionLimit | TemplateError::Write => {
+            too_costly()
+        }
+        _ => failure(),
+    }
+}

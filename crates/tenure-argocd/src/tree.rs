@@ -1,0 +1,146 @@
+//! The files of one repository at one revision.
+
+use std::fs::FileType;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use tenure_files::{FileError, MAX_SOURCE_BYTES};
+use tenure_git::{Checkout, Repositories};
+use tenure_manifest::yaml::{self, YamlError};
+use tenure_model::{repo_url, unknown};
+
+use crate::Gap;
+
+/// Directories of a working tree that Argo CD's clone does not have.
+const NEVER_COMMITTED: &[&str] = &[".git", ".terraform", ".terragrunt-cache"];
+
+pub(crate) struct Tree {
+    pub(crate) checkout: Checkout,
+    /// What had to be assumed to find it.
+    pub(crate) assumptions: Vec<String>,
+}
+
+/// A file, link or directory found by [`list`].
+pub(crate) struct Entry {
+    pub(crate) path: PathBuf,
+    /// From the listed directory, with `/` between the parts.
+    pub(crate) relative: String,
+    pub(crate) kind: FileType,
+}
+
+impl Tree {
+    /// `wanted` is a path that the repository should hold, by which an unknown URL is recognised.
+    pub(crate) fn open(
+        repositories: &Repositories,
+        url: &str,
+        revision: &str,
+        wanted: &str,
+    ) -> Result<Self, Gap> {
+        let mut assumptions = Vec::new();
+        let revision = if unknown::is_known(revision) {
+            revision
+        } else {
+            assumptions.push(format!("revision {revision} is the working tree"));
+            ""
+        };
+        let found = Gap::known("repoURL", url).and_then(|url| {
+            repositories.checkout(url, revision).map_err(|no| Gap::new(no.why, no.help))
+        });
+        let checkout = found.or_else(|gap| {
+            // In a known repository only the revision is missing, and no other can stand in.
+            if unknown::is_known(url) && repositories.checkout(url, "").is_ok() {
+                return Err(gap);
+            }
+            assumptions.push(format!("{} is this checkout", repo_url::without_credentials(url)));
+            repositories.guess(url, wanted).ok_or(gap)
+        })?;
+        Ok(Self { checkout, assumptions })
+    }
+
+    /// The canonical form of a path, which must stay in the repository.
+    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf, FileError> {
+        let real = self.checkout.sandbox.resolve(&self.checkout.root.join(path))?;
+        if real.starts_with(&self.checkout.root) { Ok(real) } else { Err(FileError::Outside) }
+    }
+
+    pub(crate) fn read(&self, path: &Path) -> Result<String, FileError> {
+        tenure_files::read_text(&self.resolve(path)?, MAX_SOURCE_BYTES)
+    }
+
+    /// The text of a listed file. Only a link can lead out, so only a link is resolved.
+    pub(crate) fn read_entry(&self, entry: &Entry) -> Result<String, FileError> {
+        if entry.kind.is_symlink() {
+            self.read(&entry.path)
+        } else {
+            tenure_files::read_text(&entry.path, MAX_SOURCE_BYTES)
+        }
+    }
+
+    /// The first YAML document of a listed file.
+    pub(crate) fn read_yaml(&self, entry: &Entry) -> Result<Value, Gap> {
+        let name = &entry.relative;
+        let text = self.read_entry(entry).map_err(|error| unreadable(name, &error))?;
+        yaml::value(&text).map_err(|error| unparsable(name, &error))
+    }
+
+    /// What lies under `base` and may match `pattern`, named as the pattern would name it.
+    /// `depth` counts from `base`.
+    pub(crate) fn candidates(
+        &self,
+        base: &Path,
+        pattern: &str,
+        depth: usize,
+    ) -> Result<Vec<Entry>, Gap> {
+        let fixed = fixed_directories(pattern);
+        let depth = depth.saturating_sub(fixed.matches('/').count());
+        let dir = self.resolve(&base.join(fixed.trim_start_matches('/')));
+        match dir.and_then(|dir| list(&dir, fixed, depth)) {
+            Err(FileError::Missing) => Ok(Vec::new()),
+            listed => listed.map_err(|error| unreadable(pattern, &error)),
+        }
+    }
+}
+
+/// The leading directories of a pattern that hold no wildcard, with their final slash.
+pub(crate) fn fixed_directories(pattern: &str) -> &str {
+    let literal = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+    literal.rfind('/').map_or("", |slash| &literal[..=slash])
+}
+
+/// What a canonical directory holds, `depth` levels down, in name order and depth first.
+/// Links to directories are not followed. Each `relative` starts with `prefix`.
+pub(crate) fn list(dir: &Path, prefix: &str, depth: usize) -> Result<Vec<Entry>, FileError> {
+    let mut level = Vec::new();
+    for entry in std::fs::read_dir(dir)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if !NEVER_COMMITTED.iter().any(|skipped| name == *skipped) {
+            let relative = format!("{prefix}{}", name.to_string_lossy());
+            level.push(Entry { path: entry.path(), relative, kind: entry.file_type()? });
+        }
+    }
+    level.sort_unstable_by(|a, b| a.relative.cmp(&b.relative));
+    let mut entries = Vec::with_capacity(level.len());
+    for entry in level {
+        let below = if depth > 1 && entry.kind.is_dir() {
+            list(&entry.path, &format!("{}/", entry.relative), depth - 1)?
+        } else {
+            Vec::new()
+        };
+        entries.push(entry);
+        entries.extend(below);
+    }
+    Ok(entries)
+}
+
+pub(crate) fn unreadable(name: &str, error: &FileError) -> Gap {
+    let why = format!("{name} cannot be read: {error}");
+    match error {
+        FileError::Outside => Gap::new(why, "give tenure the whole repository as a path"),
+        _ => Gap::new(why, "correct the path or the file"),
+    }
+}
+
+pub(crate) fn unparsable(name: &str, error: &YamlError) -> Gap {
+    Gap::invalid(format!("{name} does not parse: {error}"))
+}

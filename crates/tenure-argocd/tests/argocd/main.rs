@@ -1,0 +1,4 @@
+mod generate;
+mod parity;
+mod render;
+mod support;
