@@ -104,7 +104,7 @@ pub(super) fn flow(value: &Value) -> String {
     }
 }
 
-fn string(text: &str, in_flow: bool) -> String {
+pub(super) fn string(text: &str, in_flow: bool) -> String {
     if fits_plain(text) && !(in_flow && text.contains([',', '[', ']', '{', '}', ':', '?'])) {
         return text.to_owned();
     }

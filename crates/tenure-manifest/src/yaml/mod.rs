@@ -1,12 +1,15 @@
 //! YAML and JSON as kubectl reads them.
 
+mod edit;
 mod emit;
 mod events;
 mod locate;
 mod read;
 mod scalar;
+mod splice;
 mod tree;
 
+pub use edit::{Edit, EditError, append_document, edit, remove_document};
 pub use emit::to_string;
 pub use locate::locate;
 pub(crate) use read::objects;

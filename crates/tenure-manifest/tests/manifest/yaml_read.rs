@@ -58,3 +58,28 @@ fn bombs_are_refused() {
     assert!(yaml::value(&"- ".repeat(100_000)).is_err());
     assert!(yaml::value("&a [*a]").is_err());
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn kubectl_reads_and_we_read_the_same() {
+    use proptest::strategy::{Strategy, ValueTree};
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let maps =
+        (0..200).map(|_| crate::yaml_edit::awkward_map().new_tree(&mut runner).unwrap().current());
+    let text = format!(
+        "apiVersion: example.com/v1\nkind: Sample\nmetadata: {{name: a}}\n{}\
+         scalars: [on, y, yEs, 0644, 0o17, 089, -0x1F, 0b11, +1, 1_000, 1.0, .5, 1e3, 1., 1:20, \
+         2001-01-01, 1.2.3, Null, !!str 1, !!int '2', 1e, =]\n\
+         keys: {{on: 1, 010: 2, 1.5: 3, twice: 1, twice: 2}}\n\
+         base: &base {{k: 1, l: 1}}\nmerged: {{k: 0, <<: [*base, {{k: 5, m: 5}}], l: 2}}\n\
+         folded: >\n  a\n  b\n\n  c\nquoted: \"a\n  b\"\n",
+        yaml::to_string(&json!({"written": maps.collect::<Vec<_>>()})),
+    );
+    let repo = crate::fixture::Repo::with(&[("sample.yaml", &text)]);
+    let printed = repo
+        .run("kubectl", &["patch", "--local", "--type=merge", "-p={}", "-ojson", "-fsample.yaml"]);
+    assert_eq!(
+        yaml::value(&text).unwrap(),
+        serde_json::from_str::<serde_json::Value>(&printed).unwrap()
+    );
+}
