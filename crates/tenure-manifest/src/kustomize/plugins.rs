@@ -5,7 +5,7 @@ use tenure_model::{BlindSpot, Json};
 
 use super::remote::Found;
 use super::stage::{Here, Stage, read_kustomization};
-use super::take_list;
+use super::{list, take_list};
 use crate::input::{self, Bytes, about, shown};
 use crate::yaml;
 
@@ -48,6 +48,8 @@ impl Stage<'_> {
         here: &Here,
         kustomization: &mut Value,
     ) -> Result<(), String> {
+        list(kustomization, "patches").retain(|patch| self.is_at_hand(here, patch["path"].text()));
+        list(kustomization, "patchesStrategicMerge").retain(|it| self.is_at_hand(here, it.text()));
         // An old-style patch is a path or the patch itself; kustomize would try both.
         let mut old_patches = take_list(kustomization, "patchesStrategicMerge");
         for patch in &mut old_patches {
@@ -112,6 +114,15 @@ impl Stage<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a patch can be had. The build goes on without one that cannot, but in doubt.
+    fn is_at_hand(&mut self, here: &Here, patch: &str) -> bool {
+        let is_out_of_reach = !is_inline(patch) && matches!(self.find(here, patch), Ok(None));
+        if is_out_of_reach {
+            self.distrust();
+        }
+        !is_out_of_reach
     }
 
     /// A file without which the build cannot go on.

@@ -19,6 +19,7 @@ use crate::{Renderer, yaml};
 /// The name of the top kustomization's copy.
 pub(super) const TOP: &str = "top";
 const MAX_DEPTH: usize = 64;
+const SCALABLE: [&str; 4] = ["Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"];
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// Every field of a kustomization. One that is not listed might name a file, so it is refused.
@@ -140,6 +141,13 @@ impl<'a> Stage<'a> {
         let components = self.includes(here, &take_list(kustomization, "components"), true)?;
         self.presumed = presumed;
         self.rewrite_files(here, kustomization)?;
+        if self.has_gap {
+            // kustomize fails on a count for a workload that is left out.
+            list(kustomization, "replicas").retain(|replica| {
+                let name = replica["name"].text();
+                SCALABLE.iter().any(|kind| self.origins.declares(kind, name, self.renames))
+            });
+        }
 
         let presumed = std::mem::take(&mut self.presumed).into_iter();
         let presumed: Vec<_> = presumed.map(|body| Manifest::new(body, "", None)).collect();

@@ -24,6 +24,8 @@ fn the_argo_cd_charts_fixed_objects_follow_its_values() {
         json!({
             "crds": {"install": "‹var.crds›"},
             "notifications": {"enabled": false},
+            "dex": {"enabled": false},
+            "server": {"serviceAccount": {"name": "own"}},
             "configs": {
                 "cm": {"exec.enabled": true},
                 "secret": {"createSecret": false},
@@ -35,8 +37,9 @@ fn the_argo_cd_charts_fixed_objects_follow_its_values() {
     );
     assert_eq!(
         names(&rendering.manifests).join(" "),
-        "argocd-cluster-dev argocd-cm argocd-cmd-params-cm argocd-gpg-keys-cm argocd-rbac-cm \
-         argocd-repo-git argocd-ssh-known-hosts-cm argocd-tls-certs-cm web-extra"
+        "argocd-application-controller argocd-applicationset-controller argocd-cluster-dev \
+         argocd-cm argocd-cmd-params-cm argocd-gpg-keys-cm argocd-rbac-cm \
+         argocd-repo-git argocd-ssh-known-hosts-cm argocd-tls-certs-cm own web-extra"
     );
     let data = &named(&rendering, "argocd-cm").body["data"];
     assert_eq!(data["application.instanceLabelKey"], "argocd.argoproj.io/instance");

@@ -156,6 +156,11 @@ fn the_rest_builds_when_a_base_is_not_at_hand() {
     );
     assert_eq!(named(&partial, "far").body["data"]["key"], "patched");
 
+    let scaled = json!({"replicas": [{"name": "absent", "count": 1}]});
+    assert_eq!(build(&repo, &scaled, "").manifests.len(), 3);
+    let unpatched = build(&repo, &json!({"patches": [{"path": "../other/base/all.yaml"}]}), "");
+    assert_eq!((unpatched.manifests.len(), unpatched.conditional.len()), (0, 3));
+
     repo.mapped.push(("https://git.example/o/r".into(), repo.root.join("../other")));
     assert_eq!(
         names(&build(&repo, &Value::Null, "").manifests),

@@ -14,6 +14,7 @@ use crate::yaml;
 /// A value that must be on, and whether it is by default.
 type Switch = (&'static str, bool);
 
+const ACCOUNT: &str = "ServiceAccount";
 const CRD: &str = "CustomResourceDefinition";
 const NOTIFICATIONS: Switch = ("/notifications/enabled", true);
 
@@ -34,6 +35,11 @@ const FIXED: &[(&str, &str, u64, &str, &[Switch])] = &[
     ("Secret", "argocd-dex-server-tls", 5, "/dex/certificateSecret", &[("/dex/enabled", true), ("/dex/certificateSecret/enabled", false)]),
     ("Secret", "argocd-repo-server-tls", 5, "/repoServer/certificateSecret", &[("/repoServer/certificateSecret/enabled", false)]),
     ("Secret", "argocd-server-tls", 5, "/server/certificateSecret", &[("/server/certificateSecret/enabled", false)]),
+    (ACCOUNT, "argocd-application-controller", 5, "/controller/serviceAccount", &[("/controller/serviceAccount/create", true)]),
+    (ACCOUNT, "argocd-applicationset-controller", 6, "/applicationSet/serviceAccount", &[("/applicationSet/enabled", true), ("/applicationSet/serviceAccount/create", true)]),
+    (ACCOUNT, "argocd-dex-server", 5, "/dex/serviceAccount", &[("/dex/enabled", true), ("/dex/serviceAccount/create", true)]),
+    (ACCOUNT, "argocd-notifications-controller", 6, "/notifications/serviceAccount", &[NOTIFICATIONS, ("/notifications/serviceAccount/create", true)]),
+    (ACCOUNT, "argocd-server", 5, "/server/serviceAccount", &[("/server/serviceAccount/create", true)]),
     (CRD, "applications.argoproj.io", 5, "/crds", &[("/crds/install", true)]),
     (CRD, "applicationsets.argoproj.io", 5, "/crds", &[("/crds/install", true)]),
     (CRD, "appprojects.argoproj.io", 5, "/crds", &[("/crds/install", true)]),
@@ -121,8 +127,8 @@ fn fixed(inputs: &Inputs) -> Vec<Declared> {
         if inputs.major < since || is_issued || states.iter().any(|(is_on, _)| !is_on) {
             return None;
         }
-        let renamed = (name == "argocd-notifications-secret")
-            .then(|| text_or(inputs, "/notifications/secret/name", name));
+        let renamed = (kind == ACCOUNT || name == "argocd-notifications-secret")
+            .then(|| text_or(inputs, &format!("{at}/name"), name));
         let mut body = object(inputs, kind, renamed.unwrap_or(name));
         if let Some((_, old)) = SETTINGS.iter().find(|(settings, _)| *settings == name) {
             body["data"] = settings(inputs, name, at, *old);
