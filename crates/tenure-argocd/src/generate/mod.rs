@@ -35,6 +35,11 @@ pub struct Generated {
 /// The Applications of a set, given the clusters that its Argo CD knows.
 pub fn generate(set: &Manifest, clusters: &[RegisteredCluster], context: &Context) -> Generated {
     let spec = &set.body["spec"];
+    let template = &spec["template"];
+    let parts = [spec, &spec["goTemplate"], &spec["generators"], template, &template["metadata"]];
+    if let Some(gap) = parts.iter().find_map(|part| Gap::known("spec", part.text()).err()) {
+        return Generated { blind_spots: vec![gap.about(set.id.to_string())], ..<_>::default() };
+    }
     let mut run = Run {
         set,
         clusters,
@@ -43,9 +48,6 @@ pub fn generate(set: &Manifest, clusters: &[RegisteredCluster], context: &Contex
         gaps: Vec::new(),
         generated: Generated::default(),
     };
-    for part in [spec, &spec["generators"], &spec["template"]] {
-        run.gaps.extend(Gap::known("spec", part.text()).err());
-    }
     for generator in spec["generators"].items() {
         let outcome = run.add_applications(generator);
         run.gaps.extend(outcome.err());

@@ -95,6 +95,9 @@ impl Source<'_> {
                     layers.push(self.unknown_layer(gap, "/helm/values"));
                 }
             }
+        } else if !helm["values"].is_null() {
+            let gap = Gap::invalid("helm.values must be a string; a map belongs in valuesObject");
+            layers.push(self.unknown_layer(gap, "/helm/values"));
         }
         for stand_in in [helm, &helm["parameters"], &helm["fileParameters"]] {
             if let Err(gap) = Gap::known("helm block", stand_in.text()) {

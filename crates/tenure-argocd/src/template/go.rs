@@ -132,7 +132,10 @@ impl State {
     }
 
     fn zero_of(&self, map: &Value) -> Value {
-        let is_it = |other| matches!((map, other), (Value::Map(a), &Value::Map(ref b)) if Arc::ptr_eq(a, b));
+        let is_it = |other: &Value| match (map, other) {
+            (Value::Map(map), Value::Map(other)) => Arc::ptr_eq(map, other),
+            _ => false,
+        };
         if self.string_maps.iter().any(is_it) { "".into() } else { Value::Nil }
     }
 

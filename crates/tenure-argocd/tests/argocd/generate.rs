@@ -70,6 +70,16 @@ fn an_override_that_may_apply_leaves_its_values_unknown() {
 }
 
 #[test]
+fn unknown_generators_are_a_blind_spot_that_names_the_value() {
+    for generators in [json!("‹var.x›"), json!([{"list": {"elements": "‹var.x›"}}])] {
+        let generated = generate(generators, "x", &[]);
+        assert!(
+            generated.applications.is_empty() && generated.blind_spots[0].why.contains("var.x")
+        );
+    }
+}
+
+#[test]
 fn a_matrix_cannot_grow_without_limit() {
     let list = |key: &str| json!({"list": {"elements": vec![json!({key: "x"}); 300]}});
     let generated = generate(json!([{"matrix": {"generators": [list("a"), list("b")]}}]), "x", &[]);

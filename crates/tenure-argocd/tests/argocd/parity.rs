@@ -45,6 +45,11 @@ fn live_applications(lab: &Lab) -> Vec<Application> {
     manifests.filter_map(Application::from_manifest).collect()
 }
 
+/// The Git server sometimes resets a connection, and Argo CD is slow to try again by itself.
+fn was_dropped(conditions: &Value) -> bool {
+    conditions.to_string().contains("connection reset")
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn every_source_type_gives_the_objects_that_argo_cd_finds() {
@@ -72,8 +77,7 @@ fn every_source_type_gives_the_objects_that_argo_cd_finds() {
         live.retain(|application| ours.contains_key(application.name()));
         let is_pending = |application: &&Application| {
             let status = &application.manifest.body["status"];
-            // Git's daemon drops connections when many arrive at once.
-            let was_dropped = status["conditions"].to_string().contains("connection reset");
+            let was_dropped = was_dropped(&status["conditions"]);
             if was_dropped {
                 let hard = json!({"argocd.argoproj.io/refresh": "hard"});
                 lab.app(application.name()).patch(json!({"metadata": {"annotations": hard}}));
@@ -111,6 +115,12 @@ fn every_generator_gives_the_applications_that_argo_cd_creates() {
         wait_until(&format!("Argo CD has reconciled {name}"), || {
             conditions =
                 lab.api().get(&path).expect("the set exists")["status"]["conditions"].take();
+            if was_dropped(&conditions) {
+                let refresh = json!({"argocd.argoproj.io/application-set-refresh": "true"});
+                let patch = json!({"metadata": {"annotations": refresh}});
+                lab.api().merge_patch(&path, &patch).expect("the set can be refreshed");
+                return false;
+            }
             conditions.items().iter().any(|condition| condition["type"] == "ResourcesUpToDate")
         });
         let live = live_applications(lab);
