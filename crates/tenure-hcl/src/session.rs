@@ -54,7 +54,11 @@ pub struct Session {
 
 impl Session {
     pub fn new(base_dir: &Path, sandbox: Sandbox) -> Self {
-        Self { base_dir: base_dir.to_owned().into(), sandboxes: vec![sandbox].into(), ..Self::default() }
+        Self {
+            base_dir: base_dir.to_owned().into(),
+            sandboxes: vec![sandbox].into(),
+            ..Self::default()
+        }
     }
 
     /// The directory against which relative paths are read.
@@ -81,7 +85,9 @@ impl Session {
         let path = self.base_dir().join(path);
         let sandboxes = self.sandboxes.borrow();
         let mut answers = sandboxes.iter().map(|sandbox| sandbox.resolve(&path));
-        answers.find(|answer| !matches!(answer, Err(FileError::Outside))).unwrap_or(Err(FileError::Outside))
+        answers
+            .find(|answer| !matches!(answer, Err(FileError::Outside)))
+            .unwrap_or(Err(FileError::Outside))
     }
 
     pub fn read_text(&self, path: &Path) -> Result<String, FileError> {
@@ -103,7 +109,11 @@ impl Session {
         let label = place_label(what, &location);
         let value = Value::unknown(&label);
         let mut problems = self.problems.borrow_mut();
-        let is_new = !problems.iter().rev().take(64).any(|seen| seen.location == location && seen.label == label);
+        let is_new = !problems
+            .iter()
+            .rev()
+            .take(64)
+            .any(|seen| seen.location == location && seen.label == label);
         if error != Error::Unknown && is_new {
             problems.push(Problem { location, error, label });
         }
@@ -111,7 +121,11 @@ impl Session {
     }
 
     pub(crate) fn unstable_result(&self, function: &str, location: Location) -> Value {
-        let call = UnstableCall { label: place_label(function, &location), function: function.to_owned(), location };
+        let call = UnstableCall {
+            label: place_label(function, &location),
+            function: function.to_owned(),
+            location,
+        };
         let value = Value::unknown(&call.label);
         if !self.unstable.borrow().contains(&call) {
             self.unstable.borrow_mut().push(call);
@@ -133,7 +147,9 @@ impl Session {
         self.spend(1)?;
         let depth = self.depth.get();
         if depth == MAX_DEPTH {
-            return Err(Error::Limit(format!("references are nested more than {MAX_DEPTH} levels deep")));
+            return Err(Error::Limit(format!(
+                "references are nested more than {MAX_DEPTH} levels deep"
+            )));
         }
         self.depth.set(depth + 1);
         let value = evaluate();
@@ -141,7 +157,9 @@ impl Session {
         let value = value?;
         check_size(value.size())?;
         if value.depth() > MAX_VALUE_DEPTH {
-            return Err(Error::Limit(format!("a value is nested more than {MAX_VALUE_DEPTH} levels deep")));
+            return Err(Error::Limit(format!(
+                "a value is nested more than {MAX_VALUE_DEPTH} levels deep"
+            )));
         }
         Ok(value)
     }
@@ -151,7 +169,8 @@ impl Session {
             return Ok(regex.clone());
         }
         self.spend(1_000)?;
-        let unsupported = |_| Error::Unavailable("a regular expression is invalid or not supported".into());
+        let unsupported =
+            |_| Error::Unavailable("a regular expression is invalid or not supported".into());
         let regex = Rc::new(Regex::new(pattern).map_err(unsupported)?);
         self.patterns.borrow_mut().insert(pattern.to_owned(), regex.clone());
         Ok(regex)
@@ -178,6 +197,8 @@ fn place_label(what: &str, location: &Location) -> String {
 pub fn relative(path: &Path, base: &Path) -> String {
     match pathdiff::diff_paths(path, base) {
         Some(way) if way.as_os_str().is_empty() => ".".to_owned(),
-        way => way.as_deref().unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+        way => {
+            way.as_deref().unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+        }
     }
 }

@@ -39,11 +39,15 @@ impl Type {
             ("set", _) => Self::Set(element()),
             ("map", _) => Self::Map(element()),
             ("optional", _) => *element(),
-            ("tuple", Some(Kind::Tuple(items))) => Self::Tuple(items.iter().map(|item| Self::parse(item, evaluate)).collect()),
+            ("tuple", Some(Kind::Tuple(items))) => {
+                Self::Tuple(items.iter().map(|item| Self::parse(item, evaluate)).collect())
+            }
             ("object", Some(Kind::Object(fields))) => {
                 let fields = fields.iter().filter_map(|(name, field)| {
                     let default = match &field.kind {
-                        Kind::Call { name, args, .. } if name == "optional" => Some(args.get(1).map(evaluate).unwrap_or_default()),
+                        Kind::Call { name, args, .. } if name == "optional" => {
+                            Some(args.get(1).map(evaluate).unwrap_or_default())
+                        }
                         _ => None,
                     };
                     Some((name.as_text()?.to_owned(), Self::parse(field, evaluate), default))
@@ -84,16 +88,22 @@ impl Type {
                 let values = each(element, &map.values().cloned().collect::<Vec<_>>())?;
                 map.keys().cloned().zip(values).collect::<Entries>().into()
             }
-            (Self::Tuple(types), _) if types.len() == value.list()?.len() => {
-                types.iter().zip(value.items()).map(|(of, item)| of.convert(item)).collect::<Result<_>>()?
+            (Self::Tuple(types), _) if types.len() == value.list()?.len() => types
+                .iter()
+                .zip(value.items())
+                .map(|(of, item)| of.convert(item))
+                .collect::<Result<_>>()?,
+            (Self::Tuple(types), _) => {
+                return invalid(format!("expected {} elements", types.len()));
             }
-            (Self::Tuple(types), _) => return invalid(format!("expected {} elements", types.len())),
             (Self::Object(fields), _) => {
                 let entries = fields.iter().map(|(name, of, default)| {
                     let field = match (value.member(name)?, default) {
                         (None | Some(Value::Null), Some(default)) => default.clone(),
                         (Some(given), _) => given,
-                        (None, None) => return invalid(format!("the attribute `{name}` is required")),
+                        (None, None) => {
+                            return invalid(format!("the attribute `{name}` is required"));
+                        }
                     };
                     Ok((name.clone(), of.convert(&field)?))
                 });
@@ -108,6 +118,8 @@ pub(crate) fn unify(items: Vec<Value>) -> Vec<Value> {
     if !items.iter().any(|item| matches!(item, Value::String(_))) {
         return items;
     }
-    let as_text = |item: Value| item.partial_text().ok().filter(|text| is_known(text)).map_or(item, Value::String);
+    let as_text = |item: Value| {
+        item.partial_text().ok().filter(|text| is_known(text)).map_or(item, Value::String)
+    };
     items.into_iter().map(as_text).collect()
 }

@@ -223,7 +223,8 @@ impl Value {
     }
 
     pub fn text(&self) -> Result<Arc<str>> {
-        self.partial_text().and_then(|text| if is_known(&text) { Ok(text) } else { Err(Error::Unknown) })
+        self.partial_text()
+            .and_then(|text| if is_known(&text) { Ok(text) } else { Err(Error::Unknown) })
     }
 
     pub fn number(&self) -> Result<f64> {
@@ -273,15 +274,23 @@ impl Value {
     /// The entries of a map whose keys are all known.
     pub(crate) fn closed_map(&self) -> Result<&Entries> {
         let map = self.map()?;
-        if self.is_known() || map.keys().all(|key| is_known(key)) { Ok(map) } else { Err(Error::Unknown) }
+        if self.is_known() || map.keys().all(|key| is_known(key)) {
+            Ok(map)
+        } else {
+            Err(Error::Unknown)
+        }
     }
 
     /// The keys and values that a loop meets, as far as they are known.
     pub fn pairs(&self) -> Result<Vec<(Self, Self)>> {
         Ok(match self {
-            Self::List(items) => items.iter().enumerate().map(|(at, item)| (at.into(), item.clone())).collect(),
+            Self::List(items) => {
+                items.iter().enumerate().map(|(at, item)| (at.into(), item.clone())).collect()
+            }
             Self::Set(items) => items.iter().map(|item| (item.clone(), item.clone())).collect(),
-            Self::Map(map) => map.iter().map(|(key, value)| (key.as_str().into(), value.clone())).collect(),
+            Self::Map(map) => {
+                map.iter().map(|(key, value)| (key.as_str().into(), value.clone())).collect()
+            }
             _ => return self.not_a("a collection"),
         })
     }
@@ -293,7 +302,11 @@ impl Value {
         }
         let map = self.map()?;
         if !is_known(key) {
-            return if map.keys().any(|other| may_equal(other, key)) { Err(Error::Unknown) } else { Ok(None) };
+            return if map.keys().any(|other| may_equal(other, key)) {
+                Err(Error::Unknown)
+            } else {
+                Ok(None)
+            };
         }
         if map.contains_key(key) || self.is_known() {
             return Ok(map.get(key).cloned());
@@ -309,16 +322,26 @@ impl Value {
     pub(crate) fn equals(&self, other: &Self) -> Option<bool> {
         let all = |pairs: &mut dyn Iterator<Item = (&Self, &Self)>| {
             let results: Vec<_> = pairs.map(|(a, b)| a.equals(b)).collect();
-            if results.contains(&Some(false)) { Some(false) } else { (!results.contains(&None)).then_some(true) }
+            if results.contains(&Some(false)) {
+                Some(false)
+            } else {
+                (!results.contains(&None)).then_some(true)
+            }
         };
         match (self, other) {
             _ if self.is_known() && other.is_known() => Some(self == other),
             (Self::Unknown(_), _) | (_, Self::Unknown(_)) | (Self::Set(_), Self::Set(_)) => None,
             (Self::String(a), Self::String(b)) => (!may_equal(a, b)).then_some(false),
-            (Self::List(a), Self::List(b)) if a.len() == b.len() => all(&mut a.iter().zip(b.iter())),
+            (Self::List(a), Self::List(b)) if a.len() == b.len() => {
+                all(&mut a.iter().zip(b.iter()))
+            }
             (Self::Map(_), Self::Map(_)) => {
                 let (a, b) = (self.closed_map().ok()?, other.closed_map().ok()?);
-                if a.keys().eq(b.keys()) { all(&mut a.values().zip(b.values())) } else { Some(false) }
+                if a.keys().eq(b.keys()) {
+                    all(&mut a.values().zip(b.values()))
+                } else {
+                    Some(false)
+                }
             }
             _ => Some(false),
         }
@@ -332,7 +355,10 @@ impl Value {
                 a.iter().zip(b.iter()).map(|(a, b)| a.either(b, condition)).collect()
             }
             (Self::Map(a), Self::Map(b)) if a.keys().eq(b.keys()) => {
-                let entries = a.iter().zip(b.values()).map(|((key, a), b)| (key.clone(), a.either(b, condition)));
+                let entries = a
+                    .iter()
+                    .zip(b.values())
+                    .map(|((key, a), b)| (key.clone(), a.either(b, condition)));
                 entries.collect::<Entries>().into()
             }
             _ => Self::derived("if", &[condition.clone(), self.clone(), other.clone()]),
@@ -344,11 +370,15 @@ impl Value {
         match self {
             Self::Null => Json::Null,
             Self::Bool(flag) => Json::from(*flag),
-            Self::Number(number) if number.fract() == 0.0 && number.abs() <= MAX_EXACT => Json::from(*number as i64),
+            Self::Number(number) if number.fract() == 0.0 && number.abs() <= MAX_EXACT => {
+                Json::from(*number as i64)
+            }
             Self::Number(number) => Json::from(*number),
             Self::String(text) => Json::from(&**text),
             Self::List(items) | Self::Set(items) => items.iter().map(Self::to_json).collect(),
-            Self::Map(map) => map.iter().map(|(key, value)| (key.clone(), value.to_json())).collect(),
+            Self::Map(map) => {
+                map.iter().map(|(key, value)| (key.clone(), value.to_json())).collect()
+            }
             Self::Unknown(label) => Json::from(stand_in(label)),
         }
     }
@@ -375,14 +405,19 @@ impl From<&Json> for Value {
                 _ => text.as_str().into(),
             },
             Json::Array(items) => items.iter().map(Self::from).collect(),
-            Json::Object(map) => map.iter().map(|(key, value)| (key.clone(), value.into())).collect::<Entries>().into(),
+            Json::Object(map) => map
+                .iter()
+                .map(|(key, value)| (key.clone(), value.into()))
+                .collect::<Entries>()
+                .into(),
         }
     }
 }
 
 impl From<Entries> for Value {
     fn from(content: Entries) -> Self {
-        let (size, depth, known) = measure(content.iter().map(|(key, value)| (key.as_str(), value)));
+        let (size, depth, known) =
+            measure(content.iter().map(|(key, value)| (key.as_str(), value)));
         Self::Map(Arc::new(Measured { content, size, depth, known }))
     }
 }

@@ -35,13 +35,20 @@ impl<'f> Frame<'f> {
         let result = match &written.key {
             Some(_) if !written.grouped => self.for_object(written, &operands[0]),
             Some(_) => self.for_groups(written, &operands[0], &mut doubt),
-            None => self.kept(written, &operands[0], &mut doubt).map(|kept| kept.into_iter().map(|(_, value)| value).collect()),
+            None => self
+                .kept(written, &operands[0], &mut doubt)
+                .map(|kept| kept.into_iter().map(|(_, value)| value).collect()),
         };
         or_derived("for", &[operands.as_slice(), doubt.as_slice()].concat(), |_| result)
     }
 
     /// The rounds that pass the filter, with their values. An unknown filter is left in `doubt`.
-    fn kept(&self, written: &For, collection: &Value, doubt: &mut Option<Value>) -> Result<Vec<(Self, Value)>> {
+    fn kept(
+        &self,
+        written: &For,
+        collection: &Value,
+        doubt: &mut Option<Value>,
+    ) -> Result<Vec<(Self, Value)>> {
         let (mut kept, mut size) = (Vec::new(), 0);
         for round in self.rounds(&written.over, collection)? {
             let passes = round.passes(written)?;
@@ -63,13 +70,25 @@ impl<'f> Frame<'f> {
         written.key.as_ref().map_or(Ok(Value::Null), |key| self.eval(key))
     }
 
-    fn for_groups(&self, written: &For, collection: &Value, doubt: &mut Option<Value>) -> Result<Value> {
+    fn for_groups(
+        &self,
+        written: &For,
+        collection: &Value,
+        doubt: &mut Option<Value>,
+    ) -> Result<Value> {
         let mut groups = BTreeMap::<String, Vec<Value>>::new();
         for (round, value) in self.kept(written, collection, doubt)? {
             let key = round.key(written)?;
-            groups.entry(key.text().inspect_err(|_| *doubt = Some(key.clone()))?.to_string()).or_default().push(value);
+            groups
+                .entry(key.text().inspect_err(|_| *doubt = Some(key.clone()))?.to_string())
+                .or_default()
+                .push(value);
         }
-        Ok(groups.into_iter().map(|(key, values)| (key, Value::from_iter(values))).collect::<Entries>().into())
+        Ok(groups
+            .into_iter()
+            .map(|(key, values)| (key, Value::from_iter(values)))
+            .collect::<Entries>()
+            .into())
     }
 
     /// Keys cannot repeat, so the entries that are certain stay known beside those that are not.
@@ -87,7 +106,8 @@ impl<'f> Frame<'f> {
             match passes.bool() {
                 Ok(false) => {}
                 Ok(true) => {
-                    let (key, value) = (round.key(written)?.partial_text()?, round.eval(&written.value)?);
+                    let (key, value) =
+                        (round.key(written)?.partial_text()?, round.eval(&written.value)?);
                     size += key.len() + value.size();
                     check_size(size)?;
                     if entries.insert(key.to_string(), value).is_some() && is_known(&key) {

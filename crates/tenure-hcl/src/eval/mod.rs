@@ -18,7 +18,8 @@ use crate::{Entries, Session, Value};
 /// What names mean.
 pub trait Scope {
     /// The value of the reference that starts with `name`, and how many of `steps` that used up.
-    fn lookup(&self, name: &str, steps: &[Step]) -> Result<(Value, usize)>;
+    /// Within `try` and `can` it is `guarded`, and what may not exist must not be taken to exist.
+    fn lookup(&self, name: &str, steps: &[Step], guarded: bool) -> Result<(Value, usize)>;
 
     /// The result of a function that this scope adds to Terraform's.
     fn call(&self, _function: &str, _args: &[Value]) -> Option<Result<Value>> {
@@ -30,7 +31,7 @@ pub trait Scope {
 pub struct NoNames;
 
 impl Scope for NoNames {
-    fn lookup(&self, name: &str, _: &[Step]) -> Result<(Value, usize)> {
+    fn lookup(&self, name: &str, _: &[Step], _: bool) -> Result<(Value, usize)> {
         invalid(format!("`{name}` is not defined here"))
     }
 }
@@ -70,8 +71,14 @@ impl<'e> Evaluator<'e> {
 
     /// The value of `expr`, which is written within `attribute`.
     pub fn expression(&self, expr: &Expr, attribute: &Attribute) -> Value {
-        let frame = Frame { evaluator: self.clone(), source: &attribute.source, start: attribute.name_span.start };
-        frame.eval(expr).unwrap_or_else(|error| self.session.give_up("invalid", attribute.location(), error))
+        let frame = Frame {
+            evaluator: self.clone(),
+            source: &attribute.source,
+            start: attribute.name_span.start,
+        };
+        frame
+            .eval(expr)
+            .unwrap_or_else(|error| self.session.give_up("invalid", attribute.location(), error))
     }
 
     /// Calls one of Terraform's functions on behalf of the block at `location`.
@@ -82,9 +89,16 @@ impl<'e> Evaluator<'e> {
 
     /// Renders a template that sees only `variables`.
     pub(crate) fn render(&self, source: &Arc<Source>, variables: &Value) -> Result<Value> {
-        let expr = source.template().or_else(|error| invalid(format!("the template does not parse: {error}")))?;
+        let expr = source
+            .template()
+            .or_else(|error| invalid(format!("the template does not parse: {error}")))?;
         let scope = Variables { variables, functions: self.scope };
-        let evaluator = Evaluator { session: self.session, scope: &scope, bindings: None, guarded: self.guarded };
+        let evaluator = Evaluator {
+            session: self.session,
+            scope: &scope,
+            bindings: None,
+            guarded: self.guarded,
+        };
         Frame { evaluator, source, start: 0 }.eval(&expr)
     }
 }
@@ -95,8 +109,10 @@ struct Variables<'v> {
 }
 
 impl Scope for Variables<'_> {
-    fn lookup(&self, name: &str, steps: &[Step]) -> Result<(Value, usize)> {
-        self.variables.member(name)?.map_or_else(|| NoNames.lookup(name, steps), |value| Ok((value, 0)))
+    fn lookup(&self, name: &str, steps: &[Step], guarded: bool) -> Result<(Value, usize)> {
+        self.variables
+            .member(name)?
+            .map_or_else(|| NoNames.lookup(name, steps, guarded), |value| Ok((value, 0)))
     }
 
     fn call(&self, function: &str, args: &[Value]) -> Option<Result<Value>> {
@@ -148,10 +164,16 @@ impl Frame<'_> {
             Kind::Reference(name, steps) => self.reference(name, steps),
             Kind::Traversal(base, steps) => self.traverse(self.eval(base)?, steps),
             Kind::Call { name, args, expand_last } => self.call(name, args, *expand_last, expr),
-            Kind::Not(operand) => or_derived("not", &[self.eval(operand)?], |v| Ok((!v[0].bool()?).into())),
-            Kind::Negate(operand) => or_derived("minus", &[self.eval(operand)?], |v| Ok((-v[0].number()?).into())),
+            Kind::Not(operand) => {
+                or_derived("not", &[self.eval(operand)?], |v| Ok((!v[0].bool()?).into()))
+            }
+            Kind::Negate(operand) => {
+                or_derived("minus", &[self.eval(operand)?], |v| Ok((-v[0].number()?).into()))
+            }
             Kind::Binary(first, rest) => {
-                rest.iter().try_fold(self.eval(first)?, |left, (operator, right)| self.binary(left, operator, right))
+                rest.iter().try_fold(self.eval(first)?, |left, (operator, right)| {
+                    self.binary(left, operator, right)
+                })
             }
             Kind::Conditional(parts) => self.conditional(parts),
             Kind::For(comprehension) => self.comprehension(comprehension),
@@ -167,10 +189,12 @@ impl Frame<'_> {
     }
 
     fn reference(&self, name: &str, steps: &[Step]) -> Result<Value> {
-        let mut bindings = std::iter::successors(self.evaluator.bindings.as_deref(), |binding| binding.outer.as_deref());
+        let mut bindings = std::iter::successors(self.evaluator.bindings.as_deref(), |binding| {
+            binding.outer.as_deref()
+        });
         let (value, used) = match bindings.find(|binding| binding.name == name) {
             Some(binding) => (binding.value.clone(), 0),
-            None => self.evaluator.scope.lookup(name, steps)?,
+            None => self.evaluator.scope.lookup(name, steps, self.evaluator.guarded)?,
         };
         self.traverse(value, &steps[used..])
     }
@@ -185,7 +209,9 @@ impl Frame<'_> {
         let mut args = written.iter().map(|arg| self.eval(arg)).collect::<Result<Vec<_>>>()?;
         if let Some(last) = args.pop_if(|_| expand_last) {
             match last.list() {
-                Err(Error::Unknown) => return Ok(Value::derived(name, &[args, vec![last]].concat())),
+                Err(Error::Unknown) => {
+                    return Ok(Value::derived(name, &[args, vec![last]].concat()));
+                }
                 items => args.extend_from_slice(items?),
             }
         }
@@ -198,7 +224,9 @@ impl Frame<'_> {
     /// An unknown keeps its label: `try(aws_eks_cluster.this[0].endpoint, null)` means the endpoint.
     fn first_valid(&self, choices: &[Expr]) -> Result<Value> {
         let mut results = choices.iter().map(|choice| self.guarded().eval(choice));
-        results.find(|result| !matches!(result, Err(Error::Invalid(_)))).unwrap_or_else(|| invalid("no argument of `try` has a value"))
+        results
+            .find(|result| !matches!(result, Err(Error::Invalid(_))))
+            .unwrap_or_else(|| invalid("no argument of `try` has a value"))
     }
 
     fn is_valid(&self, expr: &Expr) -> Result<Value> {
@@ -206,14 +234,22 @@ impl Frame<'_> {
             Err(Error::Invalid(_)) => Ok(false.into()),
             Ok(value) if value.is_known() => Ok(true.into()),
             // Reaching a part that is there cannot fail, however little is known of its content.
-            Ok(Value::String(_) | Value::List(_) | Value::Map(_)) if matches!(expr.kind, Kind::Reference(..)) => Ok(true.into()),
+            Ok(Value::String(_) | Value::List(_) | Value::Map(_))
+                if matches!(expr.kind, Kind::Reference(..)) =>
+            {
+                Ok(true.into())
+            }
             result => Ok(Value::derived("can", &[result?])),
         }
     }
 }
 
 /// The result of `operation`, or an unknown named after it if the operands are not known enough.
-pub(crate) fn or_derived(name: &str, operands: &[Value], operation: impl FnOnce(&[Value]) -> Result<Value>) -> Result<Value> {
+pub(crate) fn or_derived(
+    name: &str,
+    operands: &[Value],
+    operation: impl FnOnce(&[Value]) -> Result<Value>,
+) -> Result<Value> {
     match operation(operands) {
         Err(Error::Unknown) => Ok(Value::derived(name, operands)),
         result => result,

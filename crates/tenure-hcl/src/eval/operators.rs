@@ -64,9 +64,12 @@ impl Frame<'_> {
         };
         let value = self.eval(taken)?;
         // Both results have one type, so a number or bool opposite a string is a string.
-        let is_string = |expr: &Expr| matches!(expr.kind, Kind::Template(_)) || expr.as_text().is_some();
+        let is_string =
+            |expr: &Expr| matches!(expr.kind, Kind::Template(_)) || expr.as_text().is_some();
         match value {
-            Value::Number(_) | Value::Bool(_) if is_string(other) => value.text().map(Value::String),
+            Value::Number(_) | Value::Bool(_) if is_string(other) => {
+                value.text().map(Value::String)
+            }
             _ => Ok(value),
         }
     }

@@ -42,7 +42,9 @@ impl Frame<'_> {
     fn repetition(&self, over: &Loop, body: &[Part]) -> Result<String> {
         let collection = self.eval(&over.collection)?;
         let rounds = match self.rounds(over, &collection) {
-            Err(Error::Unknown) => return unknown_stretch("for", collection, &over.collection, body),
+            Err(Error::Unknown) => {
+                return unknown_stretch("for", collection, &over.collection, body);
+            }
             rounds => rounds?,
         };
         rounds.iter().try_fold(String::new(), |text, round| {
@@ -56,6 +58,7 @@ impl Frame<'_> {
 /// becomes a line of its own, so that it does not run into the name on the next.
 fn unknown_stretch(directive: &str, decider: Value, expr: &Expr, body: &[Part]) -> Result<String> {
     let stand_in = Value::derived(directive, &[decider, expr.span.start.into()]).partial_text()?;
-    let whole_lines = matches!(body.last(), Some(Part::Text(text)) if text.trim_end_matches(' ').ends_with('\n'));
+    let whole_lines =
+        matches!(body.last(), Some(Part::Text(text)) if text.trim_end_matches(' ').ends_with('\n'));
     Ok(if whole_lines { format!("{stand_in}\n") } else { stand_in.to_string() })
 }

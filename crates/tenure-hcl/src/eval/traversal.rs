@@ -11,9 +11,13 @@ impl Frame<'_> {
             steps = rest;
             value = match step {
                 Step::Attribute(name) => or_derived(name, &[value], |operands| {
-                    operands[0].member(name)?.map_or_else(|| invalid(format!("there is no attribute `{name}`")), Ok)
+                    operands[0]
+                        .member(name)?
+                        .map_or_else(|| invalid(format!("there is no attribute `{name}`")), Ok)
                 })?,
-                Step::Index(key) => or_derived("index", &[value, self.eval(key)?], |v| index(&v[0], &v[1]))?,
+                Step::Index(key) => {
+                    or_derived("index", &[value, self.eval(key)?], |v| index(&v[0], &v[1]))?
+                }
                 Step::Splat(reach) => {
                     let (each, after) = rest.split_at((*reach).min(rest.len()));
                     steps = after;
@@ -27,7 +31,9 @@ impl Frame<'_> {
     fn splat(&self, value: Value, each: &[Step]) -> Result<Value> {
         let items = match &value {
             Value::Null => &[],
-            Value::Unknown(label) => return self.traverse(Value::unknown(&format!("{label}(_)")), each),
+            Value::Unknown(label) => {
+                return self.traverse(Value::unknown(&format!("{label}(_)")), each);
+            }
             Value::List(_) | Value::Set(_) => match value.list() {
                 Ok(items) => items,
                 Err(_) => return Ok(Value::derived("splat", &[value])),
@@ -41,9 +47,13 @@ impl Frame<'_> {
 
 fn index(collection: &Value, key: &Value) -> Result<Value> {
     let found = match collection {
-        Value::Unknown(label) if matches!(key, Value::Number(_)) => Some(Value::unknown(&format!("{label}[{}]", key.text()?))),
+        Value::Unknown(label) if matches!(key, Value::Number(_)) => {
+            Some(Value::unknown(&format!("{label}[{}]", key.text()?)))
+        }
         Value::Unknown(_) => collection.member(&key.text()?)?,
-        Value::List(items) => usize::try_from(key.integer()?).ok().and_then(|at| items.get(at).cloned()),
+        Value::List(items) => {
+            usize::try_from(key.integer()?).ok().and_then(|at| items.get(at).cloned())
+        }
         Value::Set(_) => return invalid("the elements of a set have no index"),
         // The instances of a block whose `for_each` is unknown, reached by that same unknown key.
         Value::Map(map) if !key.is_known() => match map.get(&*key.partial_text()?) {

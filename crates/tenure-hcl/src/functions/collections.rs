@@ -3,20 +3,27 @@
 use std::collections::HashSet;
 
 use super::{Call, Function, MANY};
+use crate::Value;
 use crate::error::{Error, Result, invalid};
 use crate::session::check_size;
 use crate::types::unify;
-use crate::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    ("alltrue", 1..=1, |c| any(c[0].list()?.iter().map(|item| is_true(item).map(|flag| !flag))).map(|found| (!found).into())),
+    ("alltrue", 1..=1, |c| {
+        any(c[0].list()?.iter().map(|item| is_true(item).map(|flag| !flag)))
+            .map(|found| (!found).into())
+    }),
     ("anytrue", 1..=1, |c| any(c[0].list()?.iter().map(is_true)).map(Value::from)),
     ("chunklist", 2..=2, chunklist),
     ("coalesce", 1..=MANY, coalesce),
-    ("coalescelist", 1..=MANY, |c| first(c, |list| Ok(!list.is_null() && !list.list()?.is_empty()))),
+    ("coalescelist", 1..=MANY, |c| {
+        first(c, |list| Ok(!list.is_null() && !list.list()?.is_empty()))
+    }),
     ("compact", 1..=1, compact),
     ("concat", 1..=MANY, concat),
-    ("contains", 2..=2, |c| any(elements(&c[0])?.iter().map(|item| same(item, &c[1]))).map(Value::from)),
+    ("contains", 2..=2, |c| {
+        any(elements(&c[0])?.iter().map(|item| same(item, &c[1]))).map(Value::from)
+    }),
     ("distinct", 1..=1, distinct),
     ("element", 2..=2, element),
     ("flatten", 1..=1, |c| flatten(c[0].list()?).map(Value::from_iter)),
@@ -31,7 +38,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("setintersection", 1..=MANY, |c| sift(c, true)),
     ("setproduct", 2..=MANY, setproduct),
     ("setsubtract", 2..=2, |c| sift(c, false)),
-    ("setunion", 1..=MANY, |c| Ok(Value::set(unify(c.iter().map(elements).collect::<Result<Vec<_>>>()?.concat())))),
+    ("setunion", 1..=MANY, |c| {
+        Ok(Value::set(unify(c.iter().map(elements).collect::<Result<Vec<_>>>()?.concat())))
+    }),
     ("slice", 3..=3, slice),
     ("sort", 1..=1, sort),
 ];
@@ -94,11 +103,20 @@ fn compact(call: &Call) -> Result<Value> {
 
 fn concat(call: &Call) -> Result<Value> {
     check_size(call.iter().map(Value::size).sum())?;
-    Ok(call.iter().map(Value::list).collect::<Result<Vec<_>>>()?.into_iter().flatten().cloned().collect())
+    Ok(call
+        .iter()
+        .map(Value::list)
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect())
 }
 
 fn chunklist(call: &Call) -> Result<Value> {
-    let Ok(size) = usize::try_from(call[1].integer()?) else { return invalid("the size is negative") };
+    let Ok(size) = usize::try_from(call[1].integer()?) else {
+        return invalid("the size is negative");
+    };
     let chunks = call[0].list()?.chunks(if size == 0 { usize::MAX } else { size });
     Ok(chunks.map(|chunk| Value::from_iter(chunk.iter().cloned())).collect())
 }
@@ -125,14 +143,17 @@ fn distinct(call: &Call) -> Result<Value> {
 
 fn element(call: &Call) -> Result<Value> {
     let (items, at) = (call[0].list()?, call[1].integer()?);
-    at.checked_rem_euclid(items.len() as i64).map_or_else(|| invalid("the list is empty"), |at| Ok(items[at as usize].clone()))
+    at.checked_rem_euclid(items.len() as i64)
+        .map_or_else(|| invalid("the list is empty"), |at| Ok(items[at as usize].clone()))
 }
 
 fn flatten(items: &[Value]) -> Result<Vec<Value>> {
     let mut flat = Vec::new();
     for item in items {
         match item {
-            Value::List(_) | Value::Set(_) | Value::Unknown(_) => flat.extend(flatten(item.list()?)?),
+            Value::List(_) | Value::Set(_) | Value::Unknown(_) => {
+                flat.extend(flatten(item.list()?)?)
+            }
             _ => flat.push(item.clone()),
         }
     }
@@ -167,7 +188,12 @@ fn matchkeys(call: &Call) -> Result<Value> {
     if keys.len() != values.len() {
         return invalid("the lists differ in length");
     }
-    Ok(values.iter().zip(keys).filter(|(_, key)| wanted.contains(key)).map(|(value, _)| value.clone()).collect())
+    Ok(values
+        .iter()
+        .zip(keys)
+        .filter(|(_, key)| wanted.contains(key))
+        .map(|(value, _)| value.clone())
+        .collect())
 }
 
 /// The elements of the first set that are in all the others, or in none of them.
@@ -176,7 +202,9 @@ fn sift(call: &Call, shared: bool) -> Result<Value> {
     let mut kept = Vec::new();
     for item in call[0].list()? {
         let identity = identity(item)?;
-        kept.extend(others.iter().all(|other| other.contains(&identity) == shared).then(|| item.clone()));
+        kept.extend(
+            others.iter().all(|other| other.contains(&identity) == shared).then(|| item.clone()),
+        );
     }
     Ok(Value::set(kept))
 }
@@ -196,13 +224,23 @@ fn setproduct(call: &Call) -> Result<Value> {
     };
     let rows: Value = (0..count).map(row).collect();
     check_size(rows.size())?;
-    Ok(if call.iter().any(|arg| matches!(arg, Value::Set(_))) { Value::set(rows.items().to_vec()) } else { rows })
+    Ok(if call.iter().any(|arg| matches!(arg, Value::Set(_))) {
+        Value::set(rows.items().to_vec())
+    } else {
+        rows
+    })
 }
 
 fn slice(call: &Call) -> Result<Value> {
     let (items, start, end) = (call[0].list()?, call[1].integer()?, call[2].integer()?);
-    let part = usize::try_from(start).ok().zip(usize::try_from(end).ok()).and_then(|(start, end)| items.get(start..end));
-    part.map_or_else(|| invalid("the slice lies outside the list"), |part| Ok(part.iter().cloned().collect()))
+    let part = usize::try_from(start)
+        .ok()
+        .zip(usize::try_from(end).ok())
+        .and_then(|(start, end)| items.get(start..end));
+    part.map_or_else(
+        || invalid("the slice lies outside the list"),
+        |part| Ok(part.iter().cloned().collect()),
+    )
 }
 
 fn sort(call: &Call) -> Result<Value> {

@@ -27,7 +27,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("yamldecode", 1..=1, yamldecode),
     ("yamlencode", 1..=1, yamlencode),
     ("provider::kubernetes::manifest_decode", 1..=1, yamldecode),
-    ("provider::kubernetes::manifest_decode_multi", 1..=1, |c| decoded(&c[0], "YAML", |text| documents(text).map(Into::into))),
+    ("provider::kubernetes::manifest_decode_multi", 1..=1, |c| {
+        decoded(&c[0], "YAML", |text| documents(text).map(Into::into))
+    }),
     ("provider::kubernetes::manifest_encode", 1..=1, yamlencode),
 ];
 
@@ -45,18 +47,27 @@ pub(super) fn encode(encoding: &str, bytes: &[u8]) -> Value {
         "sha512" => digest(&SHA512, bytes).as_ref().to_vec(),
         _ => bytes.to_vec(),
     };
-    if hash.is_some() { STANDARD.encode(bytes) } else { bytes.iter().map(|byte| format!("{byte:02x}")).collect() }.into()
+    if hash.is_some() {
+        STANDARD.encode(bytes)
+    } else {
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+    .into()
 }
 
 fn base64decode(call: &Call) -> Result<Value> {
     let bytes = STANDARD.decode(call[0].text()?.replace(['\r', '\n'], "")).ok();
-    bytes.and_then(|bytes| String::from_utf8(bytes).ok()).map_or_else(|| invalid("the text is not UTF-8 in base64"), |text| Ok(text.into()))
+    bytes
+        .and_then(|bytes| String::from_utf8(bytes).ok())
+        .map_or_else(|| invalid("the text is not UTF-8 in base64"), |text| Ok(text.into()))
 }
 
 fn urlencode(call: &Call) -> Result<Value> {
     let escape = |byte: u8| match byte {
         b' ' => "+".to_owned(),
-        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => {
+            char::from(byte).to_string()
+        }
         _ => format!("%{byte:02X}"),
     };
     Ok(call[0].text()?.bytes().map(escape).collect::<String>().into())
@@ -69,13 +80,21 @@ fn shaped(value: &Value) -> Result<&Value> {
 
 /// JSON as Go writes it, safe within HTML.
 pub(super) fn json_text(value: &Value) -> String {
-    let escape = |text: String, unsafe_char: char| text.replace(unsafe_char, &format!("\\u{:04x}", unsafe_char as u32));
+    let escape = |text: String, unsafe_char: char| {
+        text.replace(unsafe_char, &format!("\\u{:04x}", unsafe_char as u32))
+    };
     ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(value.to_json().to_string(), escape)
 }
 
-fn decoded(text: &Value, format: &str, parse: impl Fn(&str) -> Option<serde_json::Value>) -> Result<Value> {
+fn decoded(
+    text: &Value,
+    format: &str,
+    parse: impl Fn(&str) -> Option<serde_json::Value>,
+) -> Result<Value> {
     match parse(&partial(text)?) {
-        Some(json) if text.is_known() || json.is_object() || json.is_array() => Ok(Value::from(&json)),
+        Some(json) if text.is_known() || json.is_object() || json.is_array() => {
+            Ok(Value::from(&json))
+        }
         None if text.is_known() => invalid(format!("the text is not valid {format}")),
         _ => Err(Error::Unknown),
     }
@@ -83,7 +102,9 @@ fn decoded(text: &Value, format: &str, parse: impl Fn(&str) -> Option<serde_json
 
 /// Lines that are wholly unknown, as a template's directive leaves them, would not parse.
 fn documents(text: &str) -> Option<Vec<serde_json::Value>> {
-    let parse = |text: &str| Some(yaml::documents(text).ok()?.into_iter().map(|document| document.value).collect());
+    let parse = |text: &str| {
+        Some(yaml::documents(text).ok()?.into_iter().map(|document| document.value).collect())
+    };
     let as_entry = |line: &str| match line.trim() {
         unknown if is_blank(unknown) => format!("{}: {unknown}\n", line.trim_end()),
         _ => line.to_owned(),
@@ -92,7 +113,9 @@ fn documents(text: &str) -> Option<Vec<serde_json::Value>> {
 }
 
 fn yamldecode(call: &Call) -> Result<Value> {
-    decoded(&call[0], "YAML of one document", |text| documents(text).filter(|all| all.len() < 2).map(|mut all| all.pop().unwrap_or_default()))
+    decoded(&call[0], "YAML of one document", |text| {
+        documents(text).filter(|all| all.len() < 2).map(|mut all| all.pop().unwrap_or_default())
+    })
 }
 
 fn yamlencode(call: &Call) -> Result<Value> {
@@ -118,20 +141,31 @@ fn write_yaml(value: &Value, indent: &str, text: &mut String) {
     for (at, (key, item)) in value.entries().enumerate() {
         let inner = if is_block(item) && item.map().is_err() { indent } else { &deeper };
         let gap = if is_block(item) { format!("\n{inner}") } else { " ".to_owned() };
-        *text += &format!("{}{}:{gap}", if at == 0 { "" } else { indent }, serde_json::Value::from(key.as_str()));
+        *text += &format!(
+            "{}{}:{gap}",
+            if at == 0 { "" } else { indent },
+            serde_json::Value::from(key.as_str())
+        );
         write_yaml(item, inner, text);
     }
 }
 
 fn write_yaml_scalar(value: &Value, indent: &str, text: &mut String) {
     let fits_block = |lines: &str| {
-        let is_plain = !lines.contains(|c: char| c.is_control() && c != '\n') && !lines.contains(" \n") && !lines.ends_with(' ');
-        is_plain && lines.contains('\n') && !lines.starts_with([' ', '\n']) && !lines.ends_with("\n\n")
+        let is_plain = !lines.contains(|c: char| c.is_control() && c != '\n')
+            && !lines.contains(" \n")
+            && !lines.ends_with(' ');
+        is_plain
+            && lines.contains('\n')
+            && !lines.starts_with([' ', '\n'])
+            && !lines.ends_with("\n\n")
     };
     match value {
         Value::String(lines) if fits_block(lines) => {
             *text += if lines.ends_with('\n') { "|\n" } else { "|-\n" };
-            lines.lines().for_each(|line| *text += &format!("{}{line}\n", if line.is_empty() { "" } else { indent }));
+            lines.lines().for_each(|line| {
+                *text += &format!("{}{line}\n", if line.is_empty() { "" } else { indent })
+            });
         }
         _ => *text += &format!("{}\n", value.to_json()),
     }
@@ -159,7 +193,16 @@ fn csvdecode(call: &Call) -> Result<Value> {
     match rows.split_first() {
         Some((names, rows)) if !quoted && rows.iter().all(|row| row.len() == names.len()) => {
             crate::session::check_size(names.concat().len().saturating_mul(rows.len()))?;
-            Ok(rows.iter().map(|row| names.iter().cloned().zip(row.iter().map(|cell| cell.as_str().into())).collect::<Entries>()).collect())
+            Ok(rows
+                .iter()
+                .map(|row| {
+                    names
+                        .iter()
+                        .cloned()
+                        .zip(row.iter().map(|cell| cell.as_str().into()))
+                        .collect::<Entries>()
+                })
+                .collect())
         }
         _ => invalid("the text is not valid CSV"),
     }

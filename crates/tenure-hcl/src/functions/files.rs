@@ -11,7 +11,9 @@ use crate::syntax::Source;
 use crate::{Value, relative};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    ("abspath", 1..=1, |c| Ok(clean(&c.session().base_dir().join(&*c[0].text()?).to_string_lossy()).into())),
+    ("abspath", 1..=1, |c| {
+        Ok(clean(&c.session().base_dir().join(&*c[0].text()?).to_string_lossy()).into())
+    }),
     ("basename", 1..=1, basename),
     ("dirname", 1..=1, |c| {
         let path = c[0].text()?;
@@ -56,13 +58,21 @@ fn clean(path: &str) -> String {
 
 fn basename(call: &Call) -> Result<Value> {
     let path = call[0].text()?;
-    Ok(path.rsplit('/').find(|name| !name.is_empty()).unwrap_or(if path.is_empty() { "." } else { "/" }).into())
+    Ok(path
+        .rsplit('/')
+        .find(|name| !name.is_empty())
+        .unwrap_or(if path.is_empty() { "." } else { "/" })
+        .into())
 }
 
 /// The canonical form of a path, or `None` if there is no such file.
 fn find(call: &Call, path: &str) -> Result<Option<PathBuf>> {
     call.session().spend(50)?;
-    let found = if path.starts_with('~') { Err(FileError::Outside) } else { call.session().resolve(Path::new(path)) };
+    let found = if path.starts_with('~') {
+        Err(FileError::Outside)
+    } else {
+        call.session().resolve(Path::new(path))
+    };
     match found {
         Err(FileError::Missing) => Ok(None),
         found => found.map(Some).map_err(|error| unreadable(path, &error)),
@@ -71,13 +81,18 @@ fn find(call: &Call, path: &str) -> Result<Option<PathBuf>> {
 
 fn unreadable(path: &str, error: &FileError) -> Error {
     let message = format!("cannot read {}: {error}", clean(path));
-    if matches!(error, FileError::Missing | FileError::NotAFile) { Error::Invalid(message) } else { Error::Unavailable(message) }
+    if matches!(error, FileError::Missing | FileError::NotAFile) {
+        Error::Invalid(message)
+    } else {
+        Error::Unavailable(message)
+    }
 }
 
 fn open<T>(call: &Call, read: impl FnOnce(&Path) -> Result<T, FileError>) -> Result<(PathBuf, T)> {
     let written = call[0].text()?;
     let path = find(call, &written)?.ok_or_else(|| unreadable(&written, &FileError::Missing))?;
-    call.session().spend(path.metadata().map_or(0, |file| file.len().min(MAX_SOURCE_BYTES) as usize / 256))?;
+    call.session()
+        .spend(path.metadata().map_or(0, |file| file.len().min(MAX_SOURCE_BYTES) as usize / 256))?;
     let content = read(&path).map_err(|error| unreadable(&written, &error))?;
     Ok((path, content))
 }
@@ -107,7 +122,11 @@ fn fileset(call: &Call) -> Result<Value> {
     // Only the directory before the first wildcard needs walking.
     let wildcard = pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len());
     let (fixed, glob) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |at| at + 1));
-    let Ok(matcher) = globset::GlobBuilder::new(glob).literal_separator(true).build().map(|glob| glob.compile_matcher()) else {
+    let Ok(matcher) = globset::GlobBuilder::new(glob)
+        .literal_separator(true)
+        .build()
+        .map(|glob| glob.compile_matcher())
+    else {
         return invalid("the pattern of `fileset` is not valid");
     };
     let (start, fixed) = match &*base {
@@ -117,10 +136,14 @@ fn fileset(call: &Call) -> Result<Value> {
     let Some(dir) = find(call, &start)? else { return Ok(Value::set(Vec::new())) };
     let depth = (!glob.contains("**")).then(|| glob.matches('/').count() + 1);
     let mut names = Vec::new();
-    for entry in ignore::WalkBuilder::new(&dir).standard_filters(false).max_depth(depth).build().flatten() {
+    for entry in
+        ignore::WalkBuilder::new(&dir).standard_filters(false).max_depth(depth).build().flatten()
+    {
         call.session().spend(10)?;
         let name = relative(entry.path(), &dir);
-        if matcher.is_match(&name) && call.session().resolve(entry.path()).is_ok_and(|path| path.is_file()) {
+        if matcher.is_match(&name)
+            && call.session().resolve(entry.path()).is_ok_and(|path| path.is_file())
+        {
             names.push(format!("{fixed}{name}").into());
         }
     }

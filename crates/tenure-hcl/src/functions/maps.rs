@@ -29,7 +29,8 @@ fn merge(call: &Call) -> Result<Value> {
             continue;
         }
         // Unknown keys go first: they may replace an earlier map's entries, but not their own map's.
-        let (known, unknown): (Vec<_>, Vec<_>) = map.map()?.iter().partition(|(key, _)| tenure_model::unknown::is_known(key));
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            map.map()?.iter().partition(|(key, _)| tenure_model::unknown::is_known(key));
         for (key, value) in unknown.into_iter().chain(known) {
             overwrite(&mut merged, key, value.clone());
         }
@@ -45,7 +46,11 @@ fn transpose(call: &Call) -> Result<Value> {
             transposed.entry(value.text()?.to_string()).or_default().push(key);
         }
     }
-    Ok(transposed.into_iter().map(|(key, values)| (key, Value::from_iter(values))).collect::<Entries>().into())
+    Ok(transposed
+        .into_iter()
+        .map(|(key, values)| (key, Value::from_iter(values)))
+        .collect::<Entries>()
+        .into())
 }
 
 fn zipmap(call: &Call) -> Result<Value> {

@@ -65,19 +65,30 @@ impl Deref for Call<'_> {
     }
 }
 
-pub(crate) fn call(name: &str, args: &[Value], evaluator: &Evaluator, location: &Location) -> Result<Value> {
+pub(crate) fn call(
+    name: &str,
+    args: &[Value],
+    evaluator: &Evaluator,
+    location: &Location,
+) -> Result<Value> {
     if UNSTABLE.contains(&name) {
         return Ok(evaluator.session.unstable_result(name, location.clone()));
     }
     let result = or_derived(name, args, |args| match FUNCTIONS.get(name) {
-        Some((_, arity, body)) if arity.contains(&args.len()) => body(&Call { args, evaluator, location }),
+        Some((_, arity, body)) if arity.contains(&args.len()) => {
+            body(&Call { args, evaluator, location })
+        }
         Some(_) => invalid(format!("`{name}` has the wrong number of arguments")),
-        None if args.iter().all(Value::is_known) => Err(Error::Unavailable(format!("the function `{name}` is not supported"))),
+        None if args.iter().all(Value::is_known) => {
+            Err(Error::Unavailable(format!("the function `{name}` is not supported")))
+        }
         None => Err(Error::Unknown),
     })?;
     // These take the same time whatever the size of their arguments.
     if !matches!(name, "lookup" | "element" | "length") {
-        evaluator.session.spend(args.iter().chain([&result]).map(|value| value.size() / 256).sum())?;
+        evaluator
+            .session
+            .spend(args.iter().chain([&result]).map(|value| value.size() / 256).sum())?;
     }
     Ok(result)
 }

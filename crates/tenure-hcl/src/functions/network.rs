@@ -36,7 +36,11 @@ impl Network {
             IpAddr::V4(address) => (address.to_bits().into(), 32),
             IpAddr::V6(address) => (address.to_bits(), 128),
         };
-        let network = Self { first, width, prefix: in_range(prefix.parse().ok().filter(|prefix| *prefix <= width))? };
+        let network = Self {
+            first,
+            width,
+            prefix: in_range(prefix.parse().ok().filter(|prefix| *prefix <= width))?,
+        };
         Ok(Self { first: first & !network.last_host(), ..network })
     }
 
@@ -45,12 +49,17 @@ impl Network {
     }
 
     fn address(self, bits: u128) -> String {
-        if self.width == 32 { Ipv4Addr::from_bits(bits as u32).to_string() } else { Ipv6Addr::from_bits(bits).to_string() }
+        if self.width == 32 {
+            Ipv4Addr::from_bits(bits as u32).to_string()
+        } else {
+            Ipv6Addr::from_bits(bits).to_string()
+        }
     }
 
     /// The first subnet whose prefix is longer by `bits`.
     fn narrowed(self, bits: &Value) -> Result<Self> {
-        let prefix = u32::try_from(bits.integer()?).ok().and_then(|bits| bits.checked_add(self.prefix));
+        let prefix =
+            u32::try_from(bits.integer()?).ok().and_then(|bits| bits.checked_add(self.prefix));
         Ok(Self { prefix: in_range(prefix.filter(|prefix| *prefix <= self.width))?, ..self })
     }
 
@@ -64,14 +73,20 @@ impl Network {
 fn cidrhost(call: &Call) -> Result<Value> {
     let (network, number) = (Network::parse(&call[0])?, call[1].integer()?);
     let distance = u128::from(number.unsigned_abs());
-    let host = if number < 0 { network.last_host().checked_sub(distance - 1) } else { Some(distance) };
-    Ok(network.address(network.first + in_range(host.filter(|host| *host <= network.last_host()))?).into())
+    let host =
+        if number < 0 { network.last_host().checked_sub(distance - 1) } else { Some(distance) };
+    Ok(network
+        .address(network.first + in_range(host.filter(|host| *host <= network.last_host()))?)
+        .into())
 }
 
 fn cidrsubnet(call: &Call) -> Result<Value> {
     let network = Network::parse(&call[0])?;
     let (subnet, number) = (network.narrowed(&call[1])?, u128::try_from(call[2].integer()?).ok());
-    network.subnet_at(subnet, number.and_then(|number| number.checked_mul(subnet.last_host().saturating_add(1))))
+    network.subnet_at(
+        subnet,
+        number.and_then(|number| number.checked_mul(subnet.last_host().saturating_add(1))),
+    )
 }
 
 fn cidrsubnets(call: &Call) -> Result<Value> {

@@ -44,19 +44,25 @@ fn fold(values: &[Value], combine: fn(f64, f64) -> f64) -> Result<Value> {
 
 fn parseint(call: &Call) -> Result<Value> {
     let (text, base) = (call[0].text()?, call[1].integer()?);
-    let parsed = (2..=36).contains(&base).then(|| i128::from_str_radix(&text, base as u32).ok()).flatten();
-    parsed.map_or_else(|| invalid("the text is not a number in that base"), |number| Ok((number as f64).into()))
+    let parsed =
+        (2..=36).contains(&base).then(|| i128::from_str_radix(&text, base as u32).ok()).flatten();
+    parsed.map_or_else(
+        || invalid("the text is not a number in that base"),
+        |number| Ok((number as f64).into()),
+    )
 }
 
 fn range(call: &Call) -> Result<Value> {
     let numbers = call.iter().map(Value::number).collect::<Result<Vec<_>>>()?;
-    let (start, end) = if let [start, end, ..] = numbers[..] { (start, end) } else { (0.0, numbers[0]) };
+    let (start, end) =
+        if let [start, end, ..] = numbers[..] { (start, end) } else { (0.0, numbers[0]) };
     let step = numbers.get(2).copied().unwrap_or(if end < start { -1.0 } else { 1.0 });
     if step == 0.0 || (end - start) * step < 0.0 {
         return invalid("the step of `range` does not lead to its end");
     }
     let steps = (0..=MAX_RANGE).map(|count| start + step * count as f64);
-    let items: Vec<_> = steps.take_while(|at| if step < 0.0 { *at > end } else { *at < end }).collect();
+    let items: Vec<_> =
+        steps.take_while(|at| if step < 0.0 { *at > end } else { *at < end }).collect();
     if items.len() > MAX_RANGE {
         return invalid(format!("`range` gives more than {MAX_RANGE} values"));
     }
@@ -66,9 +72,15 @@ fn range(call: &Call) -> Result<Value> {
 /// A sensitive value keeps its shape, but no text that could be shown in another encoding.
 fn without_text(value: &Value) -> Value {
     match value {
-        Value::String(_) | Value::Set(_) => Value::derived("sensitive", std::slice::from_ref(value)),
+        Value::String(_) | Value::Set(_) => {
+            Value::derived("sensitive", std::slice::from_ref(value))
+        }
         Value::List(items) => items.iter().map(without_text).collect(),
-        Value::Map(map) => map.iter().map(|(key, value)| (key.clone(), without_text(value))).collect::<Entries>().into(),
+        Value::Map(map) => map
+            .iter()
+            .map(|(key, value)| (key.clone(), without_text(value)))
+            .collect::<Entries>()
+            .into(),
         _ => value.clone(),
     }
 }

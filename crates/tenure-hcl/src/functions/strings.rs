@@ -10,15 +10,21 @@ use crate::{Entries, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("chomp", 1..=1, |c| Ok(partial(&c[0])?.trim_end_matches(['\r', '\n']).into())),
-    ("endswith", 2..=2, |c| has_affix(c, |text, affix| text.ends_with(affix), |any, affix| format!("{any}{affix}"))),
+    ("endswith", 2..=2, |c| {
+        has_affix(c, |text, affix| text.ends_with(affix), |any, affix| format!("{any}{affix}"))
+    }),
     ("indent", 2..=2, indent),
     ("join", 2..=MANY, join),
     ("lower", 1..=1, |c| piecewise(&c[0], "lower", &[], str::to_lowercase)),
-    ("regex", 2..=2, |c| matches(c)?.into_iter().next().map_or_else(|| invalid("the pattern does not match"), Ok)),
+    ("regex", 2..=2, |c| {
+        matches(c)?.into_iter().next().map_or_else(|| invalid("the pattern does not match"), Ok)
+    }),
     ("regexall", 2..=2, |c| matches(c).map(Value::from_iter)),
     ("replace", 3..=3, replace),
     ("split", 2..=2, split),
-    ("startswith", 2..=2, |c| has_affix(c, |text, affix| text.starts_with(affix), |any, affix| format!("{affix}{any}"))),
+    ("startswith", 2..=2, |c| {
+        has_affix(c, |text, affix| text.starts_with(affix), |any, affix| format!("{affix}{any}"))
+    }),
     ("strcontains", 2..=2, strcontains),
     ("strrev", 1..=1, |c| Ok(c[0].text()?.chars().rev().collect::<String>().into())),
     ("substr", 3..=3, substr),
@@ -27,15 +33,21 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let cut = c[1].text()?;
         Ok(c[0].text()?.trim_matches(|character| cut.contains(character)).into())
     }),
-    ("trimprefix", 2..=2, |c| trim_affix(c, |text, affix| text.strip_prefix(affix), |any, affix| format!("{affix}{any}"))),
+    ("trimprefix", 2..=2, |c| {
+        trim_affix(c, |text, affix| text.strip_prefix(affix), |any, affix| format!("{affix}{any}"))
+    }),
     ("trimspace", 1..=1, |c| Ok(partial(&c[0])?.trim().into())),
-    ("trimsuffix", 2..=2, |c| trim_affix(c, |text, affix| text.strip_suffix(affix), |any, affix| format!("{any}{affix}"))),
+    ("trimsuffix", 2..=2, |c| {
+        trim_affix(c, |text, affix| text.strip_suffix(affix), |any, affix| format!("{any}{affix}"))
+    }),
     ("upper", 1..=1, |c| piecewise(&c[0], "upper", &[], str::to_uppercase)),
 ];
 
 /// Text of which at least something is known.
 pub(super) fn partial(value: &Value) -> Result<std::sync::Arc<str>> {
-    value.partial_text().and_then(|text| if is_blank(&text) { Err(Error::Unknown) } else { Ok(text) })
+    value
+        .partial_text()
+        .and_then(|text| if is_blank(&text) { Err(Error::Unknown) } else { Ok(text) })
 }
 
 /// The known stretches of `text`, each with the label of the unknown after it.
@@ -52,12 +64,18 @@ fn stretches(text: &str) -> Vec<(&str, Option<&str>)> {
 }
 
 /// Applies a function that works on each stretch by itself.
-fn piecewise(text: &Value, name: &str, others: &[Value], apply: impl Fn(&str) -> String) -> Result<Value> {
+fn piecewise(
+    text: &Value,
+    name: &str,
+    others: &[Value],
+    apply: impl Fn(&str) -> String,
+) -> Result<Value> {
     let mut result = String::new();
     for (known, label) in stretches(&partial(text)?) {
         result += &apply(known);
         if let Some(label) = label {
-            result += &Value::derived(name, &[&[Value::unknown(label)], others].concat()).partial_text()?;
+            result += &Value::derived(name, &[&[Value::unknown(label)], others].concat())
+                .partial_text()?;
         }
     }
     Ok(result.into())
@@ -75,7 +93,11 @@ fn has_affix(call: &Call, test: fn(&str, &str) -> bool, pattern: Pattern) -> Res
     Ok(found.into())
 }
 
-fn trim_affix(call: &Call, strip: for<'t> fn(&'t str, &str) -> Option<&'t str>, pattern: Pattern) -> Result<Value> {
+fn trim_affix(
+    call: &Call,
+    strip: for<'t> fn(&'t str, &str) -> Option<&'t str>,
+    pattern: Pattern,
+) -> Result<Value> {
     let (text, affix) = (call[0].partial_text()?, call[1].text()?);
     match strip(&text, &affix) {
         Some(rest) => Ok(rest.into()),
@@ -117,7 +139,9 @@ fn replace(call: &Call) -> Result<Value> {
     if let Some(pattern) = old.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
         let (text, regex) = (call[0].text()?, call.session().regex(pattern)?);
         let copies = new.matches('$').count().saturating_mul(text.len());
-        check_size(regex.find_iter(&text).count().saturating_mul(new.len()).saturating_add(copies))?;
+        check_size(
+            regex.find_iter(&text).count().saturating_mul(new.len()).saturating_add(copies),
+        )?;
         return Ok(regex.replace_all(&text, &*new).into_owned().into());
     }
     check_size(text.matches(&*old).count().saturating_mul(new.len()))?;
@@ -133,16 +157,30 @@ fn may_straddle(text: &str, wanted: &str) -> bool {
     let straddles = |(at, (known, label)): (usize, (&str, Option<&str>))| {
         let (after_unknown, before_unknown) = (at > 0, label.is_some());
         (after_unknown && before_unknown && wanted.contains(known))
-            || (!known.is_empty() && before_unknown && cuts().any(|(head, _)| known.ends_with(head)))
-            || (!known.is_empty() && after_unknown && cuts().any(|(_, tail)| known.starts_with(tail)))
+            || (!known.is_empty()
+                && before_unknown
+                && cuts().any(|(head, _)| known.ends_with(head)))
+            || (!known.is_empty()
+                && after_unknown
+                && cuts().any(|(_, tail)| known.starts_with(tail)))
     };
-    wanted.is_empty() || (cuts().next().is_some() && stretches(text).into_iter().enumerate().any(straddles))
+    wanted.is_empty()
+        || (cuts().next().is_some() && stretches(text).into_iter().enumerate().any(straddles))
 }
 
 fn substr(call: &Call) -> Result<Value> {
     let (text, offset, length) = (call[0].text()?, call[1].integer()?, call[2].integer()?);
-    let start = if offset < 0 { (text.chars().count() as i64).saturating_add(offset).max(0) } else { offset };
-    Ok(text.chars().skip(start as usize).take(usize::try_from(length).unwrap_or(usize::MAX)).collect::<String>().into())
+    let start = if offset < 0 {
+        (text.chars().count() as i64).saturating_add(offset).max(0)
+    } else {
+        offset
+    };
+    Ok(text
+        .chars()
+        .skip(start as usize)
+        .take(usize::try_from(length).unwrap_or(usize::MAX))
+        .collect::<String>()
+        .into())
 }
 
 fn title(call: &Call) -> Result<Value> {
@@ -166,8 +204,13 @@ fn matches(call: &Call) -> Result<Vec<Value>> {
 
 /// The match itself, its groups as a list, or its named groups as a map.
 fn captured(regex: &Regex, found: &Captures) -> Value {
-    let text = |group: Option<regex::Match>| group.map_or(Value::Null, |group| group.as_str().into());
-    let named: Entries = regex.capture_names().flatten().map(|name| (name.to_owned(), text(found.name(name)))).collect();
+    let text =
+        |group: Option<regex::Match>| group.map_or(Value::Null, |group| group.as_str().into());
+    let named: Entries = regex
+        .capture_names()
+        .flatten()
+        .map(|name| (name.to_owned(), text(found.name(name))))
+        .collect();
     match found.len() {
         1 => text(found.get(0)),
         _ if named.is_empty() => found.iter().skip(1).map(text).collect(),

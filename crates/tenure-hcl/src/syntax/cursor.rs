@@ -47,7 +47,11 @@ impl<'s> Cursor<'s> {
         self.with_brackets(true, parse)
     }
 
-    pub(super) fn with_brackets<T>(&mut self, inside: bool, parse: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn with_brackets<T>(
+        &mut self,
+        inside: bool,
+        parse: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let outer = std::mem::replace(&mut self.in_brackets, inside);
         let parsed = parse(self);
         self.in_brackets = outer;

@@ -32,7 +32,10 @@ impl Cursor<'_> {
         let mut rest = Vec::new();
         loop {
             let ahead = self.ahead();
-            let Some(operator) = operators.iter().find(|operator| ahead.starts_with(**operator)) else { break };
+            let Some(operator) = operators.iter().find(|operator| ahead.starts_with(**operator))
+            else {
+                break;
+            };
             self.expect(operator)?;
             rest.push((*operator, self.binary(level + 1)?));
         }
@@ -113,7 +116,9 @@ impl Cursor<'_> {
         self.digits();
         for marks in [&["."][..], &["e+", "e-", "E+", "E-", "e", "E"]] {
             let after = marks.iter().find_map(|mark| self.rest().strip_prefix(mark));
-            if let Some(after) = after.filter(|after| after.starts_with(|c: char| c.is_ascii_digit())) {
+            if let Some(after) =
+                after.filter(|after| after.starts_with(|c: char| c.is_ascii_digit()))
+            {
                 self.at += self.rest().len() - after.len();
                 self.digits();
             }
@@ -143,7 +148,11 @@ impl Cursor<'_> {
     }
 
     fn tuple(&mut self) -> Parsed<Kind> {
-        if self.eat_keyword("for") { self.comprehension("]") } else { Ok(Kind::Tuple(self.items("]")?.0)) }
+        if self.eat_keyword("for") {
+            self.comprehension("]")
+        } else {
+            Ok(Kind::Tuple(self.items("]")?.0))
+        }
     }
 
     fn object(&mut self) -> Parsed<Kind> {
@@ -177,7 +186,8 @@ impl Cursor<'_> {
     /// What follows the keyword `for`, in an expression or a template.
     pub(super) fn loop_header(&mut self) -> Parsed<Loop> {
         let first = self.name()?.to_owned();
-        let (key, value) = if self.eat(",") { (Some(first), self.name()?.to_owned()) } else { (None, first) };
+        let (key, value) =
+            if self.eat(",") { (Some(first), self.name()?.to_owned()) } else { (None, first) };
         self.expect("in")?;
         Ok(Loop { key, value, collection: self.expression()? })
     }

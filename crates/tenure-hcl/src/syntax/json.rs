@@ -11,7 +11,8 @@ use crate::Value;
 
 pub(super) fn parse(source: &Arc<Source>, templates: bool) -> Parsed<Expr> {
     let reader = Reader { source, templates };
-    let root: &RawValue = serde_json::from_str(&source.text).map_err(|error| reader.malformed(0, &error))?;
+    let root: &RawValue =
+        serde_json::from_str(&source.text).map_err(|error| reader.malformed(0, &error))?;
     reader.expression(root, 0)
 }
 
@@ -33,13 +34,18 @@ impl Reader<'_> {
         let span = start..start + text.len();
         let malformed = |error| self.malformed(start, &error);
         if depth > MAX_NESTING {
-            return Err(self.source.error(start, format!("nested more than {MAX_NESTING} levels deep")));
+            return Err(self
+                .source
+                .error(start, format!("nested more than {MAX_NESTING} levels deep")));
         }
         let kind = if text.starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
-            Kind::Tuple(items.iter().map(|item| self.expression(item, depth + 1)).collect::<Parsed<_>>()?)
+            Kind::Tuple(
+                items.iter().map(|item| self.expression(item, depth + 1)).collect::<Parsed<_>>()?,
+            )
         } else if text.starts_with('{') {
-            let entries: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(malformed)?;
+            let entries: BTreeMap<String, &RawValue> =
+                serde_json::from_str(text).map_err(malformed)?;
             let entries = entries.iter().map(|(key, value)| {
                 let value = self.expression(value, depth + 1)?;
                 let span = self.key_before(value.span.start);

@@ -106,7 +106,12 @@ impl Body {
         let Kind::Object(entries) = &object.kind else { return None };
         let attributes = entries.iter().filter_map(|(key, expr)| {
             let name = key.as_text()?.to_owned();
-            Some(Attribute { name, name_span: key.span.clone(), expr: expr.clone(), source: source.clone() })
+            Some(Attribute {
+                name,
+                name_span: key.span.clone(),
+                expr: expr.clone(),
+                source: source.clone(),
+            })
         });
         Some(Self { attributes: attributes.collect(), blocks: Vec::new() })
     }
@@ -175,7 +180,11 @@ pub enum Kind {
     Reference(String, Vec<Step>),
     /// Steps after anything else: `f(x).y`.
     Traversal(Box<Expr>, Vec<Step>),
-    Call { name: String, args: Vec<Expr>, expand_last: bool },
+    Call {
+        name: String,
+        args: Vec<Expr>,
+        expand_last: bool,
+    },
     Not(Box<Expr>),
     Negate(Box<Expr>),
     /// Operators of one precedence, from left to right.

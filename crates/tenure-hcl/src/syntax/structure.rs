@@ -17,7 +17,12 @@ impl Cursor<'_> {
             let name_span = start..self.at;
             if self.eat("=") {
                 let expr = self.expression()?;
-                body.attributes.push(Attribute { name, name_span, expr, source: self.source.clone() });
+                body.attributes.push(Attribute {
+                    name,
+                    name_span,
+                    expr,
+                    source: self.source.clone(),
+                });
             } else {
                 body.blocks.push(self.block(name, start)?);
             }

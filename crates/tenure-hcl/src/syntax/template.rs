@@ -63,7 +63,11 @@ impl Cursor<'_> {
                 before.truncate(before.trim_end().len());
             }
             self.bracketed(|cursor| {
-                tokens.push(if is_directive { cursor.directive()? } else { Token::Interpolation(cursor.expression()?) });
+                tokens.push(if is_directive {
+                    cursor.directive()?
+                } else {
+                    Token::Interpolation(cursor.expression()?)
+                });
                 strip_next = cursor.eat("~");
                 cursor.expect("}")
             })?;
@@ -125,7 +129,9 @@ impl Cursor<'_> {
             Some(b'U') => code(10),
             _ => None,
         };
-        let Some((character, length)) = escaped else { return self.fail("an escape sequence is not valid") };
+        let Some((character, length)) = escaped else {
+            return self.fail("an escape sequence is not valid");
+        };
         self.at += length;
         Ok(character)
     }
@@ -147,17 +153,25 @@ impl Cursor<'_> {
             [] => Kind::Literal("".into()),
             [Part::Text(text)] => Kind::Literal(text.as_str().into()),
             // "${x}" is x itself, whatever its type.
-            [Part::Interpolation(only)] => std::mem::replace(&mut only.kind, Kind::Tuple(Vec::new())),
+            [Part::Interpolation(only)] => {
+                std::mem::replace(&mut only.kind, Kind::Tuple(Vec::new()))
+            }
             _ => Kind::Template(parts),
         };
         Ok(self.since(start, kind))
     }
 
     /// The parts up to one of the `closers`, and which one it was; `""` is the end.
-    fn parts(&mut self, tokens: &mut std::vec::IntoIter<Token>, closers: &[&str]) -> Parsed<(Vec<Part>, &'static str)> {
+    fn parts(
+        &mut self,
+        tokens: &mut std::vec::IntoIter<Token>,
+        closers: &[&str],
+    ) -> Parsed<(Vec<Part>, &'static str)> {
         let mut parts = Vec::new();
         let closer = loop {
-            let mut inner = |closers: &[&str], tokens: &mut _| self.nested(|cursor| cursor.parts(tokens, closers));
+            let mut inner = |closers: &[&str], tokens: &mut _| {
+                self.nested(|cursor| cursor.parts(tokens, closers))
+            };
             match tokens.next() {
                 None => break "",
                 Some(Token::Close(closer)) => break closer,
@@ -166,15 +180,22 @@ impl Cursor<'_> {
                     _ => parts.push(Part::Text(text)),
                 },
                 Some(Token::Interpolation(expr)) => parts.push(Part::Interpolation(expr)),
-                Some(Token::For(over)) => parts.push(Part::For(over, inner(&["endfor"], tokens)?.0)),
+                Some(Token::For(over)) => {
+                    parts.push(Part::For(over, inner(&["endfor"], tokens)?.0))
+                }
                 Some(Token::If(condition)) => {
                     let (yes, closer) = inner(&["else", "endif"], tokens)?;
-                    let no = if closer == "else" { inner(&["endif"], tokens)?.0 } else { Vec::new() };
+                    let no =
+                        if closer == "else" { inner(&["endif"], tokens)?.0 } else { Vec::new() };
                     parts.push(Part::If(condition, yes, no));
                 }
             }
         };
-        if closers.contains(&closer) { Ok((parts, closer)) } else { self.fail("template directives do not pair up") }
+        if closers.contains(&closer) {
+            Ok((parts, closer))
+        } else {
+            self.fail("template directives do not pair up")
+        }
     }
 }
 

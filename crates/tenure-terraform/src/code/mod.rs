@@ -1,4 +1,26 @@
 //! Terraform code: which directories are roots, and what each root declares.
+//!
+//! [`discover`] finds the roots. [`evaluate`] loads each module's `config`, makes a `module` for each
+//! call of it, and evaluates only what the resources that matter refer to.
+
+mod arguments;
+mod computed;
+mod config;
+mod discover;
+mod json_blocks;
+mod locate;
+mod module;
+mod names;
+mod providers;
+mod refactoring;
+mod registry;
+mod repetition;
+mod resources;
+mod root;
+mod run;
+mod sources;
+mod terragrunt;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,6 +28,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tenure_git::Repositories;
+
+pub use discover::{discover, is_source_file};
+pub use locate::locate;
+pub use root::{Evaluation, evaluate, evaluate_with_moves};
 
 /// What the user adds to the code.
 #[derive(Clone)]
@@ -15,7 +41,7 @@ pub struct Options {
     pub vars: Vec<(String, String)>,
     pub var_files: Vec<PathBuf>,
     pub environments: Vec<Environment>,
-    /// Where registry modules may be downloaded to; `None` keeps off the network.
+    /// Set when modules may be downloaded; `None` keeps off the network.
     pub fetch_into: Option<PathBuf>,
 }
 

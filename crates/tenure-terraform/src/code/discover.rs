@@ -1,0 +1,159 @@
+//! Which directories are roots, and in which environments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use tenure_hcl::Session;
+use tenure_model::BlindSpot;
+
+use super::config::{self, Config};
+use super::{Options, RootSpec, sources, terragrunt, variables};
+
+/// Directories under one of these names hold modules, unless they show that they are applied.
+const MODULE_FOLDERS: [&str; 4] = ["modules", "module", "_modules", "terraform-modules"];
+
+/// Whether Terraform, OpenTofu or Terragrunt reads this file as code.
+pub fn is_source_file(path: &Path) -> bool {
+    config::stem(path).is_some() || path.ends_with(terragrunt::FILE)
+}
+
+/// What a directory shows of itself, from the least like a root to the most.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Look {
+    Module,
+    /// It configures no provider, and has variables that nothing sets.
+    Incomplete,
+    Runnable,
+    /// It has a state or an environment, so it is a root even if something calls it.
+    Applied,
+}
+
+struct Candidate {
+    look: Look,
+    /// The directories of the modules that it calls.
+    calls: Vec<PathBuf>,
+    unread: Vec<BlindSpot>,
+}
+
+/// The roots among `files`, one for each environment. A module that nobody calls yields none.
+pub fn discover(files: &[PathBuf], options: &Options) -> (Vec<RootSpec>, Vec<BlindSpot>) {
+    let is_cached = |file: &Path| file.iter().any(|name| name == ".terragrunt-cache");
+    let sources = files.iter().filter(|file| is_source_file(file) && !is_cached(file));
+    let dirs: BTreeSet<_> = sources.filter_map(|file| file.parent()).collect();
+    let candidates: BTreeMap<_, _> =
+        dirs.par_iter().map(|dir| (*dir, inspect(dir, &dirs, options))).collect();
+    let called: BTreeSet<_> =
+        candidates.values().flat_map(|candidate| &candidate.calls).map(PathBuf::as_path).collect();
+    let tops: Vec<_> = candidates
+        .iter()
+        .filter(|(dir, found)| found.look == Look::Applied || !called.contains(*dir))
+        .collect();
+
+    let least = if tops.iter().any(|(_, found)| found.look >= Look::Runnable) {
+        Look::Runnable
+    } else {
+        Look::Incomplete
+    };
+    let (roots, uncalled): (Vec<_>, Vec<_>) =
+        tops.iter().copied().partition(|(_, found)| found.look >= least);
+    // A file that does not parse may be the very one that makes its directory a root.
+    let mut spots: Vec<_> = uncalled.iter().flat_map(|(_, found)| found.unread.clone()).collect();
+    spots.extend(circular(&candidates, tops.iter().map(|(dir, _)| **dir).collect()));
+    (roots.iter().flat_map(|(dir, _)| environments(dir, options)).collect(), spots)
+}
+
+fn inspect(dir: &Path, dirs: &BTreeSet<&Path>, options: &Options) -> Candidate {
+    let sandbox = options.repositories.sandbox();
+    let config = Config::load(dir, &Session::new(dir, sandbox.clone()));
+    let sources = config.calls.values().filter_map(|call| config::literal(&call.body, "source"));
+    let mut calls: Vec<_> =
+        sources.filter_map(|source| sources::working_copy(source, dir, options)).collect();
+    if let Some(outline) = terragrunt::outline(dir, dirs, options) {
+        calls.extend(outline.source.filter(|source| source != dir));
+        return Candidate {
+            look: if outline.is_unit { Look::Applied } else { Look::Module },
+            calls,
+            unread: config.unread,
+        };
+    }
+
+    let has_state = dir.join("terraform.tfstate").exists() || !workspaces(dir).is_empty();
+    let is_within = |folder: &&Path| folder.parent().is_some_and(|parent| sandbox.contains(parent));
+    let in_module_folder = dir
+        .ancestors()
+        .take_while(is_within)
+        .any(|folder| MODULE_FOLDERS.iter().any(|name| folder.ends_with(name)));
+    let is_unset = |(name, block): (&String, &tenure_hcl::syntax::Block)| {
+        block.body.attribute("default").is_none()
+            && options.var_files.is_empty()
+            && options.vars.iter().all(|(given, _)| given != name)
+    };
+    let look =
+        if has_state || options.environments.iter().any(|environment| environment.root == dir) {
+            Look::Applied
+        } else if config.backend().is_some() || !variables::automatic_files(dir).is_empty() {
+            Look::Runnable
+        } else if in_module_folder {
+            Look::Module
+        } else if config.providers.is_empty()
+            && config.calls.is_empty()
+            && config.variables.iter().any(is_unset)
+        {
+            Look::Incomplete
+        } else {
+            Look::Runnable
+        };
+    Candidate { look, calls, unread: config.unread }
+}
+
+/// Directories that are only called by each other, so that no root leads to them.
+fn circular<'c>(
+    candidates: &'c BTreeMap<&Path, Candidate>,
+    mut pending: Vec<&'c Path>,
+) -> Vec<BlindSpot> {
+    let mut reached = BTreeSet::new();
+    while let Some(dir) = pending.pop() {
+        if let Some(candidate) = candidates.get(dir).filter(|_| reached.insert(dir)) {
+            pending.extend(candidate.calls.iter().map(PathBuf::as_path));
+        }
+    }
+    let why = "it is only called from a cycle of modules";
+    let cut_off = candidates.keys().filter(|dir| !reached.contains(*dir));
+    cut_off
+        .map(|dir| BlindSpot::new(config::shown(dir), why, "remove the call that closes the cycle"))
+        .collect()
+}
+
+/// The workspaces that have a local state.
+fn workspaces(dir: &Path) -> Vec<String> {
+    let with_state = config::list(&dir.join("terraform.tfstate.d"))
+        .into_iter()
+        .filter(|path| path.join("terraform.tfstate").exists());
+    with_state.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
+}
+
+fn environments(dir: &Path, options: &Options) -> Vec<RootSpec> {
+    let spec = |name: Option<&str>, workspace: Option<&str>| RootSpec {
+        dir: dir.to_owned(),
+        environment: name.map(str::to_owned),
+        workspace: workspace.unwrap_or("default").to_owned(),
+    };
+    let configured = options.environments.iter().filter(|environment| environment.root == dir);
+    let mut specs: Vec<_> = configured
+        .map(|environment| spec(Some(&environment.name), environment.workspace.as_deref()))
+        .collect();
+    for name in workspaces(dir) {
+        if specs
+            .iter()
+            .all(|spec| spec.workspace != name && spec.environment.as_ref() != Some(&name))
+        {
+            specs.push(spec(Some(&name), Some(&name)));
+        }
+    }
+    let default_is_free = specs.iter().all(|spec| spec.workspace != "default");
+    if specs.is_empty() || (default_is_free && dir.join("terraform.tfstate").exists()) {
+        specs.insert(0, spec(None, None));
+    }
+    specs
+}
