@@ -58,11 +58,10 @@ impl Instances {
             let is_held = |name: &str| {
                 held.iter().any(|path| path.0.is_empty() || path.0 == [Step::Key(name.to_owned())])
             };
-            arguments.retain(|name, value| {
-                !value.is_null()
-                    && (value.is_known()
-                        || !is_held(name)
-                        || value.text().is_err() && !matches!(value, Value::Unknown(_)))
+            arguments.retain(|name, value| match value {
+                Value::Null => false,
+                Value::Unknown(_) | Value::String(_) => value.is_known() || !is_held(name),
+                _ => true,
             });
             let configured = with_open_blocks(
                 computed::complete(block, arguments, &address, module),
