@@ -7,6 +7,7 @@ mod arguments;
 mod computed;
 mod config;
 mod discover;
+mod found;
 mod json_blocks;
 mod locate;
 mod module;

@@ -220,6 +220,7 @@ fn clause(repetition: Repetition, written: &Attribute) -> String {
     let words = written.source.slice(&expr.span).split_whitespace().collect::<Vec<_>>().join(" ");
     match words.char_indices().nth(MAX_QUOTED_CHARS) {
         Some((end, _)) => format!("{}... {claim}", &words[..end]),
+        None if claim == "is true" && matches!(expr.kind, Kind::Binary(..)) => words,
         None => format!("{words} {claim}"),
     }
 }

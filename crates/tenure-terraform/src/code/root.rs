@@ -1,4 +1,4 @@
-//! Evaluates one root, and gathers what its modules declare.
+//! Evaluates one root.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -6,41 +6,16 @@ use std::path::Path;
 use serde_json::Value as Json;
 use tenure_hcl::syntax::Block;
 use tenure_hcl::{Entries, Error, STACK_BYTES, Value};
-use tenure_model::terraform::{self, Code, Resource, Root, RootCode};
-use tenure_model::{BlindSpot, Location, unknown};
+use tenure_model::terraform::{self, Resource, Root, RootCode};
+use tenure_model::{BlindSpot, Location};
 
 use super::arguments::arguments;
 use super::config::{self, Config};
+use super::found::Found;
 use super::module::Module;
-use super::refactoring::{self, Move, Removal};
-use super::repetition::{Doubt, Instance};
+use super::refactoring::{self, Removal};
 use super::run::Run;
-use super::{Options, RootSpec, resources, terragrunt, variables};
-
-/// The providers that put things in a cluster.
-const CLUSTER_PROVIDERS: [&str; 4] = ["argocd", "helm", "kubectl", "kubernetes"];
-/// Resources with one of these in their type have their arguments evaluated; others only when referred to.
-const TELLING_WORDS: &[&str] = &[
-    "argocd",
-    "helm",
-    "kube",
-    "k8s",
-    "k3s",
-    "k0s",
-    "cluster",
-    "eks",
-    "iam",
-    "talos",
-    "rke",
-    "remote_state",
-    "tfe_outputs",
-    "federated_identity",
-    "service_account",
-    "local_file",
-    "local_sensitive_file",
-    "terraform_data",
-];
-const CALL_META: &[&str] = &["count", "for_each", "depends_on", "providers", "lifecycle"];
+use super::{Options, RootSpec, terragrunt, variables};
 
 pub struct Evaluation {
     pub root: Root,
@@ -159,7 +134,7 @@ fn removed(
         let bare = refactoring::without_keys(address);
         let mut names = bare.rsplit('.').skip(1);
         let type_name = names.next()?.to_owned();
-        let is_data = names.next() == Some("data") && names.count() % 2 == 0;
+        let is_data = names.next() == Some("data") && names.count().is_multiple_of(2);
         let removed = Some(!removal.destroys.unwrap_or(!is_tofu));
         (!is_data).then(|| Resource {
             address: address.clone(),
@@ -191,142 +166,4 @@ fn blind_spots(run: &Run, unknowns: &BTreeSet<String>) -> Vec<BlindSpot> {
     spots.sort();
     spots.dedup();
     spots
-}
-
-#[derive(Default)]
-struct Found {
-    resources: Vec<Resource>,
-    unread_modules: Vec<terraform::Block>,
-    moves: Vec<Move>,
-    removals: Vec<Removal>,
-    /// The labels of the unknowns in what goes into a cluster.
-    unknowns: BTreeSet<String>,
-}
-
-impl Found {
-    fn add_module(&mut self, module: &Module) {
-        self.moves.extend(refactoring::moves(module));
-        self.removals.extend(refactoring::removals(module));
-        for (reference, block) in &module.config.resources {
-            self.add_resource(reference, block, module);
-        }
-        for (name, block) in &module.config.calls {
-            let Some(call) = module.call(name, block) else { continue };
-            call.modules.iter().for_each(|child| self.add_module(child));
-            let unread = call.instances.iter().skip(call.modules.len());
-            self.unread_modules
-                .extend(unread.map(|instance| unread_module(name, block, instance, module)));
-        }
-    }
-
-    fn add_resource(&mut self, reference: &str, block: &Block, module: &Module) {
-        let type_name = block.label(0);
-        let is_telling = TELLING_WORDS.iter().any(|word| type_name.contains(word));
-        let evaluated = is_telling.then(|| module.evaluated(reference, block)).flatten();
-        let instances = evaluated
-            .as_ref()
-            .map_or_else(|| module.instances(reference, block), |found| found.instances.clone());
-        let prevent_destroy = block
-            .body
-            .block("lifecycle")
-            .and_then(|lifecycle| lifecycle.body.attribute("prevent_destroy"));
-        for (at, instance) in instances.iter().enumerate() {
-            let arguments = evaluated
-                .as_ref()
-                .map_or(Entries::new().into(), |found| found.arguments[at].clone());
-            let doubts = doubts(instance, module);
-            if block.kind != "data"
-                && CLUSTER_PROVIDERS.iter().any(|provider| type_name.starts_with(provider))
-            {
-                let texts =
-                    doubts.iter().map(|doubt| doubt.cause.clone()).chain(unknown_text(&arguments));
-                texts.for_each(|text| {
-                    self.unknowns.extend(unknown::references(&text).map(str::to_owned))
-                });
-            }
-            let code = Code {
-                location: block.location(),
-                attributes: arguments.to_json(),
-                base_dir: module.run.session.base_dir(),
-                provider: is_telling.then(|| module.provider_of(block, instance)).flatten(),
-                condition: condition(&doubts),
-                ignore_changes: resources::ignore_changes(block),
-                prevent_destroy: prevent_destroy
-                    .is_some_and(|flag| module.evaluator().attribute(flag).bool() == Ok(true)),
-                unstable: unstable(&arguments, module.run),
-            };
-            let address = format!("{}{reference}{}", module.prefix, instance.key);
-            let (type_name, is_data) = (type_name.to_owned(), block.kind == "data");
-            self.resources.push(Resource {
-                address,
-                type_name,
-                is_data,
-                code: Some(code),
-                ..Resource::default()
-            });
-        }
-    }
-}
-
-fn unknown_text(value: &Value) -> Option<String> {
-    (!value.is_known()).then(|| value.to_json().to_string())
-}
-
-/// The doubts about an instance and the modules around it, the outermost first.
-fn doubts(instance: &Instance, module: &Module) -> Vec<Doubt> {
-    let around =
-        module.lineage().filter_map(|module| module.caller.as_ref()?.instance.doubt.clone());
-    let mut doubts: Vec<_> = instance.doubt.clone().into_iter().chain(around).collect();
-    doubts.reverse();
-    doubts.dedup_by(|inner, outer| inner.cause == outer.cause);
-    doubts
-}
-
-fn condition(doubts: &[Doubt]) -> Option<String> {
-    doubts
-        .iter()
-        .map(|doubt| doubt.clause.clone())
-        .reduce(|outer, inner| format!("{outer} and {inner}"))
-}
-
-fn unstable(arguments: &Value, run: &Run) -> Vec<(String, String, Location)> {
-    let (calls, mut found) = (run.session.unstable.borrow(), Vec::new());
-    for (name, value) in arguments.entries().filter(|_| !calls.is_empty()) {
-        let text = unknown_text(value).unwrap_or_default();
-        let used = calls.iter().filter(|call| text.contains(&call.label));
-        found.extend(used.map(|call| (name.clone(), call.function.clone(), call.location.clone())));
-    }
-    found
-}
-
-/// Beside its inputs it has `count`, the condition under which it exists, and `providers`, the
-/// settings of those that reach a cluster.
-fn unread_module(
-    name: &str,
-    block: &Block,
-    instance: &Instance,
-    caller: &Module,
-) -> terraform::Block {
-    let mut attributes =
-        Value::from(arguments(&block.body, CALL_META, &instance.bind(caller.evaluator())))
-            .to_json();
-    attributes["source"] = tenure_model::repo_url::without_credentials(
-        attributes["source"].as_str().unwrap_or_default(),
-    )
-    .into();
-    if let Some(condition) = condition(&doubts(instance, caller)) {
-        attributes["count"] = condition.into();
-    }
-    let settings = |wanted: &&str| {
-        Some((
-            (*wanted).to_owned(),
-            caller.provider_for(block, instance, wanted)?.attributes.clone(),
-        ))
-    };
-    attributes["providers"] = CLUSTER_PROVIDERS.iter().filter_map(settings).collect();
-    terraform::Block {
-        name: format!("{}module.{name}{}", caller.prefix, instance.key),
-        attributes,
-        location: block.location(),
-    }
 }

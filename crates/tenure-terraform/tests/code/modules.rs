@@ -159,3 +159,28 @@ fn a_cycle_of_modules_ends_in_a_message() {
     let tree = Tree::new(&[cycle[0], cycle[1], ("main.tf", "module \"a\" { source = \"./a\" }")]);
     assert!(whys(&tree.evaluate()).contains("calls itself"));
 }
+
+#[test]
+fn a_git_source_is_read_at_its_revision() {
+    let mut tree = Tree::new(&[(
+        "main.tf",
+        "module \"m\" { source = \"git@example.com:acme/modules.git//web?ref=v1\" }",
+    )]);
+    let other = Tree::new(&[("web/main.tf", RELEASE)]);
+    for args in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "First"], &["tag", "v1"]] {
+        assert!(
+            tenure_lab::tools::command("git")
+                .args(args)
+                .current_dir(&other.dir)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    std::fs::write(other.dir.join("web/main.tf"), "resource \"helm_release\" \"later\" {}")
+        .unwrap();
+    let mapped = [("https://example.com/acme/modules".to_owned(), other.dir.clone())];
+    tree.options.repositories =
+        Arc::new(Repositories::new(std::slice::from_ref(&tree.dir), &mapped, None).unwrap());
+    assert_eq!(addresses(&tree.evaluate()), ["module.m.helm_release.web"]);
+}
