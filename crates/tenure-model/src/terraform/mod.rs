@@ -1,5 +1,11 @@
 //! Terraform and OpenTofu roots, with code, state and plan joined by address.
 
+mod clusters;
+mod module_source;
+
+pub use clusters::{ClusterType, cluster_type, module_creates_cluster};
+pub use module_source::ModuleSource;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -54,7 +60,8 @@ pub struct Resource {
     pub type_name: String,
     pub is_data: bool,
     pub code: Option<Code>,
-    /// Attributes in state, as `show -json` has them.
+    /// Attributes in state, as `show -json` has them. In a very large state they are left empty
+    /// for resources that have nothing to do with Kubernetes.
     pub state: Option<Value>,
     pub change: Option<Change>,
     /// Which cluster its provider talks to; for `argocd_*`, the one that runs that Argo CD.
@@ -67,6 +74,20 @@ pub struct Resource {
     pub planned: Vec<Declaration>,
     /// A `removed` block covers it: `Some(true)` when that block only forgets it.
     pub removed: Option<bool>,
+}
+
+impl Resource {
+    /// Whether applying it brings a Kubernetes cluster into being.
+    pub fn creates_cluster(&self) -> bool {
+        !self.is_data && cluster_type(&self.type_name).is_some()
+    }
+}
+
+impl Block {
+    /// Whether this unread module is one that creates a cluster.
+    pub fn creates_cluster(&self) -> bool {
+        self.attributes["source"].as_str().is_some_and(module_creates_cluster)
+    }
 }
 
 /// One instance of a resource block, evaluated.
