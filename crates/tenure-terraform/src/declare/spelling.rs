@@ -44,6 +44,8 @@ impl Dialect {
             Value::Object(_) if is_map => string_map(item),
             Value::Object(_) => self.block(key, item),
             Value::Null if list.is_some() => self.block(key, item),
+            // `value` is text everywhere but in an autoscaler's scaling policy.
+            Value::Number(_) if parent == "policy" => item.clone(),
             _ => self.scalar(key, item),
         };
         match (value, list) {

@@ -184,6 +184,10 @@ fn reshape(kind: &str, body: &mut Value) {
                 spec.extend(source);
             }
         }
+        // State holds this default for every type of Service.
+        ("Service", Some(spec)) if spec.get("type").is_none_or(|it| it != "LoadBalancer") => {
+            spec.remove("allocateLoadBalancerNodePorts");
+        }
         ("PriorityClass", _) => {
             if let Ok(value) = body["value"].text().parse::<i64>() {
                 body["value"] = value.into();

@@ -144,8 +144,9 @@ resource "kubernetes_horizontal_pod_autoscaler_v2" "web" {
   spec {
     max_replicas = 5
     scale_target_ref {
-      kind = "Deployment"
-      name = "web"
+      api_version = "apps/v1"
+      kind        = "Deployment"
+      name        = "web"
     }
     metric {
       type = "Resource"
