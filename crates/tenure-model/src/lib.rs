@@ -1,6 +1,8 @@
 //! Objects, owners, claims and findings, with no I/O.
 
 pub mod argocd;
+pub mod config;
+pub mod estate;
 pub mod helm;
 pub mod kinds;
 pub mod live;
@@ -8,10 +10,12 @@ pub mod repo_url;
 pub mod secret;
 pub mod terraform;
 pub mod unknown;
+pub mod words;
 
 mod blind_spot;
 mod cluster_hint;
 mod field_path;
+mod finding;
 mod json;
 mod location;
 mod object;
@@ -20,6 +24,7 @@ mod system;
 pub use blind_spot::BlindSpot;
 pub use cluster_hint::ClusterHint;
 pub use field_path::{FieldPath, Step};
+pub use finding::{Finding, Fix, FixEdit, Label, Severity};
 pub use json::Json;
 pub use location::{Location, Span};
 pub use object::{Manifest, ObjectId};

@@ -1,0 +1,98 @@
+use std::sync::Arc;
+
+use super::{ClusterId, OwnerId};
+use crate::helm::{ChartInstall, Rendering};
+use crate::{FieldPath, Manifest, ObjectId};
+
+/// One object on one cluster, with everybody who claims it.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub id: ObjectId,
+    pub cluster: ClusterId,
+    /// At most one for each owner.
+    pub claims: Vec<Claim>,
+    /// An index into its live cluster's objects.
+    pub live: Option<usize>,
+}
+
+impl Object {
+    pub fn claim_of(&self, owner: OwnerId) -> Option<&Claim> {
+        self.claims.iter().find(|claim| claim.owner == owner)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub owner: OwnerId,
+    pub hold: Hold,
+    /// What the owner's code or Git asks for.
+    pub desired: Option<Manifest>,
+    /// What Terraform's state or the release's record holds.
+    pub recorded: Option<Manifest>,
+    /// State, a release record, an Application's status or a mark shows that it is in force.
+    pub applied: bool,
+    /// It is in force, but the checkout no longer declares it.
+    pub leaving: bool,
+    /// What must be true for it to count, as a clause.
+    pub condition: Option<Arc<str>>,
+    /// An index into the estate's releases, when the object comes from a chart.
+    pub release: Option<usize>,
+}
+
+/// How much of an object a claim covers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Hold {
+    Whole,
+    Fields(Vec<FieldPath>),
+    /// Created but not kept up: a hook, or a CRD from a release's `crds/` directory.
+    Made,
+    /// An Application tracks it without rendering it, and would prune it.
+    Extraneous,
+}
+
+impl Claim {
+    pub fn new(owner: OwnerId, hold: Hold) -> Self {
+        Self {
+            owner,
+            hold,
+            desired: None,
+            recorded: None,
+            applied: false,
+            leaving: false,
+            condition: None,
+            release: None,
+        }
+    }
+
+    /// The object as this owner would write it.
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.desired.as_ref().or(self.recorded.as_ref())
+    }
+}
+
+/// A chart installed under a release name. It stands even when the chart could not be rendered.
+#[derive(Clone, Debug)]
+pub struct ReleaseClaim {
+    pub owner: OwnerId,
+    pub cluster: ClusterId,
+    pub namespace: String,
+    pub name: String,
+    /// `None` for a release known only from its records.
+    pub install: Option<ChartInstall>,
+    pub rendering: Arc<Rendering>,
+    /// Whether the owner's claims list every object of the release.
+    pub complete: bool,
+    /// An index into its live cluster's releases.
+    pub record: Option<usize>,
+    pub condition: Option<Arc<str>>,
+}
+
+impl ReleaseClaim {
+    pub fn installs(&self, chart: &str) -> bool {
+        self.rendering.charts.iter().any(|installed| installed.name == chart)
+    }
+
+    pub fn qualified_name(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
