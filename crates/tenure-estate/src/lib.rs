@@ -1,1 +1,18 @@
-//! Runs the readers and merges what they saw.
+//! Runs the readers until nothing new turns up, and merges what they saw.
+//!
+//! Terraform and the live clusters are read first. Then `tree` follows Applications from parent
+//! to child and `identity` decides which cluster each claim lands on. Each can change the other's
+//! input (a cluster Secret feeds a generator), so they alternate until both stand still. `merge`
+//! turns the result into owners and claims.
+
+mod config;
+mod files;
+mod hosts;
+mod identity;
+mod merge;
+mod reader;
+mod terraform;
+mod tree;
+
+pub use config::load_config;
+pub use reader::{Reader, Sources};

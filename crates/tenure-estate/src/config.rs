@@ -1,0 +1,44 @@
+//! Finds and reads `tenure.toml`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use tenure_files::{MAX_SOURCE_BYTES, read_text, relative};
+use tenure_model::config::{Config, FILE_NAME, VERSION};
+
+/// The named file, or else the nearest `tenure.toml` from the first path up to its checkout's top.
+pub fn load_config(named: Option<&Path>, paths: &[PathBuf]) -> Result<Config> {
+    let file = match named {
+        Some(file) => file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?,
+        None => match nearest(paths) {
+            Some(file) => file,
+            None => return Ok(Config::default()),
+        },
+    };
+    let shown = relative(&file).display().to_string();
+    let text = read_text(&file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {shown}"))?;
+    let pointed = |error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        anyhow!("{shown}:{}: {}", before.matches('\n').count() + 1, error.message())
+    };
+    let table: toml::Table = toml::from_str(&text).map_err(pointed)?;
+    if let Some(version) = table.get("version").and_then(toml::Value::as_integer)
+        && version != i64::from(VERSION)
+    {
+        bail!("{shown} has version {version}, and this tenure reads version {VERSION}");
+    }
+    Ok(Config { file: Some(file), ..toml::from_str(&text).map_err(pointed)? })
+}
+
+fn nearest(paths: &[PathBuf]) -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let starts = if paths.is_empty() { std::slice::from_ref(&here) } else { paths };
+    starts.iter().filter_map(|path| path.canonicalize().ok()).find_map(|start| {
+        let checkout = start.ancestors().find(|dir| dir.join(".git").exists());
+        let top = checkout.or(start.starts_with(&here).then_some(&here)).unwrap_or(&start);
+        let files = start.ancestors().take_while(|dir| dir.starts_with(top));
+        // A link could name any file on the machine, and errors would describe it.
+        let is_file = |file: &PathBuf| file.symlink_metadata().is_ok_and(|meta| meta.is_file());
+        files.map(|dir| dir.join(FILE_NAME)).find(is_file)
+    })
+}

@@ -1,0 +1,93 @@
+//! What is known about one cluster, and when that rules out its being another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use tenure_model::{ObjectId, unknown};
+
+use super::{Environment, SymbolId};
+
+#[derive(Clone, Default)]
+pub(super) struct Evidence {
+    pub(super) members: BTreeSet<SymbolId>,
+    /// Indexes of `[[cluster]]` entries in `tenure.toml`.
+    pub(super) configured: BTreeSet<usize>,
+    pub(super) live: BTreeSet<usize>,
+    pub(super) servers: BTreeSet<String>,
+    pub(super) contexts: BTreeSet<String>,
+    pub(super) kubeconfigs: BTreeSet<String>,
+    pub(super) cloud_names: BTreeSet<String>,
+    /// A root, and the address in it that creates the cluster.
+    pub(super) created: BTreeSet<(usize, String)>,
+    /// The roots that talk to it: directory and environment.
+    pub(super) roots: BTreeSet<(PathBuf, Option<String>)>,
+    /// The Argo CDs that reach it from outside, by its server.
+    pub(super) remote_from: BTreeSet<SymbolId>,
+    /// The names that Applications call it by.
+    pub(super) destination_names: BTreeSet<String>,
+    /// What Terraform's state records of objects in it, that no other cluster would match.
+    pub(super) fingerprints: BTreeMap<ObjectId, String>,
+    pub(super) environment: Environment,
+    /// The Applications that Git or Terraform puts in it.
+    pub(super) applications: BTreeSet<ObjectId>,
+    pub(super) installs_argocd: bool,
+    /// How to call it when it has no name.
+    pub(super) description: String,
+}
+
+impl Evidence {
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        self.members.append(&mut other.members);
+        self.configured.append(&mut other.configured);
+        self.live.append(&mut other.live);
+        self.servers.append(&mut other.servers);
+        self.contexts.append(&mut other.contexts);
+        self.kubeconfigs.append(&mut other.kubeconfigs);
+        self.cloud_names.append(&mut other.cloud_names);
+        self.created.append(&mut other.created);
+        self.roots.append(&mut other.roots);
+        self.remote_from.append(&mut other.remote_from);
+        self.destination_names.append(&mut other.destination_names);
+        self.fingerprints.append(&mut other.fingerprints);
+        self.environment.absorb(&other.environment);
+        self.applications.append(&mut other.applications);
+        self.installs_argocd |= other.installs_argocd;
+    }
+
+    /// Whether facts show two clusters.
+    pub(super) fn contradicts(&self, other: &Self) -> bool {
+        let named_apart = !self.cloud_names.is_empty()
+            && !other.cloud_names.is_empty()
+            && !(self.cloud_names.iter())
+                .any(|a| other.cloud_names.iter().any(|b| unknown::may_equal(a, b)));
+        let recorded_apart = (self.fingerprints.iter())
+            .any(|(id, mine)| other.fingerprints.get(id).is_some_and(|theirs| theirs != mine));
+        named_apart
+            || recorded_apart
+            || apart(&self.configured, &other.configured)
+            || apart(&self.live, &other.live)
+            || apart(&self.servers, &other.servers)
+            || apart(&self.created, &other.created)
+            || apart(&self.destination_names, &other.destination_names)
+            || !self.remote_from.is_disjoint(&other.members)
+            || !other.remote_from.is_disjoint(&self.members)
+    }
+
+    /// Whether facts, or the way that things are named and laid out, show two clusters.
+    pub(super) fn differs(&self, other: &Self) -> bool {
+        // The user's own kubeconfig may call a cluster anything.
+        let both_declared = self.live.is_empty() && other.live.is_empty();
+        let two_workspaces = self.roots.iter().any(|(dir, environment)| {
+            other.roots.iter().any(|theirs| theirs.0 == *dir && theirs.1 != *environment)
+        });
+        self.contradicts(other)
+            || two_workspaces
+            || self.environment.differs(&other.environment)
+            || (both_declared && apart(&self.contexts, &other.contexts))
+            || (both_declared && apart(&self.kubeconfigs, &other.kubeconfigs))
+    }
+}
+
+pub(super) fn apart<T: Ord>(a: &BTreeSet<T>, b: &BTreeSet<T>) -> bool {
+    !a.is_empty() && !b.is_empty() && a.is_disjoint(b)
+}

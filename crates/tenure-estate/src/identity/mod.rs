@@ -1,0 +1,133 @@
+//! Decides which providers, destinations and contexts are one cluster.
+//!
+//! Each way of naming a cluster is a [`Symbol`]. `gather` collects the evidence about each, and
+//! `join` merges symbols, strongest evidence first. What is left is either different or unknown.
+
+mod environment;
+mod evidence;
+mod gather;
+mod join;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+use tenure_model::config::Config;
+use tenure_model::estate::{Cluster, ClusterId, Clusters};
+use tenure_model::{ClusterHint, Location, Manifest, repo_url, unknown};
+
+pub(crate) use environment::Environment;
+use evidence::Evidence;
+
+use crate::Sources;
+use crate::reader::Seen;
+use crate::tree::{Node, Tree};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Symbol {
+    /// What a Terraform provider talks to.
+    Provider { root: usize, hints: Vec<ClusterHint>, aliased: bool },
+    Live(usize),
+    /// Where somebody applies the parent Application that is written here.
+    Tree(Location),
+    /// Where somebody applies Applications that no parent renders.
+    Unreached { environment: Environment, configured: Option<usize>, directory: Option<PathBuf> },
+    /// A cluster that the Argo CD on `host` deploys to.
+    Destination { host: SymbolId, server: String, name: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SymbolId(usize);
+
+#[derive(Default)]
+pub(crate) struct Symbols {
+    all: Vec<Symbol>,
+    ids: HashMap<Symbol, SymbolId>,
+}
+
+impl Symbols {
+    pub(crate) fn intern(&mut self, symbol: Symbol) -> SymbolId {
+        *self.ids.entry(symbol).or_insert_with_key(|symbol| {
+            self.all.push(symbol.clone());
+            SymbolId(self.all.len() - 1)
+        })
+    }
+
+    /// The id of a provider or a live cluster, all of which the tree has interned.
+    pub(crate) fn id(&self, symbol: &Symbol) -> SymbolId {
+        self.ids[symbol]
+    }
+
+    fn get(&self, id: SymbolId) -> &Symbol {
+        &self.all[id.0]
+    }
+}
+
+pub(crate) struct Identity<'s> {
+    pub(crate) clusters: Clusters,
+    of_symbol: BTreeMap<SymbolId, ClusterId>,
+    environments: Vec<Environment>,
+    sources: &'s Sources,
+}
+
+impl Identity<'_> {
+    pub(crate) fn cluster(&self, symbol: SymbolId) -> ClusterId {
+        self.of_symbol[&symbol]
+    }
+
+    /// Whether a file that is applied by hand could be meant for this cluster.
+    pub(crate) fn may_hold(&self, cluster: ClusterId, manifest: &Manifest) -> bool {
+        let directory = manifest.location.as_ref().and_then(|location| location.file.parent());
+        directory.is_none_or(|dir| {
+            !Environment::of_path(dir, self.sources).differs(&self.environments[cluster.0])
+        })
+    }
+}
+
+/// The `[[cluster]]` entry whose `applications` hold this node's file.
+pub(crate) fn configured_for(node: &Node, config: &Config) -> Option<usize> {
+    let file = &node.manifest.location.as_ref()?.file;
+    let holds = |path: &PathBuf| config.dir().join(path).canonicalize().is_ok_and(|p| file.starts_with(p));
+    config.cluster.iter().position(|cluster| cluster.applications.iter().any(holds))
+}
+
+pub(crate) fn resolve<'s>(
+    seen: &Seen,
+    tree: &Tree,
+    symbols: &Symbols,
+    sources: &'s Sources,
+) -> Identity<'s> {
+    let classes = join::classes(gather::evidence(seen, tree, symbols, sources), seen, tree, symbols);
+    let mut taken = HashSet::new();
+    let mut identity = Identity {
+        clusters: Clusters::default(),
+        of_symbol: BTreeMap::new(),
+        environments: classes.iter().map(|class| class.environment.clone()).collect(),
+        sources,
+    };
+    for (index, class) in classes.iter().enumerate() {
+        let base = name(class, seen, &sources.config);
+        let numbered = (2..).map(|number| format!("{base} #{number}"));
+        let name = std::iter::once(base.clone()).chain(numbered).find(|n| taken.insert(n.clone()));
+        let others = classes.iter().enumerate().filter(|(other, _)| *other != index);
+        identity.clusters.0.push(Cluster {
+            name: name.unwrap_or_default(),
+            live: class.live.first().copied(),
+            may_be: others.filter(|(_, o)| !class.differs(o)).map(|(i, _)| ClusterId(i)).collect(),
+        });
+        identity.of_symbol.extend(class.members.iter().map(|&symbol| (symbol, ClusterId(index))));
+    }
+    identity
+}
+
+fn name(class: &Evidence, seen: &Seen, config: &Config) -> String {
+    let configured = class.configured.iter().map(|&index| &config.cluster[index].name);
+    let live = class.live.iter().map(|&index| &seen.live[index].context);
+    let mut names = configured
+        .chain(live)
+        .chain(&class.cloud_names)
+        .chain(&class.contexts)
+        .chain(&class.destination_names)
+        .chain(&class.servers);
+    let name = names.find(|name| !name.is_empty() && unknown::is_known(name));
+    name.map_or_else(|| class.description.clone(), |name| repo_url::without_credentials(name))
+}

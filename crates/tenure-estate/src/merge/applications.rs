@@ -1,0 +1,185 @@
+//! Claims from Argo CD's Applications, declared and live.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use tenure_model::argocd::{Application, is_hook};
+use tenure_model::estate::{App, ClusterId, Hold, Owner, OwnerId, ReleaseClaim, Role};
+use tenure_model::{Json, ObjectId, System};
+
+use super::Merger;
+use crate::hosts::Hosts;
+use crate::tree::{Node, Origin, Tree, both};
+
+impl Merger<'_> {
+    pub(super) fn add_applications(&mut self, tree: &Tree, hosts: &Hosts, holders: &[OwnerId]) {
+        let host_of = |node: &Node| self.identity.cluster(node.host);
+        let is_live = |node: &&Node| node.origin == Origin::Live;
+        let live: HashSet<(ClusterId, &ObjectId)> =
+            tree.nodes.iter().filter(is_live).map(|node| (host_of(node), &node.manifest.id)).collect();
+
+        let mut by_name: HashMap<(ClusterId, &ObjectId), OwnerId> = HashMap::new();
+        let mut owners: Vec<OwnerId> = Vec::new();
+        for node in &tree.nodes {
+            let key = (self.identity.cluster(node.host), &node.manifest.id);
+            let parent = match node.origin {
+                Origin::Terraform(holder) => Some(holders[holder]),
+                Origin::Parent(parent) => Some(owners[parent]),
+                Origin::File | Origin::Live => None,
+            };
+            let owner = match by_name.get(&key) {
+                Some(&owner) => {
+                    self.add_namesake(owner, node, parent);
+                    owner
+                }
+                None => self.add_node(node, parent, live.contains(&key), hosts),
+            };
+            by_name.insert(key, owner);
+            owners.push(owner);
+            if let Some(set) = parent.filter(|p| self.estate.owner(*p).role == Role::ApplicationSet) {
+                let claim = self.claim(set, key.0, key.1, Hold::Whole);
+                claim.desired = Some(node.manifest.clone());
+                claim.condition = node.condition.clone();
+            }
+        }
+        for node in tree.nodes.iter().filter(is_live) {
+            self.add_generated_mark(node, &by_name);
+        }
+        for index in 0..self.estate.apps.len() {
+            self.add_rendered(index);
+            self.add_status(index);
+        }
+    }
+
+    fn add_node(&mut self, node: &Node, parent: Option<OwnerId>, is_live: bool, hosts: &Hosts) -> OwnerId {
+        let id = &node.manifest.id;
+        let role = match node.app {
+            Some(_) => Role::Application(self.estate.apps.len()),
+            None => Role::ApplicationSet,
+        };
+        let owner = self.add_owner(Owner {
+            location: node.manifest.location.clone(),
+            ..Owner::new(System::ArgoCd, &id.name, &id.namespace, role)
+        });
+        if let Some((spots, cluster_knows)) = &node.ungenerated
+            && !(*cluster_knows && is_live)
+        {
+            self.estate.blind_spots.extend(spots.iter().cloned());
+        }
+        let Some(spec) = node.app.clone() else { return owner };
+        let (host, declared) = (hosts.of(node.host), node.origin != Origin::Live);
+        if declared {
+            let spots = node.sources.iter().flat_map(|source| &source.rendering.blind_spots);
+            self.estate.blind_spots.extend(spots.cloned());
+        }
+        self.estate.apps.push(App {
+            owner,
+            host: self.identity.cluster(node.host),
+            cluster: self.identity.cluster(node.destination),
+            live: (!declared).then(|| spec.clone()),
+            project: host.projects.get(spec.project()).cloned(),
+            spec,
+            declared,
+            parent,
+            sources: node.sources.clone(),
+            condition: node.condition.clone().filter(|_| !is_live),
+            duplicates: Vec::new(),
+            settings: host.settings.clone(),
+            settings_known: host.settings_known,
+        });
+        owner
+    }
+
+    /// A further sighting of an Application: the live object, or another declaration.
+    fn add_namesake(&mut self, owner: OwnerId, node: &Node, parent: Option<OwnerId>) {
+        let (Role::Application(index), Some(seen)) = (self.estate.owner(owner).role, &node.app) else {
+            return;
+        };
+        let app = &mut self.estate.apps[index];
+        if node.origin == Origin::Live {
+            app.live = Some(seen.clone());
+        } else if seen.manifest.location != app.spec.manifest.location || seen.spec() != app.spec.spec() {
+            // A leftover file that nothing applies is no second definition.
+            if node.origin != Origin::File || node.condition.is_none() {
+                app.duplicates.push((seen.clone(), parent));
+            }
+        }
+    }
+
+    /// A live Application belongs to the set that its ownerReference names.
+    fn add_generated_mark(&mut self, node: &Node, by_name: &HashMap<(ClusterId, &ObjectId), OwnerId>) {
+        let (cluster, id) = (self.identity.cluster(node.host), &node.manifest.id);
+        let references = node.manifest.body["metadata"]["ownerReferences"].items();
+        let Some(reference) = references.iter().find(|r| r["kind"] == "ApplicationSet") else { return };
+        let set = ObjectId::new(&id.group, "ApplicationSet", &id.namespace, reference["name"].text());
+        if let Some(&set) = by_name.get(&(cluster, &set)) {
+            self.claim(set, cluster, id, Hold::Whole).applied = true;
+        }
+    }
+
+    fn add_rendered(&mut self, index: usize) {
+        let app = self.estate.apps[index].clone();
+        for source in app.sources.iter() {
+            let condition = both(app.condition.as_ref(), source.assumption.as_deref());
+            let release = source.install.as_ref().map(|install| {
+                self.estate.releases.push(ReleaseClaim {
+                    owner: app.owner,
+                    cluster: app.cluster,
+                    namespace: install.namespace.clone(),
+                    name: install.release.clone(),
+                    install: Some(install.clone()),
+                    rendering: Arc::new(source.rendering.clone()),
+                    complete: source.rendering.blind_spots.is_empty(),
+                    record: None,
+                    condition: condition.clone(),
+                });
+                self.estate.releases.len() - 1
+            });
+            for manifest in &source.rendering.manifests {
+                let id = &manifest.id;
+                if id.name.is_empty() || app.settings.excludes(&id.group, &id.kind) {
+                    continue;
+                }
+                let hold = if is_hook(manifest) { Hold::Made } else { Hold::Whole };
+                let claim = self.claim(app.owner, app.cluster, id, hold);
+                claim.desired = Some(manifest.clone());
+                claim.condition = condition.clone();
+                claim.release = release;
+            }
+        }
+    }
+
+    fn add_status(&mut self, index: usize) {
+        let app = self.estate.apps[index].clone();
+        let Some(live) = &app.live else { return };
+        let leaving: Option<Arc<str>> = app.fully_rendered().then(|| {
+            format!("Application {} stays on the revision that it runs now", live.name()).into()
+        });
+        for resource in live.resources() {
+            let hold = match (resource.hook, resource.requires_pruning) {
+                (true, _) => Hold::Made,
+                (_, true) => Hold::Extraneous,
+                _ => Hold::Whole,
+            };
+            let claim = self.claim(app.owner, app.cluster, &resource.id, hold);
+            claim.applied = true;
+            claim.leaving = claim.desired.is_none() && leaving.is_some();
+            claim.condition = leaving.clone().filter(|_| claim.leaving);
+        }
+        for hook in hooks_run(live) {
+            if self.live_index(app.cluster, &hook).is_some() {
+                self.claim(app.owner, app.cluster, &hook, Hold::Made).applied = true;
+            }
+        }
+    }
+}
+
+/// The hooks of the last sync, which `status.resources` may leave out.
+fn hooks_run(app: &Application) -> impl Iterator<Item = ObjectId> {
+    let results = app.manifest.body["status"]["operationState"]["syncResult"]["resources"].items();
+    results.iter().filter(|result| result["hookType"].is_string()).map(|result| {
+        let [group, kind, namespace, name] =
+            ["group", "kind", "namespace", "name"].map(|key| result[key].text());
+        ObjectId::new(group, kind, namespace, name)
+    })
+}

@@ -1,0 +1,143 @@
+//! Turns sightings into owners and claims, so that each owner appears once.
+
+mod applications;
+mod live;
+mod terraform;
+
+use std::collections::HashMap;
+
+use tenure_files::relative;
+use tenure_model::config::Config;
+use tenure_model::estate::{
+    Claim, ClusterId, Estate, Hold, Object, Owner, OwnerId, Settlement, find_conflicts,
+};
+use tenure_model::terraform::Root;
+use tenure_model::{Json, ObjectId, System};
+
+use crate::hosts::Hosts;
+use crate::identity::{Identity, Symbols};
+use crate::reader::Seen;
+use crate::tree::Tree;
+
+pub(crate) fn estate(
+    seen: Seen,
+    tree: &Tree,
+    hosts: &Hosts,
+    symbols: &Symbols,
+    identity: Identity<'_>,
+    config: Config,
+) -> Estate {
+    let mut merger = Merger {
+        estate: Estate { config, clusters: identity.clusters.clone(), ..Estate::default() },
+        index: HashMap::new(),
+        cluster_scoped: cluster_scoped_kinds(&seen, tree),
+        seen: &seen,
+        identity: &identity,
+        symbols,
+    };
+    merger.add_live_objects();
+    let holders = merger.add_terraform();
+    merger.add_applications(tree, hosts, &holders);
+    merger.add_live_releases();
+    merger.add_marks(hosts);
+
+    let mut estate = merger.estate;
+    estate.time = jiff::Timestamp::now();
+    estate.blind_spots.extend(tree.blind_spots.iter().cloned());
+    estate.blind_spots.extend(seen.terraform.blind_spots);
+    estate.blind_spots.extend(seen.loose.blind_spots);
+    estate.blind_spots.extend(seen.live.iter().flat_map(|live| live.blind_spots.clone()));
+    estate.roots = seen.terraform.roots;
+    estate.live = seen.live;
+    for root in &mut estate.roots {
+        estate.blind_spots.append(&mut root.blind_spots);
+        estate.sensitive.append(&mut root.sensitive);
+    }
+    estate.blind_spots.sort();
+    estate.blind_spots.dedup();
+    finish(&mut estate);
+    estate
+}
+
+/// A root and its workspace, as owners are scoped.
+pub(crate) fn root_scope(root: &Root) -> String {
+    let path = relative(&root.path).display().to_string();
+    root.environment.as_ref().map_or(path.clone(), |environment| format!("{path}@{environment}"))
+}
+
+fn finish(estate: &mut Estate) {
+    estate.objects.sort_by(|a, b| (&a.id, a.cluster).cmp(&(&b.id, b.cluster)));
+    for (index, object) in estate.objects.iter().enumerate() {
+        object.claims.iter().for_each(|claim| estate.owners[claim.owner.0].objects.push(index));
+    }
+    estate.conflicts = find_conflicts(estate);
+    for conflict in &estate.conflicts {
+        let of = |system| conflict.owners.iter().copied().find(|o| estate.owners[o.0].system == system);
+        if conflict.settlement == Some(Settlement::DeclaredHandover)
+            && let (Some(giver), Some(heir)) = (of(System::Terraform), of(System::ArgoCd))
+        {
+            estate.owners[giver.0].handed_to = Some(heir);
+        }
+    }
+}
+
+struct Merger<'m> {
+    estate: Estate,
+    /// Where each object is in `estate.objects`, apart from live ones, which keep their order.
+    index: HashMap<(ClusterId, ObjectId), usize>,
+    /// Groups and kinds that CRDs or discovery show to have no namespace.
+    cluster_scoped: Vec<(String, String)>,
+    seen: &'m Seen,
+    identity: &'m Identity<'m>,
+    symbols: &'m Symbols,
+}
+
+impl Merger<'_> {
+    fn add_owner(&mut self, owner: Owner) -> OwnerId {
+        self.estate.owners.push(owner);
+        OwnerId(self.estate.owners.len() - 1)
+    }
+
+    /// The owner's claim on an object, made with `hold` if it is new.
+    fn claim(&mut self, owner: OwnerId, cluster: ClusterId, id: &ObjectId, hold: Hold) -> &mut Claim {
+        let index = self.object_index(cluster, id);
+        let claims = &mut self.estate.objects[index].claims;
+        let position = claims.iter().position(|claim| claim.owner == owner).unwrap_or_else(|| {
+            claims.reserve_exact(1);
+            claims.push(Claim::new(owner, hold));
+            claims.len() - 1
+        });
+        &mut claims[position]
+    }
+
+    fn object_index(&mut self, cluster: ClusterId, id: &ObjectId) -> usize {
+        let mut id = id.clone();
+        let kind = (id.group.as_str(), id.kind.as_str());
+        if self.cluster_scoped.binary_search_by(|(g, k)| (g.as_str(), k.as_str()).cmp(&kind)).is_ok() {
+            id.namespace.clear();
+        }
+        if let Some(index) = self.live_index(cluster, &id) {
+            return index;
+        }
+        let objects = &mut self.estate.objects;
+        *self.index.entry((cluster, id)).or_insert_with_key(|(cluster, id)| {
+            objects.push(Object { id: id.clone(), cluster: *cluster, claims: Vec::new(), live: None });
+            objects.len() - 1
+        })
+    }
+}
+
+fn cluster_scoped_kinds(seen: &Seen, tree: &Tree) -> Vec<(String, String)> {
+    let from_terraform = seen.terraform.holders.iter().flat_map(|h| seen.terraform.manifests(h));
+    let sources = tree.nodes.iter().flat_map(|node| node.sources.iter());
+    let declared = from_terraform
+        .chain(sources.flat_map(|source| &source.rendering.manifests))
+        .filter(|manifest| manifest.id.kind == "CustomResourceDefinition")
+        .map(|crd| &crd.body["spec"])
+        .filter(|spec| spec["scope"] == "Cluster")
+        .map(|spec| (spec["group"].text().to_owned(), spec["names"]["kind"].text().to_owned()));
+    let served = seen.live.iter().flat_map(|live| &live.kinds).filter(|kind| !kind.namespaced);
+    let mut kinds: Vec<_> = declared.chain(served.map(|k| (k.group.clone(), k.kind.clone()))).collect();
+    kinds.sort();
+    kinds
+}

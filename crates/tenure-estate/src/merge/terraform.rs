@@ -1,0 +1,97 @@
+//! Claims from Terraform's code, state and plans.
+
+use std::sync::Arc;
+
+use tenure_model::argocd::is_never_applied;
+use tenure_model::estate::{ClusterId, Hold, Owner, OwnerId, ReleaseClaim, Role};
+use tenure_model::helm::{ChartInstall, Rendering};
+use tenure_model::terraform::Declaration;
+use tenure_model::{Manifest, System};
+
+use super::{Merger, root_scope};
+use crate::terraform::Holder;
+
+impl Merger<'_> {
+    /// Returns the owner of each of Terraform's holders.
+    pub(super) fn add_terraform(&mut self) -> Vec<OwnerId> {
+        let terraform = &self.seen.terraform;
+        let scopes: Vec<String> = terraform.roots.iter().map(root_scope).collect();
+        let add = |holder: &Holder| {
+            let resource = terraform.resource(holder);
+            let role = Role::Resource { root: holder.root, resource: holder.resource };
+            let owner = self.add_owner(Owner {
+                location: resource.code.as_ref().map(|code| code.location.clone()),
+                ..Owner::new(System::Terraform, &resource.address, &scopes[holder.root], role)
+            });
+            let cluster = self.identity.cluster(self.symbols.id(&holder.cluster));
+            let wanted = holder.wanted.iter().map(|declaration| (declaration, false));
+            for (declaration, in_state) in wanted.chain(resource.recorded.iter().map(|d| (d, true))) {
+                self.add_declaration(owner, cluster, holder, declaration, in_state);
+            }
+            if let Some((install, rendering)) = &holder.chart {
+                self.add_chart(owner, cluster, holder, install, rendering);
+            }
+            owner
+        };
+        terraform.holders.iter().map(add).collect()
+    }
+
+    fn add_declaration(
+        &mut self,
+        owner: OwnerId,
+        cluster: ClusterId,
+        holder: &Holder,
+        declaration: &Declaration,
+        in_state: bool,
+    ) {
+        let (ids, hold, manifest): (&[_], _, Option<&Manifest>) = match declaration {
+            Declaration::Object { manifest, .. } => {
+                (std::slice::from_ref(&manifest.id), Hold::Whole, Some(manifest))
+            }
+            Declaration::Fields { manifest, paths, .. } => {
+                (std::slice::from_ref(&manifest.id), Hold::Fields(paths.clone()), Some(manifest))
+            }
+            Declaration::Addon { objects, .. } => (objects, Hold::Whole, None),
+            Declaration::Release { .. } => return,
+        };
+        for id in ids.iter().filter(|id| !id.name.is_empty()) {
+            let claim = self.claim(owner, cluster, id, hold.clone());
+            claim.condition = holder.condition.clone();
+            claim.applied |= in_state;
+            *if in_state { &mut claim.recorded } else { &mut claim.desired } = manifest.cloned();
+        }
+    }
+
+    fn add_chart(
+        &mut self,
+        owner: OwnerId,
+        cluster: ClusterId,
+        holder: &Holder,
+        install: &ChartInstall,
+        rendering: &Arc<Rendering>,
+    ) {
+        let release = self.estate.releases.len();
+        let applied = self.seen.terraform.resource(holder).state.is_some();
+        self.estate.releases.push(ReleaseClaim {
+            owner,
+            cluster,
+            namespace: install.namespace.clone(),
+            name: install.release.clone(),
+            install: Some(install.clone()),
+            rendering: rendering.clone(),
+            complete: rendering.blind_spots.is_empty(),
+            record: None,
+            condition: holder.condition.clone(),
+        });
+        let manifests = rendering.manifests.iter();
+        for manifest in manifests.filter(|m| !m.id.name.is_empty() && !is_never_applied(m)) {
+            let made = manifest.annotation("helm.sh/hook").is_some()
+                || rendering.from_crds_directory.contains(&manifest.id);
+            let claim = self.claim(owner, cluster, &manifest.id, if made { Hold::Made } else { Hold::Whole });
+            claim.desired = Some(manifest.clone());
+            claim.condition = holder.condition.clone();
+            claim.release = Some(release);
+            claim.applied = applied;
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Decides which of the Applications in plain files somebody applies by hand.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use tenure_model::{BlindSpot, Location, Manifest, ObjectId, words};
+
+use super::{Grower, Loose, Node, Origin, Tree};
+use crate::Sources;
+use crate::identity::{Environment, Symbol};
+
+/// The parents that nothing renders, then the Applications that no entry point reaches.
+pub(super) fn applied_by_hand(
+    loose: &Loose,
+    tree: &mut Tree,
+    grower: &mut Grower<'_>,
+    sources: &Sources,
+) -> Vec<Node> {
+    let made = Sightings::of(tree.nodes.iter().map(|node| (node, 0)));
+    let candidates: Vec<Node> = (loose.applications.iter())
+        .filter_map(|manifest| {
+            let host = grower.symbols.intern(Symbol::Tree(manifest.location.clone()?));
+            Some(Node::new(manifest, host, Origin::File))
+        })
+        .filter(|node| made.makers(node).is_empty())
+        .collect();
+
+    // Grow each candidate on its own, to see which of the others it renders.
+    let mut trial = Tree::default();
+    grower.extend(&mut trial, candidates.clone());
+    let mut top: Vec<usize> = Vec::new();
+    for (index, node) in trial.nodes.iter().enumerate() {
+        top.push(if let Origin::Parent(parent) = node.origin { top[parent] } else { index });
+    }
+    let descendants = || trial.nodes.iter().zip(top.iter().copied()).skip(candidates.len());
+    let parents: HashSet<usize> = descendants().map(|(_, top)| top).collect();
+    let rendered = Sightings::of(descendants());
+    let makers: Vec<BTreeSet<usize>> = candidates.iter().map(|n| rendered.makers(n)).collect();
+
+    let has_entry_point = !tree.nodes.is_empty() || !parents.is_empty();
+    let (mut entries, mut unreached) = (Vec::new(), Vec::new());
+    for (index, node) in candidates.iter().enumerate() {
+        // Applications that render each other are all each other's makers: the first stands in.
+        let yields_to = |&maker: &usize| maker < index || !makers[maker].contains(&index);
+        if makers[index].iter().any(yields_to) {
+            continue;
+        }
+        if makers[index].iter().any(|&maker| maker != index) {
+            let cycle = makers[index].iter().map(|&maker| &candidates[maker].manifest);
+            tree.blind_spots.push(cycle_without_entry(&node.manifest, cycle));
+        }
+        let is_entry = parents.contains(&index) || node.app.is_none();
+        if is_entry { &mut entries } else { &mut unreached }.push(node.clone());
+    }
+    place_unreached(&mut unreached, has_entry_point, grower, sources);
+    entries.append(&mut unreached);
+    entries
+}
+
+/// Unreached Applications share a cluster, unless their directories or repeated names deny it.
+fn place_unreached(nodes: &mut [Node], doubtful: bool, grower: &mut Grower<'_>, sources: &Sources) {
+    let directory = |node: &Node| {
+        let file = node.manifest.location.as_ref().map(|location| &*location.file);
+        file.and_then(Path::parent).unwrap_or("".as_ref()).to_owned()
+    };
+    let mut groups: BTreeMap<_, Vec<&mut Node>> = BTreeMap::new();
+    for node in nodes {
+        let environment = Environment::of_path(&directory(node), sources);
+        let configured = crate::identity::configured_for(node, &sources.config);
+        groups.entry((environment, configured)).or_default().push(node);
+    }
+    for ((environment, configured), group) in groups {
+        let names: HashSet<&ObjectId> = group.iter().map(|node| &node.manifest.id).collect();
+        let names_repeat = names.len() < group.len() && configured.is_none();
+        for node in group {
+            node.host = grower.symbols.intern(Symbol::Unreached {
+                environment: environment.clone(),
+                configured,
+                directory: names_repeat.then(|| directory(node)),
+            });
+            if doubtful && configured.is_none() {
+                let name = &node.manifest.id.name;
+                let clause = format!("somebody applies Application {name}, which nothing here creates");
+                node.condition = Some(clause.into());
+            }
+        }
+    }
+}
+
+fn cycle_without_entry<'m>(first: &Manifest, cycle: impl Iterator<Item = &'m Manifest>) -> BlindSpot {
+    let names: BTreeSet<&str> = cycle.map(|m| m.id.name.as_str()).chain([&*first.id.name]).collect();
+    BlindSpot::new(
+        format!("the entry point of Applications {}", words::list(names, 5)),
+        format!("they render each other in a cycle; {} was taken for the first", first.id.name),
+        "create one of them from Terraform, or move it out of the other's source",
+    )
+}
+
+/// Rendered Applications, by where they are written and by name, each with who made it.
+struct Sightings<'t> {
+    by_place: HashMap<&'t Location, Vec<usize>>,
+    by_name: HashMap<&'t str, Vec<(&'t Node, usize)>>,
+}
+
+impl<'t> Sightings<'t> {
+    fn of(nodes: impl Iterator<Item = (&'t Node, usize)>) -> Self {
+        let mut sightings = Self { by_place: HashMap::new(), by_name: HashMap::new() };
+        for (node, maker) in nodes {
+            // What a set generates is located at the set, and is no sighting of it.
+            if node.app.as_ref().is_none_or(|app| app.generated_by.is_none())
+                && let Some(location) = &node.manifest.location
+            {
+                sightings.by_place.entry(location).or_default().push(maker);
+            }
+            sightings.by_name.entry(&node.manifest.id.name).or_default().push((node, maker));
+        }
+        sightings
+    }
+
+    /// Who renders this very document, or else a copy of it.
+    fn makers(&self, node: &Node) -> BTreeSet<usize> {
+        if let Some(makers) = node.manifest.location.as_ref().and_then(|at| self.by_place.get(at)) {
+            return makers.iter().copied().collect();
+        }
+        let namesakes = self.by_name.get(node.manifest.id.name.as_str()).into_iter().flatten();
+        // A set is often a template that Terraform fills in, so its text need not match.
+        let is_copy = |other: &Node| match (&node.app, &other.app) {
+            (None, None) => true,
+            _ => node.deploys_as(other) || node.manifest.body["spec"].to_string().contains("${"),
+        };
+        namesakes.filter(|(other, _)| is_copy(other)).map(|(_, maker)| *maker).collect()
+    }
+}

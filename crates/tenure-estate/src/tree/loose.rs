@@ -1,0 +1,92 @@
+//! Finds Argo CD's objects in plain files, whether or not anything renders those files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tenure_files::{FileError, Sandbox, relative};
+use tenure_manifest::yaml;
+use tenure_model::argocd::{self, Application, Settings};
+use tenure_model::{BlindSpot, Manifest};
+
+use super::{is_application_or_set, is_set};
+
+#[derive(Default)]
+pub(crate) struct Loose {
+    /// Applications and ApplicationSets.
+    pub(crate) applications: Vec<Manifest>,
+    /// Whatever else those files hold: AppProjects, cluster Secrets, `argocd-cm`.
+    pub(crate) others: Vec<Manifest>,
+    pub(crate) blind_spots: Vec<BlindSpot>,
+}
+
+impl Loose {
+    pub(crate) fn scan(files: &[PathBuf], sandbox: &Sandbox) -> Self {
+        let charts = files.iter().filter(|file| file.ends_with("Chart.yaml"));
+        let templates: HashSet<PathBuf> = charts.map(|c| c.with_file_name("templates")).collect();
+        let is_template =
+            |file: &Path| !templates.is_empty() && file.ancestors().any(|dir| templates.contains(dir));
+        let is_manifest = |file: &&PathBuf| {
+            file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+                && !is_template(file)
+        };
+        let read: Vec<_> = files.par_iter().filter(is_manifest).map(|f| read(f, sandbox)).collect();
+
+        let mut loose = Self::default();
+        for outcome in read {
+            match outcome {
+                Ok(manifests) => {
+                    let (applications, others): (Vec<_>, _) =
+                        manifests.into_iter().partition(|m| is_application_or_set(&m.id));
+                    loose.applications.extend(applications.into_iter().filter(is_whole));
+                    loose.others.extend(others);
+                }
+                Err(spot) => loose.blind_spots.push(spot),
+            }
+        }
+        loose
+    }
+}
+
+fn read(file: &Path, sandbox: &Sandbox) -> Result<Vec<Manifest>, BlindSpot> {
+    let spot = |why: String| {
+        let help = "mend the file, or add it to `exclude` in tenure.toml";
+        BlindSpot::new(relative(file).display().to_string(), why, help)
+    };
+    let text = match sandbox.read_text(file) {
+        Ok(text) => text,
+        Err(FileError::Missing | FileError::NotAFile) => return Ok(Vec::new()),
+        // Most JSON in a repository is data, and Argo CD's own reading reports the rest.
+        Err(_) if file.extension().is_some_and(|end| end == "json") => return Ok(Vec::new()),
+        Err(error) => return Err(spot(error.to_string())),
+    };
+    if !text.contains(argocd::GROUP) && !text.contains("argocd-cm") {
+        return Ok(Vec::new());
+    }
+    match yaml::manifests(&text, Some(&Arc::from(file)), &Settings::default().namespace) {
+        Ok(manifests) => Ok(manifests),
+        Err(error) if text.contains("Application") && !is_templated(&text) => {
+            Err(spot(error.to_string()))
+        }
+        Err(_) => Ok(Vec::new()),
+    }
+}
+
+/// Whether text that does not parse is a template, which means nothing until something fills it.
+fn is_templated(text: &str) -> bool {
+    text.lines().any(|line| ["{{", "%{", "{%", "${"].iter().any(|m| line.trim_start().starts_with(m)))
+}
+
+/// False for a patch, and for a template whose name is still to be filled in.
+fn is_whole(manifest: &Manifest) -> bool {
+    let named = !manifest.id.name.is_empty() && !manifest.id.name.contains(['$', '{', '<']);
+    let spec = &manifest.body["spec"];
+    named
+        && if is_set(&manifest.id) {
+            spec["generators"].is_array() && spec["template"].is_object()
+        } else {
+            let app = Application::from_manifest(manifest.clone());
+            spec["destination"].is_object() && app.is_some_and(|app| !app.sources().is_empty())
+        }
+}

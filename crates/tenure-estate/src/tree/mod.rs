@@ -1,0 +1,245 @@
+//! Follows Applications from the entry points to their children.
+
+mod entry_points;
+mod loose;
+mod renders;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tenure_model::argocd::{self, Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RenderedSource};
+use tenure_model::{BlindSpot, Manifest, ObjectId};
+
+pub(crate) use loose::Loose;
+pub(crate) use renders::Renders;
+
+use crate::Sources;
+use crate::hosts::Hosts;
+use crate::identity::{Symbol, SymbolId, Symbols};
+use crate::reader::Seen;
+
+/// How many generations of Applications are followed.
+const MAX_DEPTH: usize = 24;
+const MAX_APPLICATIONS: usize = 100_000;
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    /// Parents come before their children.
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) blind_spots: Vec<BlindSpot>,
+}
+
+/// One sighting of an Application or an ApplicationSet.
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub(crate) manifest: Manifest,
+    /// `None` for an ApplicationSet.
+    pub(crate) app: Option<Application>,
+    /// The cluster that holds the object.
+    pub(crate) host: SymbolId,
+    /// The cluster that it deploys to.
+    pub(crate) destination: SymbolId,
+    pub(crate) origin: Origin,
+    pub(crate) condition: Option<Arc<str>>,
+    pub(crate) sources: Arc<Vec<RenderedSource>>,
+    /// What a set could not generate, and whether a live cluster knows the answer.
+    pub(crate) ungenerated: Option<(Vec<BlindSpot>, bool)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// An index into Terraform's holders.
+    Terraform(usize),
+    /// An index into the tree's nodes.
+    Parent(usize),
+    /// A file that somebody applies by hand.
+    File,
+    Live,
+}
+
+pub(crate) fn is_set(id: &ObjectId) -> bool {
+    id.is(argocd::GROUP, "ApplicationSet")
+}
+
+pub(crate) fn is_application_or_set(id: &ObjectId) -> bool {
+    id.is(argocd::GROUP, "Application") || is_set(id)
+}
+
+impl Node {
+    pub(crate) fn new(manifest: &Manifest, host: SymbolId, origin: Origin) -> Self {
+        Self {
+            app: Application::from_manifest(manifest.clone()),
+            manifest: manifest.clone(),
+            host,
+            destination: host,
+            origin,
+            condition: None,
+            sources: Arc::default(),
+            ungenerated: None,
+        }
+    }
+
+    /// Whether two sightings deploy the same thing to the same place.
+    pub(crate) fn deploys_as(&self, other: &Self) -> bool {
+        let (Some(a), Some(b)) = (&self.app, &other.app) else {
+            return self.manifest.body["spec"] == other.manifest.body["spec"];
+        };
+        let places = |app: &Application| -> Vec<_> {
+            let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+            let place = |s: &serde_json::Value| {
+                (text(&s["path"]).trim_matches(['.', '/']).to_owned(), text(&s["chart"]))
+            };
+            app.sources().into_iter().map(place).collect()
+        };
+        a.destination().namespace == b.destination().namespace && places(a) == places(b)
+    }
+}
+
+pub(crate) fn grow(
+    seen: &Seen,
+    hosts: &Hosts,
+    renders: &Renders<'_>,
+    symbols: &mut Symbols,
+    sources: &Sources,
+) -> Tree {
+    let mut grower = Grower { hosts, renders, symbols };
+    let mut tree = Tree::default();
+    let mut created = Vec::new();
+    for (index, holder) in seen.terraform.holders.iter().enumerate() {
+        let host = grower.symbols.intern(holder.cluster.clone());
+        let manifests = seen.terraform.manifests(holder).filter(|m| is_application_or_set(&m.id));
+        created.extend(manifests.map(|manifest| Node {
+            condition: holder.condition.clone(),
+            ..Node::new(manifest, host, Origin::Terraform(index))
+        }));
+    }
+    grower.extend(&mut tree, created);
+    let by_hand = entry_points::applied_by_hand(&seen.loose, &mut tree, &mut grower, sources);
+    grower.extend(&mut tree, by_hand);
+    grower.add_live(&mut tree, seen, sources);
+    tree
+}
+
+struct Grower<'g> {
+    hosts: &'g Hosts,
+    renders: &'g Renders<'g>,
+    symbols: &'g mut Symbols,
+}
+
+impl Grower<'_> {
+    /// Adds `generation` and all its descendants.
+    fn extend(&mut self, tree: &mut Tree, mut generation: Vec<Node>) {
+        let mut followed: HashMap<(SymbolId, ObjectId), usize> = HashMap::new();
+        for depth in 0.. {
+            let Some(first) = generation.first() else { return };
+            if depth == MAX_DEPTH || tree.nodes.len() + generation.len() > MAX_APPLICATIONS {
+                tree.blind_spots.push(BlindSpot::new(
+                    format!("{} and the rest of its generation", first.manifest.id),
+                    format!("Applications go on past {MAX_DEPTH} generations or {MAX_APPLICATIONS} in all"),
+                    "look for a cycle, in which an Application renders its own source under a new name",
+                ));
+                return;
+            }
+            let start = tree.nodes.len();
+            let is_new: Vec<bool> = (generation.iter().zip(start..))
+                .map(|(node, index)| {
+                    *followed.entry((node.host, node.manifest.id.clone())).or_insert(index) == index
+                })
+                .collect();
+            generation.iter_mut().for_each(|node| node.destination = self.destination(node));
+            let (hosts, renders) = (self.hosts, self.renders);
+            let children: Vec<Vec<Node>> = (generation.par_iter_mut().zip(is_new).enumerate())
+                .filter(|(_, (_, is_new))| *is_new)
+                .map(|(offset, (node, _))| follow(node, start + offset, hosts, renders))
+                .collect();
+            tree.nodes.append(&mut generation);
+            generation = children.into_iter().flatten().collect();
+        }
+    }
+
+    /// Adds each live Application. Those that no checkout declares are rendered if they can be.
+    fn add_live(&mut self, tree: &mut Tree, seen: &Seen, sources: &Sources) {
+        let declared: std::collections::HashSet<ObjectId> =
+            tree.nodes.iter().map(|node| node.manifest.id.clone()).collect();
+        let mut nodes = Vec::new();
+        for (index, cluster) in seen.live.iter().enumerate() {
+            let host = self.symbols.intern(Symbol::Live(index));
+            let objects = cluster.objects.iter().filter(|object| is_application_or_set(&object.id));
+            for manifest in objects.filter_map(|object| object.manifest()) {
+                let mut node = Node::new(&manifest, host, Origin::Live);
+                node.destination = self.destination(&node);
+                nodes.push(node);
+            }
+        }
+        if sources.fetch || !sources.paths.is_empty() || !sources.repositories.is_empty() {
+            let undeclared = nodes.par_iter_mut().filter(|n| !declared.contains(&n.manifest.id));
+            undeclared.for_each(|node| {
+                let Some(app) = &node.app else { return };
+                let rendered = self.renders.of(app, &self.hosts.of(node.host).settings);
+                if rendered.iter().all(|source| source.assumption.is_none()) {
+                    node.sources = rendered;
+                }
+            });
+        }
+        tree.nodes.append(&mut nodes);
+    }
+
+    fn destination(&mut self, node: &Node) -> SymbolId {
+        let Some(destination) = node.app.as_ref().map(Application::destination) else {
+            return node.host;
+        };
+        let registered = self.hosts.of(node.host).clusters.iter().find(|cluster| {
+            cluster.name == destination.name || cluster.server == destination.server
+        });
+        let (name, server) = match registered {
+            Some(cluster) => (cluster.name.clone(), cluster.server.clone()),
+            None => (destination.name, destination.server),
+        };
+        let server = server.trim_end_matches('/');
+        let own = server.strip_prefix(IN_CLUSTER_SERVER).is_some_and(|rest| {
+            matches!(rest.trim_end_matches(":443"), "" | ".cluster.local")
+        });
+        if own || (server.is_empty() && (name.is_empty() || name == IN_CLUSTER_NAME)) {
+            return node.host;
+        }
+        self.symbols.intern(Symbol::Destination { host: node.host, server: server.to_owned(), name })
+    }
+}
+
+/// Renders one node, and returns the Applications and sets that it makes.
+fn follow(node: &mut Node, index: usize, hosts: &Hosts, renders: &Renders<'_>) -> Vec<Node> {
+    let host = hosts.of(node.host);
+    let origin = Origin::Parent(index);
+    let Some(app) = &node.app else {
+        let generated = renders.generate(&node.manifest, host);
+        node.ungenerated = Some((generated.blind_spots, generated.needs_cluster));
+        let child = |(app, assumption): (Application, Option<String>)| Node {
+            condition: both(node.condition.as_ref(), assumption.as_deref()),
+            app: Some(app.clone()),
+            ..Node::new(&app.manifest, node.host, origin)
+        };
+        return generated.applications.into_iter().map(child).collect();
+    };
+    node.sources = renders.of(app, &host.settings);
+    let mut children = Vec::new();
+    for source in node.sources.iter() {
+        let manifests = source.rendering.manifests.iter().filter(|m| is_application_or_set(&m.id));
+        children.extend(manifests.map(|manifest| Node {
+            condition: both(node.condition.as_ref(), source.assumption.as_deref()),
+            ..Node::new(manifest, node.destination, origin)
+        }));
+    }
+    children
+}
+
+/// The clause that says that both clauses hold.
+pub(crate) fn both(first: Option<&Arc<str>>, second: Option<&str>) -> Option<Arc<str>> {
+    match (first, second) {
+        (Some(first), Some(second)) if !first.contains(second) => {
+            Some(format!("{first} and {second}").into())
+        }
+        (Some(first), _) => Some(first.clone()),
+        (None, second) => second.map(Arc::from),
+    }
+}
