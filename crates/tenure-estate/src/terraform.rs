@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use tenure_model::helm::{ChartInstall, ChartSource, Rendering};
+use tenure_model::helm::{ChartInstall, Rendering};
 use tenure_model::terraform::{Declaration, Resource, Root};
 use tenure_model::{BlindSpot, Manifest};
 use tenure_terraform::Request;
@@ -146,11 +146,10 @@ fn names_known(declarations: &[Declaration]) -> bool {
 
 fn render(install: &ChartInstall, resource: &Resource, reader: &Reader) -> Rendering {
     let sandbox = reader.repositories.sandbox();
-    // A chart inside a module that was fetched or exported lies in that module's own directory.
+    // A module that was downloaded may bring its own chart.
     let module = resource.code.as_ref().and_then(|code| code.location.file.parent());
-    let wider = match (&install.chart, module) {
-        (ChartSource::Local(_), Some(module)) if !sandbox.contains(module) => sandbox.with(module).ok(),
-        _ => None,
-    };
+    let downloads = reader.sources.downloads().and_then(|dir| dir.canonicalize().ok());
+    let downloaded = module.filter(|module| downloads.is_some_and(|dir| module.starts_with(dir)));
+    let wider = downloaded.and_then(|module| sandbox.with(module).ok());
     reader.renderer.helm(install, wider.as_ref().unwrap_or(sandbox))
 }

@@ -12,6 +12,35 @@ pub enum Step {
     Index(usize),
 }
 
+/// The fields by which Kubernetes tells the items of its lists apart, the most particular first.
+const ITEM_KEYS: &[&str] = &["mountPath", "containerPort", "port", "name", "ip", "topologyKey"];
+
+impl Step {
+    fn get<'v>(&self, value: &'v Value) -> Option<&'v Value> {
+        match (self, value) {
+            (Self::Key(key), _) => value.get(key),
+            (Self::Index(index), Value::Object(map)) => map.get(&index.to_string()),
+            (Self::Index(index), _) => value.get(index),
+        }
+    }
+
+    fn is_index(&self) -> bool {
+        matches!(self, Self::Index(_))
+    }
+}
+
+/// Where `item`, which is at `position` in its own list, is among `items`.
+fn match_item(item: &Value, items: &[Value], position: &Step) -> Option<Step> {
+    let Some(key) = ITEM_KEYS.iter().find(|key| item.get(key).is_some()) else {
+        return Some(position.clone());
+    };
+    let same = |other: &Value| other[key] == item[key];
+    match position {
+        Step::Index(index) if items.get(*index).is_some_and(same) => Some(position.clone()),
+        _ => items.iter().position(same).map(Step::Index),
+    }
+}
+
 impl FieldPath {
     /// Reads a JSON pointer. A number is an index, which also finds a map's key of that spelling.
     pub fn parse(pointer: &str) -> Self {
@@ -43,11 +72,23 @@ impl FieldPath {
     }
 
     pub fn get<'v>(&self, root: &'v Value) -> Option<&'v Value> {
-        self.0.iter().try_fold(root, |value, step| match (step, value) {
-            (Step::Key(key), _) => value.get(key),
-            (Step::Index(index), Value::Object(map)) => map.get(&index.to_string()),
-            (Step::Index(index), _) => value.get(index),
-        })
+        self.0.iter().try_fold(root, |value, step| step.get(value))
+    }
+
+    /// The field of `other` that is this field of `body`: list items are matched by their keys,
+    /// since two copies of an object may order them differently.
+    pub fn counterpart(&self, body: &Value, other: &Value) -> Option<Self> {
+        let (mut path, mut here, mut there) = (Self::default(), body, other);
+        for step in &self.0 {
+            here = step.get(here)?;
+            let step = match there {
+                Value::Array(items) if step.is_index() => match_item(here, items, step)?,
+                _ => step.clone(),
+            };
+            there = step.get(there)?;
+            path.0.push(step);
+        }
+        Some(path)
     }
 
     /// The path as people write it: `spec.containers[0].image`.
@@ -67,5 +108,35 @@ impl fmt::Display for FieldPath {
             Step::Key(key) => write!(f, "/{}", key.replace('~', "~0").replace('/', "~1")),
             Step::Index(index) => write!(f, "/{index}"),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn list_items_are_matched_by_key() {
+        let live = json!({"containers": [{"name": "proxy", "image": "p"}, {"name": "web", "image": "w"}]});
+        let desired = json!({"containers": [{"name": "web", "image": "v"}]});
+        let counterpart = |pointer| FieldPath::parse(pointer).counterpart(&live, &desired);
+        assert_eq!(counterpart("/containers/1/image"), Some(FieldPath::parse("/containers/0/image")));
+        assert_eq!(counterpart("/containers/0/image"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_printed_path_finds_what_a_json_pointer_finds(keys in prop::collection::vec("[a~/01. é]{0,4}", 0..5)) {
+            let body = keys.iter().rev().fold(json!("leaf"), |inner, key| json!({key: inner}));
+            let pointer = FieldPath(keys.into_iter().map(Step::Key).collect()).to_string();
+            prop_assert_eq!(body.pointer(&pointer), Some(&json!("leaf")));
+            prop_assert_eq!(FieldPath::parse(&pointer).get(&body), Some(&json!("leaf")));
+        }
     }
 }

@@ -49,3 +49,18 @@ pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
+
+/// The built-in kind that kubectl's short name means.
+pub fn by_short_name(name: &str) -> Option<&'static str> {
+    SHORT_NAMES.iter().find(|(short, _)| *short == name).map(|(_, kind)| *kind)
+}
+
+#[rustfmt::skip]
+const SHORT_NAMES: &[(&str, &str)] = &[
+    ("app", "Application"), ("appset", "ApplicationSet"), ("cj", "CronJob"), ("cm", "ConfigMap"),
+    ("crd", "CustomResourceDefinition"), ("deploy", "Deployment"), ("ds", "DaemonSet"),
+    ("hpa", "HorizontalPodAutoscaler"), ("ing", "Ingress"), ("netpol", "NetworkPolicy"),
+    ("ns", "Namespace"), ("pdb", "PodDisruptionBudget"), ("po", "Pod"), ("pv", "PersistentVolume"),
+    ("pvc", "PersistentVolumeClaim"), ("sa", "ServiceAccount"), ("sc", "StorageClass"),
+    ("sts", "StatefulSet"), ("svc", "Service"),
+];

@@ -1,0 +1,94 @@
+use jiff::Timestamp;
+use tenure_model::estate::{Claim, Estate, Object, Owner, OwnerId, Role};
+use tenure_model::live::{FieldManager, may_be_terraform};
+use tenure_model::System;
+
+/// Who is behind a field manager.
+#[derive(Clone, Debug)]
+pub struct Writer {
+    pub who: Owner,
+    /// Set when the writer is one of the estate's owners.
+    pub owner: Option<OwnerId>,
+    pub manager: String,
+    pub time: Option<Timestamp>,
+}
+
+pub fn writer(estate: &Estate, object: &Object, manager: &FieldManager) -> Writer {
+    let named = |who: Owner, owner| Writer { who, owner, manager: manager.name.clone(), time: manager.time };
+    if manager.is_autoscaler() {
+        let Some(autoscaler) = autoscaler_of(estate, object) else {
+            return named(Owner::new(System::Controller, "HorizontalPodAutoscaler", "", Role::Native), None);
+        };
+        let name = format!("{} {}", autoscaler.id.kind, autoscaler.id.name);
+        let mut manifests = autoscaler.claims.iter().filter_map(Claim::manifest);
+        let location = manifests.find_map(|manifest| manifest.location.clone());
+        let who = Owner::new(System::Controller, &name, &autoscaler.id.namespace, Role::Native);
+        return named(Owner { location, ..who }, None);
+    }
+    if let Some(id) = owner_behind(estate, object, manager) {
+        return named(Owner { objects: Vec::new(), ..estate.owner(id).clone() }, Some(id));
+    }
+    // `helm` run by hand on a release that Terraform installed.
+    let release = object.claims.iter().find_map(|claim| {
+        Some(&estate.releases[claim.release?]).filter(|release| release.record.is_some())
+    });
+    match release.filter(|_| manager.system() == System::Helm) {
+        Some(release) => named(Owner::new(System::Helm, &release.qualified_name(), "", Role::Release), None),
+        None => named(Owner::new(manager.system(), &manager.name, "", Role::Native), None),
+    }
+}
+
+/// The HorizontalPodAutoscaler or KEDA ScaledObject that scales an object.
+pub fn autoscaler_of<'e>(estate: &'e Estate, object: &Object) -> Option<&'e Object> {
+    let kinds = [("keda.sh", "ScaledObject"), ("autoscaling", "HorizontalPodAutoscaler")];
+    let scalers = kinds.into_iter().flat_map(|(group, kind)| estate.of_kind(group, kind));
+    scalers.into_iter().find(|scaler| {
+        let aims_here = |body: &serde_json::Value| {
+            let target = &body["spec"]["scaleTargetRef"];
+            target["name"] == *object.id.name && target["kind"].as_str().unwrap_or("Deployment") == object.id.kind
+        };
+        scaler.id.namespace == object.id.namespace
+            && scaler.cluster == object.cluster
+            && estate.body(scaler).is_some_and(aims_here)
+    })
+}
+
+fn owner_behind(estate: &Estate, object: &Object, manager: &FieldManager) -> Option<OwnerId> {
+    let is_helm = manager.name.contains("helm");
+    let fits = |claim: &&Claim| {
+        let owner = estate.owner(claim.owner);
+        match owner.system {
+            System::ArgoCd if owner.role == Role::ApplicationSet => manager.name.contains("applicationset"),
+            System::ArgoCd => manager.name == "argocd-controller",
+            System::Terraform if claim.release.is_some() => is_helm && manager.system() == System::Terraform,
+            System::Terraform => match declared_manager(estate, claim.owner) {
+                Some(declared) => declared == manager.name,
+                None => !is_helm && may_be_terraform(manager),
+            },
+            System::Helm | System::Flux | System::Eks => owner.system == manager.system(),
+            _ => false,
+        }
+    };
+    let candidates: Vec<OwnerId> = object.claims.iter().filter(fits).map(|claim| claim.owner).collect();
+    match candidates[..] {
+        [only] => Some(only),
+        // Applications share one manager; the one that synced last left its mark.
+        _ => candidates.iter().copied().find(|&owner| {
+            let mark = estate.app(owner).zip(estate.live_object(object));
+            mark.is_some_and(|(app, live)| {
+                app.settings.tracked_by(live) == Some(app.spec.instance_name(&app.settings))
+            })
+        }),
+    }
+}
+
+/// The manager under which a Terraform resource writes.
+fn declared_manager(estate: &Estate, owner: OwnerId) -> Option<&str> {
+    use tenure_model::terraform::Declaration::{Addon, Fields, Object, Release};
+    let (_, resource) = estate.resource(owner)?;
+    match resource.recorded.iter().chain(&resource.declared).next()? {
+        Object { manager, .. } | Fields { manager, .. } => Some(manager),
+        Addon { .. } => Some("eks"),
+        Release { .. } => None,
+    }
+}

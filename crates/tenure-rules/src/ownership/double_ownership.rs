@@ -1,0 +1,241 @@
+use serde_json::Value;
+use tenure_model::estate::{Claim, Conflict, Estate, Hold, Object, OwnerId, Role};
+use tenure_model::words::{self, shell_word};
+use tenure_model::{FieldPath, Finding, Severity, System, unknown};
+
+use crate::Rule;
+
+pub(super) const RULE: Rule = Rule {
+    name: "double-ownership",
+    summary: "Two owners claim one object, field or release",
+    explanation: "\
+Terraform, Helm and Argo CD each keep their own record of what they own and read none of the \
+others'. When two hold the same object, each undoes the other's changes, and whichever lets go \
+first deletes it. None of them reports this: the plan is empty, the release is deployed and the \
+Application is Synced.
+
+It is an error when both claims certainly land on one cluster, and a warning when that, a name or \
+a `count` has to be assumed. A Terraform resource with `ignore_changes = all` that an Application \
+adopts is a declared handover, and no conflict.",
+    before: "\
+```hcl
+resource \"helm_release\" \"web\" { # Application web deploys the same chart
+  name      = \"web\"
+  namespace = \"prod\"
+  chart     = \"../charts/web\"
+}
+```",
+    after: "\
+```hcl
+removed {
+  from = helm_release.web
+  lifecycle { destroy = false }
+}
+```",
+    remedy: "\
+Keep one owner, and make the other forget the objects without deleting them. Deleting the \
+Terraform block, uninstalling the release or pruning the Application deletes the workload.",
+    bodies: &[],
+    check,
+};
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let open = estate.conflicts.iter().filter(|conflict| conflict.settlement.is_none());
+    open.map(|conflict| finding(estate, conflict)).collect()
+}
+
+fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
+    let objects: Vec<&Object> = conflict.objects.iter().map(|&index| &estate.objects[index]).collect();
+    let mut owners = conflict.owners.clone();
+    owners.sort_by_key(|&owner| estate.owner(owner).system);
+    let all = if owners.len() == 2 { "both" } else { "all" };
+    let subject = subject(estate, conflict, &objects);
+    let message = format!("{} {all} own {subject}", parties(estate, &owners));
+    let mut finding = Finding::new(severity(estate, &owners, &objects), message)
+        .objects(objects.iter().copied())
+        .owners(owners.iter().copied())
+        .assuming(&conflict.assumptions);
+
+    let dispute = dispute(estate, &owners, &objects);
+    for (position, &owner) in owners.iter().enumerate() {
+        let stance = stance(estate, conflict, owner, dispute.as_ref(), position == 0);
+        match &estate.owner(owner).location {
+            Some(location) => finding = finding.label(Some(location.clone()), stance),
+            None => finding = finding.note(format!("{} {stance}", estate.owner(owner))),
+        }
+    }
+    if objects.len() > 1 {
+        finding = finding.note(format!("shared: {}", words::list(objects.iter().map(|o| &o.id), 6)));
+    }
+    finding.note(consequence(estate, &owners, &objects)).help(remedy(estate, &owners, &objects))
+}
+
+fn severity(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> Severity {
+    let all_of = |kind: &str| !objects.is_empty() && objects.iter().all(|o| o.id.kind == kind);
+    let agree = || objects.iter().all(|object| specs_agree(estate, owners, object));
+    let only_argocd = owners.iter().all(|&owner| estate.owner(owner).system == System::ArgoCd);
+    if (all_of("Application") || all_of("ApplicationSet") || all_of("AppProject")) && agree() {
+        // How Argo CD is bootstrapped: Terraform applies the very file that Argo CD then keeps.
+        Severity::Note
+    } else if all_of("CustomResourceDefinition") && only_argocd && agree() {
+        // Argo CD never prunes a CRD, so nothing happens until the two copies part.
+        Severity::Warning
+    } else {
+        Severity::Error
+    }
+}
+
+fn specs_agree(estate: &Estate, owners: &[OwnerId], object: &Object) -> bool {
+    let spec = |&owner: &OwnerId| Some(&claim(estate, object, owner)?.manifest()?.body["spec"]);
+    owners.iter().all(|owner| spec(owner).is_some() && spec(owner) == spec(&owners[0]))
+}
+
+/// The owner's claim on the object, or on its namesake on a cluster that may be the same.
+fn claim<'e>(estate: &'e Estate, object: &Object, owner: OwnerId) -> Option<&'e Claim> {
+    estate.named(&object.id).iter().find_map(|object| object.claim_of(owner))
+}
+
+fn parties(estate: &Estate, owners: &[OwnerId]) -> String {
+    let system = |&owner: &OwnerId| estate.owner(owner).system;
+    if owners.windows(2).all(|pair| system(&pair[0]) != system(&pair[1])) {
+        return words::list(owners.iter().map(system), 4);
+    }
+    let name = |&id: &OwnerId| {
+        let owner = estate.owner(id);
+        let namesake = |&other: &OwnerId| other != id && estate.owner(other).name == owner.name;
+        if owners.iter().any(namesake) { format!("{owner} in {}", owner.scope) } else { owner.to_string() }
+    };
+    words::list(owners.iter().map(name), 4)
+}
+
+fn subject(estate: &Estate, conflict: &Conflict, objects: &[&Object]) -> String {
+    let named = conflict.releases.first().map(|&index| &estate.releases[index]);
+    // A release is the subject when the dispute covers it, and not one stray object of it.
+    let covered = || {
+        let mut releases = objects.first()?.claims.iter().filter_map(|claim| claim.release);
+        let release = releases.find(|&index| {
+            let owner = estate.releases[index].owner;
+            let kept = estate.claims_of(owner).filter(|(_, claim)| claim.hold == Hold::Whole);
+            estate.owner(owner).system != System::ArgoCd && kept.count() <= 2 * objects.len()
+        });
+        Some(&estate.releases[release?])
+    };
+    let total = words::count(objects.len(), "object");
+    match (named.or_else(covered), objects) {
+        (Some(release), []) => format!("release {}", release.qualified_name()),
+        (Some(release), _) => format!("release {} ({total})", release.qualified_name()),
+        (None, [object]) => match shared_fields(object, &conflict.owners) {
+            Some(fields) => format!("{fields} of {}", object.id),
+            None => object.id.to_string(),
+        },
+        (None, _) => total,
+    }
+}
+
+fn shared_fields(object: &Object, owners: &[OwnerId]) -> Option<String> {
+    let claims: Vec<&Claim> = owners.iter().filter_map(|&owner| object.claim_of(owner)).collect();
+    let paths = claims.iter().find_map(|claim| match &claim.hold {
+        Hold::Fields(paths) => Some(paths),
+        _ => None,
+    })?;
+    let bodies = || claims.iter().filter_map(|claim| claim.manifest());
+    let shared = paths.iter().filter(|path| bodies().filter(|m| path.get(&m.body).is_some()).count() > 1);
+    Some(words::list(shared.map(FieldPath::dotted), 3))
+}
+
+/// A field that two of the owners want differently, and that is safe to show.
+fn dispute<'e>(estate: &Estate, owners: &[OwnerId], objects: &[&'e Object]) -> Option<(&'e Object, FieldPath)> {
+    let shown = ["/spec/replicas", "/spec/template/spec/containers/0/image"].map(FieldPath::parse);
+    let candidates = shown.iter().flat_map(|path| objects.iter().map(move |&o| (o, path.clone())));
+    candidates.into_iter().find(|(object, path)| {
+        let wishes: Vec<_> = owners.iter().filter_map(|&o| wish(estate, object, o, path)).collect();
+        wishes.iter().any(|wish| *wish != wishes[0])
+    })
+}
+
+fn wish(estate: &Estate, object: &Object, owner: OwnerId, path: &FieldPath) -> Option<String> {
+    let text = match path.get(&claim(estate, object, owner)?.manifest()?.body)? {
+        Value::String(text) => text.clone(),
+        Value::Number(number) => number.to_string(),
+        _ => return None,
+    };
+    let field = path.dotted().rsplit('.').next()?.to_owned();
+    unknown::is_known(&text).then(|| format!("{field} {text}"))
+}
+
+fn stance(
+    estate: &Estate,
+    conflict: &Conflict,
+    owner: OwnerId,
+    dispute: Option<&(&Object, FieldPath)>,
+    is_first: bool,
+) -> String {
+    let wants = dispute.and_then(|(object, path)| {
+        let wish = wish(estate, object, owner, path)?;
+        Some(if is_first { format!("wants {} at {wish}", object.id) } else { format!("wants {wish}") })
+    });
+    let mut releases = conflict.releases.iter().map(|&index| &estate.releases[index]);
+    let chart = releases.find(|r| r.owner == owner).and_then(|r| r.rendering.charts.first());
+    let stance = wants.unwrap_or_else(|| match (chart, estate.owner(owner).role) {
+        (Some(chart), _) => format!("installs chart {} {}", chart.name, chart.version).trim_end().to_owned(),
+        (None, Role::Marks | Role::Native) => "has written it".to_owned(),
+        (None, _) => format!("declares {}", if conflict.objects.len() == 1 { "it" } else { "them" }),
+    });
+    match estate.app(owner) {
+        Some(app) if app.spec.self_heal() => format!("{stance}, and self-heals"),
+        _ => stance,
+    }
+}
+
+fn consequence(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
+    let (first, second) = (estate.owner(owners[0]), estate.owner(owners[1]));
+    let other = if first.system == second.system { "the other".to_owned() } else { second.system.to_string() };
+    let is_release = estate.releases.iter().any(|release| release.owner == owners[0]);
+    let claims = || objects.iter().flat_map(|object| &object.claims);
+    let loss = match objects.iter().find(|object| object.id.kind == "Namespace") {
+        Some(namespace) => format!("{} with everything in it", namespace.id),
+        None if first.system == second.system => "what both hold".to_owned(),
+        None => "its objects".to_owned(),
+    };
+    match first.system {
+        _ if claims().any(|claim| matches!(claim.hold, Hold::Fields(_))) => {
+            "each apply overwrites the other's value or fails on the conflict, and a destroy removes the field".to_owned()
+        }
+        System::Terraform if is_release => format!(
+            "the plan stays empty, but the next upgrade reverts {other} and a destroy deletes {loss}"
+        ),
+        System::Terraform => format!("each apply reverts {other}, and a destroy deletes {loss}"),
+        System::Helm => format!("the next helm upgrade reverts {other}, and an uninstall deletes {loss}"),
+        _ => format!("the last sync wins, and pruning or deleting one deletes {loss}"),
+    }
+}
+
+fn remedy(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
+    let (first, last) = (estate.owner(owners[0]), estate.owner(owners[owners.len() - 1]));
+    let claims = || objects.iter().flat_map(|object| &object.claims);
+    if claims().any(|claim| matches!(claim.hold, Hold::Fields(_))) {
+        return "set the field in one place only".to_owned();
+    }
+    let is_addon = estate.resource(owners[0]).is_some_and(|(_, r)| r.type_name == "aws_eks_addon");
+    let handoff = |subject: &str, target: &str| {
+        format!("keep one owner: tenure handoff {} --to {}", shell_word(subject), shell_word(target))
+    };
+    match (first.role, last.system) {
+        _ if is_addon || last.system == System::Eks => {
+            "put the settings in the add-on's configuration, or remove the add-on with preserve = true".to_owned()
+        }
+        (Role::Resource { .. }, System::ArgoCd) => handoff(&first.name, "argocd"),
+        (Role::Release, System::ArgoCd) if first.system == System::Helm => {
+            let name = first.name.rsplit('/').next().unwrap_or_default();
+            let namespace = first.name.split('/').next().unwrap_or_default();
+            format!("{} -n {}", handoff(&format!("release/{name}"), "argocd"), shell_word(namespace))
+        }
+        (Role::Release | Role::Marks, System::ArgoCd) => {
+            "run tenure on the Terraform code or state too, to find the resource to hand off".to_owned()
+        }
+        (Role::Application(_), System::ArgoCd) => {
+            "keep it in one Application: mark it Prune=false and sync, then remove it from the other".to_owned()
+        }
+        _ => "keep one owner, and make the other forget without deleting: in Terraform, a `removed` block with destroy = false".to_owned(),
+    }
+}

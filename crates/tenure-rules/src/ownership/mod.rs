@@ -1,0 +1,7 @@
+//! Rules about who holds an object.
+
+mod double_ownership;
+
+use crate::Rule;
+
+pub(crate) const RULES: &[Rule] = &[double_ownership::RULE];

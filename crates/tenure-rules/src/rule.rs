@@ -1,0 +1,20 @@
+use tenure_model::Finding;
+use tenure_model::estate::Estate;
+
+/// One way in which ownership goes wrong, with the page that explains it.
+pub struct Rule {
+    pub name: &'static str,
+    /// One line: what it catches.
+    pub summary: &'static str,
+    /// Markdown: what happens, and when it is an error.
+    pub explanation: &'static str,
+    /// Markdown: a small case that the rule reports.
+    pub before: &'static str,
+    /// Markdown: the same case, mended.
+    pub after: &'static str,
+    /// Markdown: what to do.
+    pub remedy: &'static str,
+    /// The groups and kinds whose live bodies it reads. Other live objects have metadata only.
+    pub bodies: &'static [(&'static str, &'static str)],
+    pub check: fn(&Estate) -> Vec<Finding>,
+}

@@ -1,0 +1,43 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::{Outcome, commands};
+
+/// Says who owns every Kubernetes object and field across Terraform, Helm and Argo CD.
+#[derive(clap::Parser)]
+#[command(name = "tenure", version, max_term_width = 100, after_help = EXIT_CODES)]
+pub(crate) struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true, display_order = 900)]
+    directory: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  nothing to report at the level to fail on
+  1  something is, or a command that writes refused or stopped short
+  2  tenure could not do the job";
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Check(commands::check::Check),
+    Map(commands::map::Map),
+    Who(commands::who::Who),
+}
+
+impl Cli {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        if let Some(dir) = &self.directory {
+            std::env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display()))?;
+        }
+        match self.command {
+            Command::Check(command) => command.run(),
+            Command::Map(command) => command.run(),
+            Command::Who(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tenure_cluster::Selection;
+
+use crate::Outcome;
+use crate::report::map::{Filter, OwnershipMap};
+use crate::report::{self, Format};
+use crate::sources::SourceFlags;
+
+/// List every object with its owners
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenure map                      what this repository declares
+  tenure map --live -n prod       one namespace of the current cluster
+  tenure map . --live --unowned   what runs in the cluster and is declared nowhere")]
+pub(crate) struct Map {
+    /// Terraform code and Argo CD manifests [default: . when no other source is named]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// Exit 1 on blind spots
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    filter: Filter,
+
+    #[command(flatten)]
+    sources: SourceFlags,
+}
+
+impl Map {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let estate = self.sources.read(&self.paths, &Selection::default())?;
+        let map = OwnershipMap::new(&estate, &self.filter)?;
+        report::print(&match self.output {
+            Format::Text => report::text::map(&map),
+            Format::Json => report::json::map(&map)?,
+        })?;
+        Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))
+    }
+}

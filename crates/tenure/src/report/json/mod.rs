@@ -1,0 +1,95 @@
+//! The JSON documents. These types are the public format; the doc comments are its schema's.
+
+mod check;
+mod map;
+mod who;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+use tenure_model::estate::{self, ClusterId, Estate, OwnerId};
+use tenure_model::secret::Redactor;
+use tenure_model::{ObjectId, System};
+
+pub(crate) use check::check;
+pub(crate) use map::map;
+pub(crate) use who::who;
+
+use super::excerpt::file_name;
+
+const SCHEMA: u32 = 1;
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Document<Body> {
+    /// The version of this format: 1.
+    schema: u32,
+    #[serde(flatten)]
+    body: Body,
+    /// What could not be read or evaluated.
+    blind_spots: Vec<BlindSpot>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct BlindSpot {
+    what: String,
+    why: String,
+    /// How to close it.
+    help: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Object<'e> {
+    /// A context, a name from `tenure.toml`, or a description of how the cluster is reached.
+    cluster: &'e str,
+    group: &'e str,
+    kind: &'e str,
+    /// Empty for a cluster-scoped object.
+    namespace: &'e str,
+    name: &'e str,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub(crate) struct Owner<'e> {
+    system: System,
+    /// A Terraform address, an Application, `namespace/release` or a field manager.
+    name: &'e str,
+    /// The Terraform root and workspace, or the Application's namespace.
+    scope: &'e str,
+    /// Relative to the working directory.
+    file: Option<String>,
+    line: Option<u32>,
+}
+
+pub(crate) fn document(estate: &Estate, body: impl Serialize) -> Result<String> {
+    let redactor = Redactor::new(&estate.sensitive);
+    let blind_spots = estate.blind_spots.iter().map(|spot| BlindSpot {
+        what: redactor.text(&spot.what),
+        why: redactor.text(&spot.why),
+        help: redactor.text(&spot.help),
+    });
+    let document = Document { schema: SCHEMA, body, blind_spots: blind_spots.collect() };
+    Ok(serde_json::to_string_pretty(&document)? + "\n")
+}
+
+impl<'e> Object<'e> {
+    pub(crate) fn new(estate: &'e Estate, cluster: ClusterId, id: &'e ObjectId) -> Self {
+        let ObjectId { group, kind, namespace, name } = id;
+        Self { cluster: estate.clusters.name(cluster), group, kind, namespace, name }
+    }
+}
+
+impl<'e> Owner<'e> {
+    pub(crate) fn new(owner: &'e estate::Owner) -> Self {
+        Self {
+            system: owner.system,
+            name: &owner.name,
+            scope: &owner.scope,
+            file: owner.location.as_ref().map(file_name),
+            line: owner.location.as_ref().map(|location| location.line),
+        }
+    }
+
+    pub(crate) fn all(estate: &'e Estate, owners: &[OwnerId]) -> Vec<Self> {
+        owners.iter().map(|&owner| Self::new(estate.owner(owner))).collect()
+    }
+}
