@@ -99,7 +99,10 @@ fn trigger(estate: &Estate, object: &Object, claim: &Claim, body: &Value, path: 
 
 fn app_trigger(app: &App, object: &Object, body: &Value, path: &FieldPath) -> Option<Trigger> {
     let running = app.live.as_ref().unwrap_or(&app.spec);
-    let ignored = IGNORED;
+    let rules = running.ignore_rules().into_iter().chain(app.settings.ignore_rules());
+    let ignored = rules.filter(|rule| rule.matches(&object.id)).any(|rule| {
+        rule.select(body).is_ok_and(|fields| fields.iter().any(|field| path.starts_with(field)))
+    });
     match (ignored, running.has_sync_option("RespectIgnoreDifferences=true")) {
         (true, true) => None,
         (false, _) if running.self_heal() => Some(Trigger::SelfHeal),

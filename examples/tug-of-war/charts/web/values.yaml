@@ -1,0 +1,3 @@
+replicas: 1
+image: registry.example.com/web:1.4.0
+greeting: Hello
