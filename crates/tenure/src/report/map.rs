@@ -112,7 +112,7 @@ fn kind_named(estate: &Estate, name: &str) -> Result<String> {
     });
     match found {
         Some(kind) => Ok(kind.to_owned()),
-        None => bail!("--kind {name}: nothing that was read has such a kind"),
+        None => bail!("--kind {name}: there is no such kind in what was read"),
     }
 }
 

@@ -1,0 +1,66 @@
+//! What cannot be read is exit 2 or a blind spot, and never clean.
+
+use tenure_lab::Project;
+
+use crate::pieces::*;
+
+#[test]
+fn nothing_to_read_is_not_success() {
+    let project = Project::new("-- README.md --\nHello");
+    project.tenure("check").exits(2).says("found no Terraform root and no Argo CD Application");
+    project.tenure("check absent").exits(2).says("cannot read absent");
+}
+
+#[test]
+fn a_file_that_does_not_parse_is_a_blind_spot_and_the_rest_runs() {
+    let project = Project::new(&format!(
+        "-- bad/main.tf --\nresource {{\n-- bad.yaml --\napiVersion: argoproj.io/v1alpha1\nkind: Application\n a: [\n\
+         -- apps.yaml --\n{}---\n{}\n-- web/a.yaml --\n{}",
+        app("a", "web"),
+        app("b", "web"),
+        config_map("web"),
+    ));
+    let ran = project.tenure("check --fail-on never -o json").exits(0);
+    let spots = ran.json()["blind_spots"].to_string();
+    assert!(spots.contains("bad.yaml") && spots.contains("bad/main.tf"), "{spots}");
+    assert_eq!(ran.findings(RULE).len(), 1);
+    project.tenure("check --fail-on never --strict").exits(1);
+}
+
+#[test]
+fn a_named_state_that_cannot_be_read() {
+    let project = Project::new(
+        "-- cut.json --\n{\"version\": 4, \"resources\": [{\"password\": \"hunter2\n\
+         -- sealed.json --\n{\"meta\": {}, \"encrypted_data\": \"AAAA\", \"encryption_version\": \"v0\"}",
+    );
+    assert!(!project.tenure("check --state cut.json").exits(2).says("cut.json").stderr.contains("hunter2"));
+    project.tenure("check --state sealed.json").exits(2).says("encrypted");
+}
+
+#[test]
+fn an_unreachable_cluster() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let project = Project::new(&format!(
+        "-- kubeconfig --\n{{apiVersion: v1, kind: Config, current-context: c, clusters: [{{name: c, cluster: {{server: 'https://{closed}'}}}}], \
+         users: [{{name: c, user: {{token: t}}}}], contexts: [{{name: c, context: {{cluster: c, user: c}}}}]}}"
+    ));
+    project.tenure("map --live --kubeconfig kubeconfig").exits(2).says(&closed.to_string());
+}
+
+#[test]
+fn a_mistake_in_the_configuration_names_its_line() {
+    let with = |config: &str| Project::new(&format!("-- tenure.toml --\n{config}")).tenure("check").exits(2);
+    with("version = 1\n\nexclud = []").says("tenure.toml:3: unknown field `exclud`");
+    with("version = 2\nnew = true").says("has version 2");
+}
+
+#[test]
+fn the_configuration_cannot_widen_what_is_read() {
+    let project = Project::new(&format!(
+        "-- repo/tenure.toml --\nrepositories.'https://elsewhere.example.com/r' = '../private'\n-- repo/app.yaml --\n{}\n-- private/web/a.yaml --\n{}",
+        app("web", "web").replace(tenure_lab::PLATFORM_URL, "https://elsewhere.example.com/r"),
+        config_map("confidential"),
+    ));
+    let ran = project.tenure("map repo").says("outside the paths given");
+    assert!(!ran.stdout.contains("confidential"));
+}

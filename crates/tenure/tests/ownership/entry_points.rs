@@ -1,0 +1,67 @@
+//! Which Applications count.
+
+use tenure_lab::Project;
+
+use crate::pieces::*;
+
+#[test]
+fn an_application_that_no_parent_reaches_is_only_a_warning() {
+    let with_copy_in = |directory: &str| {
+        conflicts(&format!(
+            "-- root.yaml --\n{}\n-- apps/web.yaml --\n{}\n-- {directory}/copy.yaml --\n{}\n-- web/a.yaml --\n{}",
+            parent("root", "apps"),
+            app("web", "web"),
+            app("copy", "web"),
+            config_map("web"),
+        ))
+    };
+    assert!(with_copy_in("apps")[0].starts_with("error"));
+    assert!(with_copy_in("backup")[0].starts_with("warning"));
+}
+
+#[test]
+fn a_root_that_terraform_applies_and_that_keeps_itself_is_no_error() {
+    let files = format!("-- main.tf --\n{}\n-- apps/root.yaml --\n{}", tf_applies("apps/root.yaml"), parent("root", "apps"));
+    assert_eq!(conflicts(&files), ["note: Terraform and Argo CD both own Application argocd/root"]);
+}
+
+#[test]
+fn a_cycle_ends_and_is_named() {
+    let files = format!("-- one/b.yaml --\n{}\n-- two/a.yaml --\n{}", parent("b", "two"), parent("a", "one"));
+    Project::new(&files).tenure("check").exits(0).says("Applications a and b").says("in a cycle");
+}
+
+#[test]
+fn a_generator_gets_the_clusters_that_terraform_registers() {
+    let files = format!(
+        r#"-- main.tf --
+resource "kubernetes_secret_v1" "cluster" {{
+  metadata {{
+    name      = "own"
+    namespace = "argocd"
+    labels    = {{ "argocd.argoproj.io/secret-type" = "cluster", web = "on" }}
+  }}
+  data = {{ name = "own", server = "https://kubernetes.default.svc" }}
+}}
+{}
+-- set.yaml --
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {{name: web, namespace: argocd}}
+spec:
+  generators: [{{clusters: {{selector: {{matchLabels: {{web: "on"}}}}}}}}]
+  template:
+    metadata: {{name: "web-{{{{name}}}}"}}
+    spec:
+      project: default
+      source: {{repoURL: "{}", path: web}}
+      destination: {{server: "{{{{server}}}}", namespace: prod}}
+-- web/a.yaml --
+{}"#,
+        tf_config_map("web", ""),
+        tenure_lab::PLATFORM_URL,
+        config_map("web"),
+    );
+    let findings = Project::new(&files).tenure("check -o json").exits(1).findings(RULE);
+    assert_eq!(findings[0]["owners"][1]["name"], "web-own");
+}

@@ -1,0 +1,48 @@
+//! The README's first command.
+
+use std::path::Path;
+
+use tenure_lab::{Project, write_file};
+
+use crate::pieces::RULE;
+
+/// A copy of the example, with each file's text passed through `save`.
+pub(crate) fn copy_example(to: &Path, save: &dyn Fn(String) -> String) {
+    fn copy(from: &Path, to: &Path, save: &dyn Fn(String) -> String) {
+        for entry in from.read_dir().expect("the example is missing").flatten() {
+            let (from, to) = (entry.path(), to.join(entry.file_name()));
+            match std::fs::read_to_string(&from) {
+                Ok(text) => write_file(to, &save(text)),
+                Err(_) => copy(&from, &to, save),
+            }
+        }
+    }
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/tug-of-war"), to, save);
+}
+
+fn example(save: &dyn Fn(String) -> String) -> Project {
+    let project = Project::new("");
+    copy_example(project.repo.dir(), save);
+    project
+}
+
+#[test]
+fn it_needs_no_helm() {
+    let ran = example(&|text| text).tenure("check").exits(1);
+    let finding = ran.stdout.split("\n\n").next().unwrap();
+    insta::assert_snapshot!(finding, @"");
+}
+
+#[test]
+fn a_bom_and_crlf_change_nothing() {
+    let windows = example(&|text| format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    assert_eq!(windows.tenure("check").stdout, example(&|text| text).tenure("check").stdout);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn helm_sharpens_the_finding() {
+    let ran = example(&|text| text).tenure_with_tools("check -o json");
+    assert_eq!(ran.headlines(RULE), ["error: Terraform and Argo CD both own release prod/web (3 objects)"]);
+    assert_eq!(ran.findings(RULE)[0]["locations"][1]["label"], "wants replicas 3, and self-heals");
+}

@@ -1,0 +1,10 @@
+//! `check`, `map` and `who` on double ownership: from Git alone, and against the real tools.
+
+mod bad_input;
+mod clusters;
+mod entry_points;
+mod example;
+mod from_git;
+mod live;
+mod look_alikes;
+mod pieces;
