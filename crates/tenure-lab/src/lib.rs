@@ -21,6 +21,7 @@ mod ports;
 mod process;
 mod run;
 mod services;
+mod tenure;
 pub mod tools;
 mod wait;
 
@@ -29,4 +30,5 @@ pub use fixtures::{App, GitRepo, application, write_file};
 pub use lab::{Lab, Options};
 pub use run::Run;
 pub use services::{ARGOCD_NAMESPACE, Component};
+pub use tenure::{PLATFORM_URL, Project, Ran, binary, write_files};
 pub use wait::{wait_for, wait_until};

@@ -9,7 +9,7 @@ use tenure_model::{Json, ObjectId, System};
 
 use super::Merger;
 use crate::hosts::Hosts;
-use crate::tree::{Node, Origin, Tree, both};
+use crate::tree::{Node, Origin, Tree, both, possible};
 
 impl Merger<'_> {
     pub(super) fn add_applications(&mut self, tree: &Tree, hosts: &Hosts, holders: &[OwnerId]) {
@@ -135,7 +135,7 @@ impl Merger<'_> {
                 });
                 self.estate.releases.len() - 1
             });
-            for manifest in &source.rendering.manifests {
+            for (manifest, assumption) in possible(&source.rendering) {
                 let id = &manifest.id;
                 if id.name.is_empty() || app.settings.excludes(&id.group, &id.kind) {
                     continue;
@@ -143,7 +143,7 @@ impl Merger<'_> {
                 let hold = if is_hook(manifest) { Hold::Made } else { Hold::Whole };
                 let claim = self.claim(app.owner, app.cluster, id, hold);
                 claim.desired = Some(manifest.clone());
-                claim.condition = condition.clone();
+                claim.condition = both(condition.as_ref(), assumption);
                 claim.release = release;
             }
         }

@@ -10,6 +10,7 @@ use tenure_model::{Manifest, System};
 
 use super::{Merger, root_scope};
 use crate::terraform::Holder;
+use crate::tree::{both, possible};
 
 impl Merger<'_> {
     /// Returns the owner of each of Terraform's holders.
@@ -83,13 +84,13 @@ impl Merger<'_> {
             record: None,
             condition: holder.condition.clone(),
         });
-        let manifests = rendering.manifests.iter();
-        for manifest in manifests.filter(|m| !m.id.name.is_empty() && !is_never_applied(m)) {
+        let installed = possible(rendering).filter(|(m, _)| !m.id.name.is_empty() && !is_never_applied(m));
+        for (manifest, assumption) in installed {
             let made = manifest.annotation("helm.sh/hook").is_some()
                 || rendering.from_crds_directory.contains(&manifest.id);
             let claim = self.claim(owner, cluster, &manifest.id, if made { Hold::Made } else { Hold::Whole });
             claim.desired = Some(manifest.clone());
-            claim.condition = holder.condition.clone();
+            claim.condition = both(holder.condition.as_ref(), assumption);
             claim.release = Some(release);
             claim.applied = applied;
         }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use tenure_model::argocd::{self, Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RenderedSource};
+use tenure_model::helm::Rendering;
 use tenure_model::{BlindSpot, Manifest, ObjectId};
 
 pub(crate) use loose::Loose;
@@ -108,9 +109,12 @@ pub(crate) fn grow(
     let mut created = Vec::new();
     for (index, holder) in seen.terraform.holders.iter().enumerate() {
         let host = grower.symbols.intern(holder.cluster.clone());
-        let manifests = seen.terraform.manifests(holder).filter(|m| is_application_or_set(&m.id));
-        created.extend(manifests.map(|manifest| Node {
-            condition: holder.condition.clone(),
+        let doubtful = holder.chart.iter().flat_map(|(_, chart)| possible(chart));
+        let manifests = (seen.terraform.manifests(holder).map(|manifest| (manifest, None)))
+            .chain(doubtful.filter(|(_, assumption)| assumption.is_some()))
+            .filter(|(manifest, _)| is_application_or_set(&manifest.id));
+        created.extend(manifests.map(|(manifest, assumption)| Node {
+            condition: both(holder.condition.as_ref(), assumption),
             ..Node::new(manifest, host, Origin::Terraform(index))
         }));
     }
@@ -224,13 +228,20 @@ fn follow(node: &mut Node, index: usize, hosts: &Hosts, renders: &Renders<'_>) -
     node.sources = renders.of(app, &host.settings);
     let mut children = Vec::new();
     for source in node.sources.iter() {
-        let manifests = source.rendering.manifests.iter().filter(|m| is_application_or_set(&m.id));
-        children.extend(manifests.map(|manifest| Node {
-            condition: both(node.condition.as_ref(), source.assumption.as_deref()),
+        let condition = both(node.condition.as_ref(), source.assumption.as_deref());
+        let manifests = possible(&source.rendering).filter(|(m, _)| is_application_or_set(&m.id));
+        children.extend(manifests.map(|(manifest, assumption)| Node {
+            condition: both(condition.as_ref(), assumption),
             ..Node::new(manifest, node.destination, origin)
         }));
     }
     children
+}
+
+/// Every object that a rendering may give, with what must be assumed for it.
+pub(crate) fn possible(rendering: &Rendering) -> impl Iterator<Item = (&Manifest, Option<&str>)> {
+    let conditional = rendering.conditional.iter().map(|(m, clause)| (m, Some(clause.as_str())));
+    rendering.manifests.iter().map(|manifest| (manifest, None)).chain(conditional)
 }
 
 /// The clause that says that both clauses hold.
