@@ -9,14 +9,17 @@ use tenure_model::config::{Config, FILE_NAME, VERSION};
 /// The named file, or else the nearest `tenure.toml` from the first path up to its checkout's top.
 pub fn load_config(named: Option<&Path>, paths: &[PathBuf]) -> Result<Config> {
     let file = match named {
-        Some(file) => file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?,
+        Some(file) => {
+            file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?
+        }
         None => match nearest(paths) {
             Some(file) => file,
             None => return Ok(Config::default()),
         },
     };
     let shown = relative(&file).display().to_string();
-    let text = read_text(&file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {shown}"))?;
+    let text =
+        read_text(&file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {shown}"))?;
     let pointed = |error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         anyhow!("{shown}:{}: {}", before.matches('\n').count() + 1, error.message())

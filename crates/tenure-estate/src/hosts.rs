@@ -49,8 +49,9 @@ impl Hosts {
         }
         let rendered: HashSet<_> = applied.values().flatten().map(|m| m.location.clone()).collect();
         let by_hand = seen.loose.others.iter();
-        let by_hand: Vec<&Manifest> =
-            by_hand.filter(|m| configures_argocd(&m.id) && !rendered.contains(&m.location)).collect();
+        let by_hand: Vec<&Manifest> = by_hand
+            .filter(|m| configures_argocd(&m.id) && !rendered.contains(&m.location))
+            .collect();
 
         let live_symbols = (0..seen.live.len()).map(|index| symbols.id(&Symbol::Live(index)));
         let mut by_cluster: BTreeMap<ClusterId, Arc<Host>> = BTreeMap::new();
@@ -126,6 +127,7 @@ impl Host {
 fn tracks_by_label(cluster: &LiveCluster) -> bool {
     let apps = cluster.objects.iter().filter(|object| object.id.is(argocd::GROUP, "Application"));
     let mut statuses = apps.filter_map(|app| Some(&app.body.as_ref()?["status"]));
-    statuses.any(|status| status["history"].is_array() && status["resourceHealthSource"] != "appTree")
+    statuses
+        .any(|status| status["history"].is_array() && status["resourceHealthSource"] != "appTree")
         && cluster.objects.iter().all(|object| object.annotation(TRACKING_ID).is_none())
 }

@@ -54,11 +54,13 @@ pub(crate) struct Seen {
 impl Reader {
     pub fn new(mut sources: Sources) -> Result<Self> {
         for path in &mut sources.paths {
-            *path = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            *path =
+                path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
         }
         let (mut mapped, blind_spots) = configured_repositories(&sources);
         mapped.retain(|(url, _)| {
-            let same = |(given, _): &(String, _)| repo_url::normalize(given) == repo_url::normalize(url);
+            let same =
+                |(given, _): &(String, _)| repo_url::normalize(given) == repo_url::normalize(url);
             !sources.repositories.iter().any(same)
         });
         mapped.extend(sources.repositories.iter().cloned());
@@ -91,7 +93,7 @@ impl Reader {
         let mut round = 1;
         loop {
             let mut tree = tree::grow(&seen, &hosts, &renders, &mut symbols, &self.sources);
-            let identity = identity::resolve(&seen, &tree, &mut symbols, &self.sources);
+            let identity = identity::resolve(&seen, &tree, &symbols, &self.sources);
             let found = Hosts::find(&seen, &tree, &symbols, &identity);
             let settled = found.render_alike(&hosts);
             hosts = found;

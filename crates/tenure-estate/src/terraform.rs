@@ -38,7 +38,10 @@ impl Terraform {
     }
 
     /// The whole objects that a resource holds, its chart's included.
-    pub(crate) fn manifests<'t>(&'t self, holder: &'t Holder) -> impl Iterator<Item = &'t Manifest> {
+    pub(crate) fn manifests<'t>(
+        &'t self,
+        holder: &'t Holder,
+    ) -> impl Iterator<Item = &'t Manifest> {
         let recorded = &self.resource(holder).recorded;
         let own = if holder.wanted.is_empty() { recorded } else { &holder.wanted };
         let own = own.iter().filter_map(|declaration| match declaration {
@@ -58,7 +61,8 @@ pub(crate) fn read(files: &[PathBuf], reader: &Reader) -> Result<Terraform> {
         environments: environments(reader)?,
         fetch_into: sources.downloads(),
     };
-    let request = Request { files, states: &sources.states, plans: &sources.plans, options: &options };
+    let request =
+        Request { files, states: &sources.states, plans: &sources.plans, options: &options };
     let (roots, blind_spots) = tenure_terraform::read(&request)?;
     let places: Vec<(usize, usize)> = (roots.iter().enumerate())
         .flat_map(|(index, root)| (0..root.resources.len()).map(move |resource| (index, resource)))
@@ -76,14 +80,19 @@ fn environments(reader: &Reader) -> Result<Vec<Environment>> {
     for configured in &sources.config.environment {
         let name = &configured.name;
         let Ok(root) = dir.join(&configured.root).canonicalize() else {
-            bail!("environment {name} in tenure.toml: {} does not exist", configured.root.display());
+            bail!(
+                "environment {name} in tenure.toml: {} does not exist",
+                configured.root.display()
+            );
         };
         if !sources.covers(&root) {
             continue;
         }
         if let Some(file) = configured.var_files.iter().find(|f| !sources.covers(&dir.join(f))) {
             let file = file.display();
-            bail!("environment {name} in tenure.toml: {file} is missing or outside the paths given");
+            bail!(
+                "environment {name} in tenure.toml: {file} is missing or outside the paths given"
+            );
         }
         environments.push(Environment {
             root,
@@ -100,16 +109,19 @@ fn holder(roots: &[Root], root: usize, index: usize, reader: &Reader) -> Option<
     let resource = &roots[root].resources[index];
     let wanted = match &resource.change {
         // The code's manifests know where they are written; use them unless the plan knows more.
-        Some(_) if !resource.planned.is_empty() && !names_known(&resource.declared) => &resource.planned,
+        Some(_) if !resource.planned.is_empty() && !names_known(&resource.declared) => {
+            &resource.planned
+        }
         _ => &resource.declared,
     };
     if wanted.is_empty() && resource.recorded.is_empty() {
         return None;
     }
-    let install = wanted.iter().chain(&resource.recorded).find_map(|declaration| match declaration {
-        Declaration::Release { install, .. } => Some(ChartInstall::clone(install)),
-        _ => None,
-    });
+    let install =
+        wanted.iter().chain(&resource.recorded).find_map(|declaration| match declaration {
+            Declaration::Release { install, .. } => Some(ChartInstall::clone(install)),
+            _ => None,
+        });
     let chart = install.map(|install| {
         let rendering = render(&install, resource, reader);
         (install, Arc::new(rendering))
@@ -127,7 +139,10 @@ fn holder(roots: &[Root], root: usize, index: usize, reader: &Reader) -> Option<
         },
         wanted: wanted.clone(),
         chart,
-        condition: code.and_then(|code| code.condition.as_deref()).filter(|_| !in_force).map(Arc::from),
+        condition: code
+            .and_then(|code| code.condition.as_deref())
+            .filter(|_| !in_force)
+            .map(Arc::from),
     })
 }
 
@@ -136,9 +151,9 @@ fn names_known(declarations: &[Declaration]) -> bool {
         Declaration::Object { manifest, .. } | Declaration::Fields { manifest, .. } => {
             manifest.id.is_known()
         }
-        Declaration::Release { install, .. } => {
-            [&install.release, &install.namespace].into_iter().all(|s| tenure_model::unknown::is_known(s))
-        }
+        Declaration::Release { install, .. } => [&install.release, &install.namespace]
+            .into_iter()
+            .all(|s| tenure_model::unknown::is_known(s)),
         Declaration::Addon { .. } => true,
     };
     !declarations.is_empty() && declarations.iter().all(known)

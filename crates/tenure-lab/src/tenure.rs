@@ -60,7 +60,9 @@ pub fn binary() -> PathBuf {
 
 fn git_directory() -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).find(|dir| dir.join("git").exists()).expect("git is not on the PATH")
+    std::env::split_paths(&path)
+        .find(|dir| dir.join("git").exists())
+        .expect("git is not on the PATH")
 }
 
 /// A finished run.
@@ -74,7 +76,8 @@ impl Ran {
     pub fn of(mut command: Command, dir: &Path, arguments: &str) -> Self {
         command.current_dir(dir).args(arguments.split_whitespace());
         let output = command.output().expect("cannot start tenure");
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
     }
 

@@ -121,10 +121,14 @@ mod tests {
 
     #[test]
     fn list_items_are_matched_by_key() {
-        let live = json!({"containers": [{"name": "proxy", "image": "p"}, {"name": "web", "image": "w"}]});
+        let live =
+            json!({"containers": [{"name": "proxy", "image": "p"}, {"name": "web", "image": "w"}]});
         let desired = json!({"containers": [{"name": "web", "image": "v"}]});
         let counterpart = |pointer| FieldPath::parse(pointer).counterpart(&live, &desired);
-        assert_eq!(counterpart("/containers/1/image"), Some(FieldPath::parse("/containers/0/image")));
+        assert_eq!(
+            counterpart("/containers/1/image"),
+            Some(FieldPath::parse("/containers/0/image"))
+        );
         assert_eq!(counterpart("/containers/0/image"), None);
     }
 

@@ -32,7 +32,8 @@ enum Command {
 impl Cli {
     pub(crate) fn run(self) -> Result<Outcome> {
         if let Some(dir) = &self.directory {
-            std::env::set_current_dir(dir).with_context(|| format!("cannot enter {}", dir.display()))?;
+            std::env::set_current_dir(dir)
+                .with_context(|| format!("cannot enter {}", dir.display()))?;
         }
         match self.command {
             Command::Check(command) => command.run(),

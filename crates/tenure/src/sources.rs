@@ -105,7 +105,10 @@ impl SourceFlags {
     }
 }
 
-pub(crate) fn read_all(clusters: &[Cluster], selection: &Selection) -> Result<Vec<Arc<LiveCluster>>> {
+pub(crate) fn read_all(
+    clusters: &[Cluster],
+    selection: &Selection,
+) -> Result<Vec<Arc<LiveCluster>>> {
     clusters.par_iter().map(|cluster| Ok(Arc::new(cluster.read(selection)?))).collect()
 }
 
@@ -129,6 +132,7 @@ fn url_and_directory(argument: &str) -> Result<(String, PathBuf), &'static str> 
 
 /// Not a clap parser, whose errors would repeat a value that may be secret.
 fn name_and_value(argument: &str) -> Result<(String, String)> {
-    let (name, value) = argument.split_once('=').ok_or(anyhow::anyhow!("--var takes NAME=VALUE"))?;
+    let (name, value) =
+        argument.split_once('=').ok_or(anyhow::anyhow!("--var takes NAME=VALUE"))?;
     Ok((name.to_owned(), value.to_owned()))
 }

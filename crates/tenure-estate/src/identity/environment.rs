@@ -52,7 +52,8 @@ impl Environment {
     }
 
     pub(crate) fn of_name(name: &str) -> Self {
-        let name = name.to_lowercase().replace("pre-prod", "preprod").replace("non-prod", "nonprod");
+        let name =
+            name.to_lowercase().replace("pre-prod", "preprod").replace("non-prod", "nonprod");
         Self(words(&name).filter_map(stage).map(|stage| ("stage", stage.to_owned())).collect())
     }
 

@@ -33,10 +33,12 @@ pub(super) fn evidence(
         let mut charts = holder.chart.iter().flat_map(|(_, rendering)| &rendering.charts);
         evidence.installs_argocd |= charts.any(|chart| chart.name == "argo-cd");
     }
-    let recorded: Vec<ObjectId> = all.values().flat_map(|e| e.fingerprints.keys().cloned()).collect();
+    let recorded: Vec<ObjectId> =
+        all.values().flat_map(|e| e.fingerprints.keys().cloned()).collect();
     for (index, cluster) in seen.live.iter().enumerate() {
         let id = symbols.id(&Symbol::Live(index));
-        let found = recorded.iter().filter_map(|id| Some((id.clone(), live_fingerprint(cluster, id)?)));
+        let found =
+            recorded.iter().filter_map(|id| Some((id.clone(), live_fingerprint(cluster, id)?)));
         all.entry(id).or_insert_with(|| start(id)).fingerprints.extend(found);
     }
 
@@ -52,7 +54,9 @@ pub(super) fn evidence(
         if node.origin == Origin::File {
             host.configured.extend(configured_for(node, &sources.config));
         }
-        if let Some(location) = node.manifest.location.as_ref().filter(|_| node.destination != node.host) {
+        if let Some(location) =
+            node.manifest.location.as_ref().filter(|_| node.destination != node.host)
+        {
             let environment = Environment::of_path(&location.file, sources);
             let common = sent.entry(node.destination).or_insert_with(|| environment.clone());
             *common = common.shared_with(&environment);
@@ -85,7 +89,8 @@ fn about(id: SymbolId, symbols: &Symbols, seen: &Seen, sources: &Sources) -> Evi
         }
         Symbol::Tree(location) => {
             evidence.environment = Environment::of_path(&location.file, sources);
-            evidence.description = format!("{IN_CLUSTER_NAME} of {}", relative(&location.file).display());
+            evidence.description =
+                format!("{IN_CLUSTER_NAME} of {}", relative(&location.file).display());
         }
         Symbol::Unreached { environment, directory, .. } => {
             evidence.environment = environment.clone();
@@ -96,8 +101,12 @@ fn about(id: SymbolId, symbols: &Symbols, seen: &Seen, sources: &Sources) -> Evi
         }
         Symbol::Destination { host, server: url, name } => {
             evidence.servers.extend(server(url));
-            evidence.remote_from.extend(Some(*host).filter(|_| !unknown::is_blank(url) && !url.is_empty()));
-            evidence.destination_names.extend(Some(name.clone()).filter(|n| !n.is_empty() && unknown::is_known(n)));
+            evidence
+                .remote_from
+                .extend(Some(*host).filter(|_| !unknown::is_blank(url) && !url.is_empty()));
+            evidence
+                .destination_names
+                .extend(Some(name.clone()).filter(|n| !n.is_empty() && unknown::is_known(n)));
             evidence.environment = Environment::of_name(name);
             evidence.description = if name.is_empty() { url } else { name }.clone();
         }
@@ -116,11 +125,15 @@ fn about_root(evidence: &mut Evidence, root: &Root, sources: &Sources) {
 fn add_hint(evidence: &mut Evidence, root: usize, hint: &ClusterHint) {
     match hint {
         ClusterHint::Server(url) => evidence.servers.extend(server(url)),
-        ClusterHint::Context(name) if unknown::is_known(name) && !GENERIC_CONTEXTS.contains(&name.as_str()) => {
+        ClusterHint::Context(name)
+            if unknown::is_known(name) && !GENERIC_CONTEXTS.contains(&name.as_str()) =>
+        {
             evidence.environment.absorb(&Environment::of_name(name));
             evidence.contexts.insert(name.clone());
         }
-        ClusterHint::Kubeconfig(path) if unknown::is_known(path) && !path.ends_with(".kube/config") => {
+        ClusterHint::Kubeconfig(path)
+            if unknown::is_known(path) && !path.ends_with(".kube/config") =>
+        {
             // Roots in different directories reach one file by different paths.
             evidence.kubeconfigs.insert(path.trim_start_matches(['.', '/']).to_owned());
         }
@@ -136,10 +149,13 @@ fn add_hint(evidence: &mut Evidence, root: usize, hint: &ClusterHint) {
 
 fn configured(evidence: &Evidence, config: &Config) -> Option<usize> {
     let names_root = |entry: &String| {
-        let (dir, environment) = entry.split_once('@').map_or((&**entry, None), |(d, e)| (d, Some(e)));
+        let (dir, environment) =
+            entry.split_once('@').map_or((&**entry, None), |(d, e)| (d, Some(e)));
         let dir = config.dir().join(dir).canonicalize().unwrap_or_default();
         let mut roots = evidence.roots.iter();
-        roots.any(|root| root.0 == dir && environment.is_none_or(|e| root.1.as_deref().unwrap_or("default") == e))
+        roots.any(|root| {
+            root.0 == dir && environment.is_none_or(|e| root.1.as_deref().unwrap_or("default") == e)
+        })
     };
     let names_destination = |entry: &String| {
         evidence.destination_names.contains(entry)
@@ -178,6 +194,7 @@ fn live_fingerprint(cluster: &LiveCluster, id: &ObjectId) -> Option<String> {
     if id.kind != RELEASE {
         return Some(cluster.object(id)?.uid.clone());
     }
-    let release = cluster.releases.iter().find(|r| r.name == id.name && r.namespace == id.namespace)?;
+    let release =
+        cluster.releases.iter().find(|r| r.name == id.name && r.namespace == id.namespace)?;
     Some(release.first_deployed?.as_second().to_string())
 }

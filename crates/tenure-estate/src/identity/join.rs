@@ -48,7 +48,11 @@ impl Classes<'_> {
         self.join_sharing(|e| e.servers.iter().cloned().collect(), one_live);
         self.join_sharing(
             |e| e.contexts.iter().cloned().collect(),
-            |a, b| one_live(a, b) && !apart(&a.kubeconfigs, &b.kubeconfigs) && !apart(&a.servers, &b.servers),
+            |a, b| {
+                one_live(a, b)
+                    && !apart(&a.kubeconfigs, &b.kubeconfigs)
+                    && !apart(&a.servers, &b.servers)
+            },
         );
     }
 
@@ -148,7 +152,8 @@ impl Classes<'_> {
             if alike.iter().any(|node| self.leaders[&node.host] == self.leaders[&live.host]) {
                 continue;
             }
-            alike.retain(|n| n.deploys_as(live) && !self.of(n.host).contradicts(self.of(live.host)));
+            alike
+                .retain(|n| n.deploys_as(live) && !self.of(n.host).contradicts(self.of(live.host)));
             if self.leaders_of(alike.iter().map(|node| node.host)).len() > 1 {
                 let sources = |node: &Node| {
                     let spec = &node.manifest.body["spec"];
@@ -169,16 +174,22 @@ impl Classes<'_> {
 
     /// One Terraform cluster and one Application tree are the same cluster.
     fn by_elimination(&mut self, tree: &Tree) {
-        let is_unreached = |node: &&Node| matches!(self.symbols.get(node.host), Symbol::Unreached { .. });
-        let (unreached, reached): (Vec<&Node>, Vec<&Node>) = tree.nodes.iter().partition(is_unreached);
-        let hosts_of = |classes: &Self, nodes: &[&Node]| classes.leaders_of(nodes.iter().map(|n| n.host));
+        let is_unreached =
+            |node: &&Node| matches!(self.symbols.get(node.host), Symbol::Unreached { .. });
+        let (unreached, reached): (Vec<&Node>, Vec<&Node>) =
+            tree.nodes.iter().partition(is_unreached);
+        let hosts_of =
+            |classes: &Self, nodes: &[&Node]| classes.leaders_of(nodes.iter().map(|n| n.host));
         let trees = hosts_of(self, &reached);
-        let bare_roots = self.leaders_where(|e| !e.roots.is_empty() && !trees.contains(&self.leader(e)));
+        let bare_roots =
+            self.leaders_where(|e| !e.roots.is_empty() && !trees.contains(&self.leader(e)));
         self.pair_off(&bare_roots, &trees);
 
         // Applications that nothing creates can only be for an Argo CD that is known.
         let mut homes = hosts_of(self, &reached);
-        homes.extend(self.leaders_where(|e| !e.roots.is_empty() && !homes.contains(&self.leader(e))));
+        homes.extend(
+            self.leaders_where(|e| !e.roots.is_empty() && !homes.contains(&self.leader(e))),
+        );
         let strays = hosts_of(self, &unreached);
         self.pair_off(&homes, &strays);
     }
@@ -201,7 +212,8 @@ impl Classes<'_> {
         }
         for (home, guests) in housed {
             // One Argo CD cannot hold two Applications of one name.
-            let names: Vec<&ObjectId> = guests.iter().flat_map(|&g| &self.of(g).applications).collect();
+            let names: Vec<&ObjectId> =
+                guests.iter().flat_map(|&g| &self.of(g).applications).collect();
             if names.iter().collect::<BTreeSet<_>>().len() == names.len() {
                 self.join_if_unambiguous(home, guests);
             }
@@ -281,7 +293,8 @@ impl Classes<'_> {
     fn join_if_unambiguous(&mut self, symbol: SymbolId, candidates: Vec<SymbolId>) {
         let mut fitting = self.leaders_of(candidates.into_iter());
         fitting.retain(|&c| c != self.leaders[&symbol] && !self.of(c).differs(self.of(symbol)));
-        let differ = |&a: &SymbolId| fitting.iter().any(|&b| a != b && self.of(a).differs(self.of(b)));
+        let differ =
+            |&a: &SymbolId| fitting.iter().any(|&b| a != b && self.of(a).differs(self.of(b)));
         if !fitting.iter().any(differ) {
             fitting.into_iter().for_each(|candidate| self.join(symbol, candidate));
         }

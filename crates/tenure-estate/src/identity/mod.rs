@@ -25,14 +25,26 @@ use crate::tree::{Node, Tree};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Symbol {
     /// What a Terraform provider talks to.
-    Provider { root: usize, hints: Vec<ClusterHint>, aliased: bool },
+    Provider {
+        root: usize,
+        hints: Vec<ClusterHint>,
+        aliased: bool,
+    },
     Live(usize),
     /// Where somebody applies the parent Application that is written here.
     Tree(Location),
     /// Where somebody applies Applications that no parent renders.
-    Unreached { environment: Environment, configured: Option<usize>, directory: Option<PathBuf> },
+    Unreached {
+        environment: Environment,
+        configured: Option<usize>,
+        directory: Option<PathBuf>,
+    },
     /// A cluster that the Argo CD on `host` deploys to.
-    Destination { host: SymbolId, server: String, name: String },
+    Destination {
+        host: SymbolId,
+        server: String,
+        name: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,7 +98,8 @@ impl Identity<'_> {
 /// The `[[cluster]]` entry whose `applications` hold this node's file.
 pub(crate) fn configured_for(node: &Node, config: &Config) -> Option<usize> {
     let file = &node.manifest.location.as_ref()?.file;
-    let holds = |path: &PathBuf| config.dir().join(path).canonicalize().is_ok_and(|p| file.starts_with(p));
+    let holds =
+        |path: &PathBuf| config.dir().join(path).canonicalize().is_ok_and(|p| file.starts_with(p));
     config.cluster.iter().position(|cluster| cluster.applications.iter().any(holds))
 }
 
@@ -96,7 +109,8 @@ pub(crate) fn resolve<'s>(
     symbols: &Symbols,
     sources: &'s Sources,
 ) -> Identity<'s> {
-    let classes = join::classes(gather::evidence(seen, tree, symbols, sources), seen, tree, symbols);
+    let classes =
+        join::classes(gather::evidence(seen, tree, symbols, sources), seen, tree, symbols);
     let mut taken = HashSet::new();
     let mut identity = Identity {
         clusters: Clusters::default(),

@@ -15,8 +15,12 @@ impl Merger<'_> {
     pub(super) fn add_applications(&mut self, tree: &Tree, hosts: &Hosts, holders: &[OwnerId]) {
         let host_of = |node: &Node| self.identity.cluster(node.host);
         let is_live = |node: &&Node| node.origin == Origin::Live;
-        let live: HashSet<(ClusterId, &ObjectId)> =
-            tree.nodes.iter().filter(is_live).map(|node| (host_of(node), &node.manifest.id)).collect();
+        let live: HashSet<(ClusterId, &ObjectId)> = tree
+            .nodes
+            .iter()
+            .filter(is_live)
+            .map(|node| (host_of(node), &node.manifest.id))
+            .collect();
 
         let mut by_name: HashMap<(ClusterId, &ObjectId), OwnerId> = HashMap::new();
         let mut owners: Vec<OwnerId> = Vec::new();
@@ -36,7 +40,8 @@ impl Merger<'_> {
             };
             by_name.insert(key, owner);
             owners.push(owner);
-            if let Some(set) = parent.filter(|p| self.estate.owner(*p).role == Role::ApplicationSet) {
+            if let Some(set) = parent.filter(|p| self.estate.owner(*p).role == Role::ApplicationSet)
+            {
                 let claim = self.claim(set, key.0, key.1, Hold::Whole);
                 claim.desired = Some(node.manifest.clone());
                 claim.condition = node.condition.clone();
@@ -51,7 +56,13 @@ impl Merger<'_> {
         }
     }
 
-    fn add_node(&mut self, node: &Node, parent: Option<OwnerId>, is_live: bool, hosts: &Hosts) -> OwnerId {
+    fn add_node(
+        &mut self,
+        node: &Node,
+        parent: Option<OwnerId>,
+        is_live: bool,
+        hosts: &Hosts,
+    ) -> OwnerId {
         let id = &node.manifest.id;
         let role = match node.app {
             Some(_) => Role::Application(self.estate.apps.len()),
@@ -92,13 +103,16 @@ impl Merger<'_> {
 
     /// A further sighting of an Application: the live object, or another declaration.
     fn add_namesake(&mut self, owner: OwnerId, node: &Node, parent: Option<OwnerId>) {
-        let (Role::Application(index), Some(seen)) = (self.estate.owner(owner).role, &node.app) else {
+        let (Role::Application(index), Some(seen)) = (self.estate.owner(owner).role, &node.app)
+        else {
             return;
         };
         let app = &mut self.estate.apps[index];
         if node.origin == Origin::Live {
             app.live = Some(seen.clone());
-        } else if seen.manifest.location != app.spec.manifest.location || seen.spec() != app.spec.spec() {
+        } else if seen.manifest.location != app.spec.manifest.location
+            || seen.spec() != app.spec.spec()
+        {
             // A leftover file that nothing applies is no second definition.
             if node.origin != Origin::File || node.condition.is_none() {
                 app.duplicates.push((seen.clone(), parent));
@@ -107,11 +121,18 @@ impl Merger<'_> {
     }
 
     /// A live Application belongs to the set that its ownerReference names.
-    fn add_generated_mark(&mut self, node: &Node, by_name: &HashMap<(ClusterId, &ObjectId), OwnerId>) {
+    fn add_generated_mark(
+        &mut self,
+        node: &Node,
+        by_name: &HashMap<(ClusterId, &ObjectId), OwnerId>,
+    ) {
         let (cluster, id) = (self.identity.cluster(node.host), &node.manifest.id);
         let references = node.manifest.body["metadata"]["ownerReferences"].items();
-        let Some(reference) = references.iter().find(|r| r["kind"] == "ApplicationSet") else { return };
-        let set = ObjectId::new(&id.group, "ApplicationSet", &id.namespace, reference["name"].text());
+        let Some(reference) = references.iter().find(|r| r["kind"] == "ApplicationSet") else {
+            return;
+        };
+        let set =
+            ObjectId::new(&id.group, "ApplicationSet", &id.namespace, reference["name"].text());
         if let Some(&set) = by_name.get(&(cluster, &set)) {
             self.claim(set, cluster, id, Hold::Whole).applied = true;
         }

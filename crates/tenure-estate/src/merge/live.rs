@@ -18,12 +18,17 @@ type Named = HashMap<(System, String), OwnerId>;
 
 impl<'m> Merger<'m> {
     /// Each distinct live cluster, with its index and where its objects start in the estate's.
-    fn live_clusters(&self) -> impl Iterator<Item = (ClusterId, usize, &'m LiveCluster, usize)> + use<'m> {
+    fn live_clusters(
+        &self,
+    ) -> impl Iterator<Item = (ClusterId, usize, &'m LiveCluster, usize)> + use<'m> {
         let (clusters, live) = (&self.identity.clusters, &self.seen.live);
-        clusters.ids().filter_map(move |id| Some((id, clusters.get(id).live?))).scan(0, move |start, (id, index)| {
-            let first = std::mem::replace(start, *start + live[index].objects.len());
-            Some((id, index, &*live[index], first))
-        })
+        clusters.ids().filter_map(move |id| Some((id, clusters.get(id).live?))).scan(
+            0,
+            move |start, (id, index)| {
+                let first = std::mem::replace(start, *start + live[index].objects.len());
+                Some((id, index, &*live[index], first))
+            },
+        )
     }
 
     pub(super) fn live_index(&self, cluster: ClusterId, id: &ObjectId) -> Option<usize> {
@@ -48,21 +53,28 @@ impl<'m> Merger<'m> {
         let mut declared: HashMap<(ClusterId, String), Vec<usize>> = HashMap::new();
         for (index, release) in self.estate.releases.iter().enumerate() {
             if self.estate.owner(release.owner).system == System::Terraform {
-                declared.entry((release.cluster, release.qualified_name())).or_default().push(index);
+                declared
+                    .entry((release.cluster, release.qualified_name()))
+                    .or_default()
+                    .push(index);
             }
         }
         for (cluster, _, live, _) in self.live_clusters() {
             for (record, release) in live.releases.iter().enumerate() {
                 let name = format!("{}/{}", release.namespace, release.name);
                 let claims = declared.remove(&(cluster, name.clone()));
-                for index in claims.unwrap_or_else(|| vec![self.add_release(cluster, &name, release)]) {
+                for index in
+                    claims.unwrap_or_else(|| vec![self.add_release(cluster, &name, release)])
+                {
                     self.add_record(index, record, release);
                 }
             }
         }
         // A chart that could not be rendered is no gap when its record lists the objects.
         for release in &self.estate.releases {
-            if self.estate.owner(release.owner).system == System::Terraform && release.record.is_none() {
+            if self.estate.owner(release.owner).system == System::Terraform
+                && release.record.is_none()
+            {
                 self.estate.blind_spots.extend(release.rendering.blind_spots.iter().cloned());
             }
         }
@@ -122,8 +134,9 @@ impl<'m> Merger<'m> {
             let apps: HashMap<String, OwnerId> =
                 apps.map(|app| (app.spec.instance_name(&app.settings), app.owner)).collect();
             // Where the Applications were read, a mark that names none of them is stale.
-            let apps_read = live.kinds.iter().any(|k| k.group == argocd::GROUP && k.kind == "Application")
-                && !live.unread_kinds.iter().any(|(_, kind)| kind == "Application");
+            let apps_read =
+                live.kinds.iter().any(|k| k.group == argocd::GROUP && k.kind == "Application")
+                    && !live.unread_kinds.iter().any(|(_, kind)| kind == "Application");
             let mut named = Named::new();
             for (object, position) in live.objects.iter().zip(first..) {
                 self.add_tracking_mark(object, position, settings, (&apps, apps_read), &mut named);
@@ -136,7 +149,8 @@ impl<'m> Merger<'m> {
             let object = self.live_index(app.host, &app.spec.manifest.id);
             let claims = object.into_iter().flat_map(|object| &self.estate.objects[object].claims);
             let makes = |claim: &&Claim| claim.hold == Hold::Whole && claim.owner != app.owner;
-            self.estate.apps[index].parent = app.parent.or(claims.into_iter().find(makes).map(|c| c.owner));
+            self.estate.apps[index].parent =
+                app.parent.or(claims.into_iter().find(makes).map(|c| c.owner));
         }
     }
 
@@ -163,7 +177,9 @@ impl<'m> Merger<'m> {
                 let owner = self.named_owner(named, System::ArgoCd, &instance, Role::Marks);
                 let claim = self.claim(owner, cluster, &object.id, Hold::Whole);
                 claim.applied = true;
-                claim.condition = Some(format!("Application {instance}, whose mark this is, still exists").into());
+                claim.condition = Some(
+                    format!("Application {instance}, whose mark this is, still exists").into(),
+                );
             }
             None => {}
         }
@@ -183,7 +199,8 @@ impl<'m> Merger<'m> {
                 && self.identity.cluster(self.symbols.id(&holder.cluster)) == cluster
         });
         let fields: serde_json::Value = serde_json::from_str(&manager.fields).unwrap_or_default();
-        let only_metadata = manager.applied && fields.as_object().is_some_and(|f| f.keys().eq(["f:metadata"]));
+        let only_metadata =
+            manager.applied && fields.as_object().is_some_and(|f| f.keys().eq(["f:metadata"]));
         let hold = match (only_metadata, has_state) {
             (true, _) => Hold::Fields(Vec::new()),
             (_, true) => Hold::Made,
@@ -202,9 +219,8 @@ impl<'m> Merger<'m> {
         // Flux and EKS add-ons keep applying, so they can be one side of a conflict.
         let counts = match system {
             System::Flux => keepers.all(|c| self.estate.owner(c.owner).system != System::Flux),
-            System::Eks if object.managers.iter().any(|m| m.applied && m.name == "eks") => {
-                keepers.all(|claim| claim.manifest().is_some() || self.estate.app(claim.owner).is_some())
-            }
+            System::Eks if object.managers.iter().any(|m| m.applied && m.name == "eks") => keepers
+                .all(|claim| claim.manifest().is_some() || self.estate.app(claim.owner).is_some()),
             _ => keepers.next().is_none() && claims.iter().all(|claim| claim.hold != Hold::Made),
         };
         if counts {
@@ -215,7 +231,13 @@ impl<'m> Merger<'m> {
         }
     }
 
-    fn named_owner(&mut self, named: &mut Named, system: System, name: &str, role: Role) -> OwnerId {
+    fn named_owner(
+        &mut self,
+        named: &mut Named,
+        system: System,
+        name: &str,
+        role: Role,
+    ) -> OwnerId {
         let entry = named.entry((system, name.to_owned()));
         *entry.or_insert_with(|| self.add_owner(Owner::new(system, name, "", role)))
     }

@@ -72,7 +72,8 @@ fn finish(estate: &mut Estate) {
     }
     estate.conflicts = find_conflicts(estate);
     for conflict in &estate.conflicts {
-        let of = |system| conflict.owners.iter().copied().find(|o| estate.owners[o.0].system == system);
+        let of =
+            |system| conflict.owners.iter().copied().find(|o| estate.owners[o.0].system == system);
         if conflict.settlement == Some(Settlement::DeclaredHandover)
             && let (Some(giver), Some(heir)) = (of(System::Terraform), of(System::ArgoCd))
         {
@@ -99,7 +100,13 @@ impl Merger<'_> {
     }
 
     /// The owner's claim on an object, made with `hold` if it is new.
-    fn claim(&mut self, owner: OwnerId, cluster: ClusterId, id: &ObjectId, hold: Hold) -> &mut Claim {
+    fn claim(
+        &mut self,
+        owner: OwnerId,
+        cluster: ClusterId,
+        id: &ObjectId,
+        hold: Hold,
+    ) -> &mut Claim {
         let index = self.object_index(cluster, id);
         let claims = &mut self.estate.objects[index].claims;
         let position = claims.iter().position(|claim| claim.owner == owner).unwrap_or_else(|| {
@@ -113,7 +120,11 @@ impl Merger<'_> {
     fn object_index(&mut self, cluster: ClusterId, id: &ObjectId) -> usize {
         let mut id = id.clone();
         let kind = (id.group.as_str(), id.kind.as_str());
-        if self.cluster_scoped.binary_search_by(|(g, k)| (g.as_str(), k.as_str()).cmp(&kind)).is_ok() {
+        if self
+            .cluster_scoped
+            .binary_search_by(|(g, k)| (g.as_str(), k.as_str()).cmp(&kind))
+            .is_ok()
+        {
             id.namespace.clear();
         }
         if let Some(index) = self.live_index(cluster, &id) {
@@ -121,7 +132,12 @@ impl Merger<'_> {
         }
         let objects = &mut self.estate.objects;
         *self.index.entry((cluster, id)).or_insert_with_key(|(cluster, id)| {
-            objects.push(Object { id: id.clone(), cluster: *cluster, claims: Vec::new(), live: None });
+            objects.push(Object {
+                id: id.clone(),
+                cluster: *cluster,
+                claims: Vec::new(),
+                live: None,
+            });
             objects.len() - 1
         })
     }
@@ -137,7 +153,8 @@ fn cluster_scoped_kinds(seen: &Seen, tree: &Tree) -> Vec<(String, String)> {
         .filter(|spec| spec["scope"] == "Cluster")
         .map(|spec| (spec["group"].text().to_owned(), spec["names"]["kind"].text().to_owned()));
     let served = seen.live.iter().flat_map(|live| &live.kinds).filter(|kind| !kind.namespaced);
-    let mut kinds: Vec<_> = declared.chain(served.map(|k| (k.group.clone(), k.kind.clone()))).collect();
+    let mut kinds: Vec<_> =
+        declared.chain(served.map(|k| (k.group.clone(), k.kind.clone()))).collect();
     kinds.sort();
     kinds
 }

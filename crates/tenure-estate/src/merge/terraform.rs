@@ -26,7 +26,8 @@ impl Merger<'_> {
             });
             let cluster = self.identity.cluster(self.symbols.id(&holder.cluster));
             let wanted = holder.wanted.iter().map(|declaration| (declaration, false));
-            for (declaration, in_state) in wanted.chain(resource.recorded.iter().map(|d| (d, true))) {
+            for (declaration, in_state) in wanted.chain(resource.recorded.iter().map(|d| (d, true)))
+            {
                 self.add_declaration(owner, cluster, holder, declaration, in_state);
             }
             if let Some((install, rendering)) = &holder.chart {
@@ -84,11 +85,17 @@ impl Merger<'_> {
             record: None,
             condition: holder.condition.clone(),
         });
-        let installed = possible(rendering).filter(|(m, _)| !m.id.name.is_empty() && !is_never_applied(m));
+        let installed =
+            possible(rendering).filter(|(m, _)| !m.id.name.is_empty() && !is_never_applied(m));
         for (manifest, assumption) in installed {
             let made = manifest.annotation("helm.sh/hook").is_some()
                 || rendering.from_crds_directory.contains(&manifest.id);
-            let claim = self.claim(owner, cluster, &manifest.id, if made { Hold::Made } else { Hold::Whole });
+            let claim = self.claim(
+                owner,
+                cluster,
+                &manifest.id,
+                if made { Hold::Made } else { Hold::Whole },
+            );
             claim.desired = Some(manifest.clone());
             claim.condition = both(holder.condition.as_ref(), assumption);
             claim.release = Some(release);

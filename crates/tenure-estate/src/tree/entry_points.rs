@@ -80,15 +80,20 @@ fn place_unreached(nodes: &mut [Node], doubtful: bool, grower: &mut Grower<'_>, 
             });
             if doubtful && configured.is_none() {
                 let name = &node.manifest.id.name;
-                let clause = format!("somebody applies Application {name}, which nothing here creates");
+                let clause =
+                    format!("somebody applies Application {name}, which nothing here creates");
                 node.condition = Some(clause.into());
             }
         }
     }
 }
 
-fn cycle_without_entry<'m>(first: &Manifest, cycle: impl Iterator<Item = &'m Manifest>) -> BlindSpot {
-    let names: BTreeSet<&str> = cycle.map(|m| m.id.name.as_str()).chain([&*first.id.name]).collect();
+fn cycle_without_entry<'m>(
+    first: &Manifest,
+    cycle: impl Iterator<Item = &'m Manifest>,
+) -> BlindSpot {
+    let names: BTreeSet<&str> =
+        cycle.map(|m| m.id.name.as_str()).chain([&*first.id.name]).collect();
     BlindSpot::new(
         format!("the entry point of Applications {}", words::list(names, 5)),
         format!("they render each other in a cycle; {} was taken for the first", first.id.name),

@@ -25,8 +25,9 @@ impl Loose {
     pub(crate) fn scan(files: &[PathBuf], sandbox: &Sandbox) -> Self {
         let charts = files.iter().filter(|file| file.ends_with("Chart.yaml"));
         let templates: HashSet<PathBuf> = charts.map(|c| c.with_file_name("templates")).collect();
-        let is_template =
-            |file: &Path| !templates.is_empty() && file.ancestors().any(|dir| templates.contains(dir));
+        let is_template = |file: &Path| {
+            !templates.is_empty() && file.ancestors().any(|dir| templates.contains(dir))
+        };
         let is_manifest = |file: &&PathBuf| {
             file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
                 && !is_template(file)
@@ -75,7 +76,8 @@ fn read(file: &Path, sandbox: &Sandbox) -> Result<Vec<Manifest>, BlindSpot> {
 
 /// Whether text that does not parse is a template, which means nothing until something fills it.
 fn is_templated(text: &str) -> bool {
-    text.lines().any(|line| ["{{", "%{", "{%", "${"].iter().any(|m| line.trim_start().starts_with(m)))
+    text.lines()
+        .any(|line| ["{{", "%{", "{%", "${"].iter().any(|m| line.trim_start().starts_with(m)))
 }
 
 /// False for a patch, and for a template whose name is still to be filled in.

@@ -201,13 +201,17 @@ impl Grower<'_> {
             None => (destination.name, destination.server),
         };
         let server = server.trim_end_matches('/');
-        let own = server.strip_prefix(IN_CLUSTER_SERVER).is_some_and(|rest| {
-            matches!(rest.trim_end_matches(":443"), "" | ".cluster.local")
-        });
+        let own = server
+            .strip_prefix(IN_CLUSTER_SERVER)
+            .is_some_and(|rest| matches!(rest.trim_end_matches(":443"), "" | ".cluster.local"));
         if own || (server.is_empty() && (name.is_empty() || name == IN_CLUSTER_NAME)) {
             return node.host;
         }
-        self.symbols.intern(Symbol::Destination { host: node.host, server: server.to_owned(), name })
+        self.symbols.intern(Symbol::Destination {
+            host: node.host,
+            server: server.to_owned(),
+            name,
+        })
     }
 }
 

@@ -41,6 +41,10 @@ impl<'r> Renders<'r> {
     }
 
     fn context<'c>(&'c self, settings: &'c Settings) -> Context<'c> {
-        Context { repositories: &self.reader.repositories, renderer: &self.reader.renderer, settings }
+        Context {
+            repositories: &self.reader.repositories,
+            renderer: &self.reader.renderer,
+            settings,
+        }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    Claim, ClusterId, Estate, Hold, Object, OwnerId, Relation, ReleaseClaim, Role,
-};
+use super::{Claim, ClusterId, Estate, Hold, Object, OwnerId, Relation, ReleaseClaim, Role};
 use crate::terraform::Action;
 use crate::{FieldPath, System, unknown};
 
@@ -111,7 +109,8 @@ impl<'e> Found<'e> {
         self.drop_settled(&mut parties);
         let mut groups: Vec<Vec<&Party<'_>>> = Vec::new();
         for party in &parties {
-            let certain = |other: &&Party<'_>| self.clash(other, party).is_some_and(|a| a.is_empty());
+            let certain =
+                |other: &&Party<'_>| self.clash(other, party).is_some_and(|a| a.is_empty());
             match groups.iter_mut().find(|group| group.iter().any(certain)) {
                 Some(group) => group.push(party),
                 None => groups.push(vec![party]),
@@ -209,7 +208,12 @@ impl<'e> Found<'e> {
         (keeps_record(a) && keeps_record(b)) || (same_chart && !(a.complete && b.complete))
     }
 
-    fn record(&mut self, parties: &[&Party<'_>], assumptions: Vec<String>, settled: Option<Settlement>) {
+    fn record(
+        &mut self,
+        parties: &[&Party<'_>],
+        assumptions: Vec<String>,
+        settled: Option<Settlement>,
+    ) {
         let owners: BTreeSet<OwnerId> = parties.iter().map(|party| party.owner).collect();
         let owners = Vec::from_iter(owners);
         let mut assumptions = Vec::from_iter(BTreeSet::from_iter(assumptions));

@@ -25,7 +25,10 @@ pub struct Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Indexes into the estate's roots and that root's resources.
-    Resource { root: usize, resource: usize },
+    Resource {
+        root: usize,
+        resource: usize,
+    },
     /// An index into the estate's apps.
     Application(usize),
     ApplicationSet,

@@ -36,14 +36,21 @@ impl Trigger {
 }
 
 /// `path` is a field of the live `body`, and `writers` are its managers.
-pub fn fate(estate: &Estate, object: &Object, body: &Value, path: &FieldPath, writers: &[Writer]) -> Fate {
+pub fn fate(
+    estate: &Estate,
+    object: &Object,
+    body: &Value,
+    path: &FieldPath,
+    writers: &[Writer],
+) -> Fate {
     let mut reverts: Vec<(Trigger, String, Option<Location>)> = Vec::new();
     let mut source = None;
     for claim in &object.claims {
         let Some(field) = declared_as(claim, body, path, writers) else { continue };
         let owner = estate.owner(claim.owner);
         let written = claim.manifest().and_then(|manifest| manifest.location.as_ref());
-        let location = written.map(|location| location.at(field.clone())).or(owner.location.clone());
+        let location =
+            written.map(|location| location.at(field.clone())).or(owner.location.clone());
         match trigger(estate, object, claim, body, path) {
             Some(trigger) => reverts.push((trigger, owner.to_string(), location)),
             None => source = source.or(location),
@@ -57,13 +64,20 @@ pub fn fate(estate: &Estate, object: &Object, body: &Value, path: &FieldPath, wr
         reverts.push((Trigger::Reconcile, who.to_string(), who.location.clone()));
     }
     match reverts.into_iter().min() {
-        Some((trigger, by, location)) => Fate { reverted: Some((by, trigger)), source: location.or(source) },
+        Some((trigger, by, location)) => {
+            Fate { reverted: Some((by, trigger)), source: location.or(source) }
+        }
         None => Fate { reverted: None, source },
     }
 }
 
 /// The field as the claim's own manifest has it. Without a manifest, having written it counts.
-fn declared_as(claim: &Claim, body: &Value, path: &FieldPath, writers: &[Writer]) -> Option<FieldPath> {
+fn declared_as(
+    claim: &Claim,
+    body: &Value,
+    path: &FieldPath,
+    writers: &[Writer],
+) -> Option<FieldPath> {
     if matches!(claim.hold, Hold::Made | Hold::Extraneous) {
         return None;
     }
@@ -76,13 +90,20 @@ fn declared_as(claim: &Claim, body: &Value, path: &FieldPath, writers: &[Writer]
     let applied = body["metadata"]["annotations"][tenure_model::secret::LAST_APPLIED].as_str();
     let applied: Option<Value> = applied.and_then(|text| serde_json::from_str(text).ok());
     let wrote = writers.iter().any(|writer| writer.owner == Some(claim.owner));
-    match applied.filter(|applied| applied["metadata"].to_string().contains("argocd.argoproj.io/")) {
+    match applied.filter(|applied| applied["metadata"].to_string().contains("argocd.argoproj.io/"))
+    {
         Some(applied) if wrote || !writers.is_empty() => path.counterpart(body, &applied),
         _ => wrote.then(|| path.clone()),
     }
 }
 
-fn trigger(estate: &Estate, object: &Object, claim: &Claim, body: &Value, path: &FieldPath) -> Option<Trigger> {
+fn trigger(
+    estate: &Estate,
+    object: &Object,
+    claim: &Claim,
+    body: &Value,
+    path: &FieldPath,
+) -> Option<Trigger> {
     let owner = estate.owner(claim.owner);
     if let Some(app) = estate.app(claim.owner) {
         return app_trigger(app, object, body, path);
@@ -92,7 +113,9 @@ fn trigger(estate: &Estate, object: &Object, claim: &Claim, body: &Value, path: 
         System::Terraform if ignores(estate, claim.owner, path) => None,
         System::Terraform | System::Helm if claim.release.is_some() => Some(Trigger::Upgrade),
         System::Terraform => Some(Trigger::Apply),
-        System::ArgoCd | System::Flux | System::Eks | System::Controller => Some(Trigger::Reconcile),
+        System::ArgoCd | System::Flux | System::Eks | System::Controller => {
+            Some(Trigger::Reconcile)
+        }
         _ => None,
     }
 }
@@ -114,11 +137,15 @@ fn app_trigger(app: &App, object: &Object, body: &Value, path: &FieldPath) -> Op
 fn ignores(estate: &Estate, owner: OwnerId, path: &FieldPath) -> bool {
     let words = |path: &FieldPath| -> Vec<String> {
         let keys = path.0.iter().filter_map(|step| match step {
-            Step::Key(key) => Some(key.replace('_', "").to_lowercase().trim_end_matches('s').to_owned()),
+            Step::Key(key) => {
+                Some(key.replace('_', "").to_lowercase().trim_end_matches('s').to_owned())
+            }
             Step::Index(_) => None,
         });
         keys.collect()
     };
     let code = estate.resource(owner).and_then(|(_, resource)| resource.code.as_ref());
-    code.is_some_and(|code| code.ignore_changes.iter().any(|rule| words(path).starts_with(&words(rule))))
+    code.is_some_and(|code| {
+        code.ignore_changes.iter().any(|rule| words(path).starts_with(&words(rule)))
+    })
 }

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
+use tenure_model::System;
 use tenure_model::estate::{Claim, Estate, Object, Owner, OwnerId, Role};
 use tenure_model::live::{FieldManager, may_be_terraform};
-use tenure_model::System;
 
 /// Who is behind a field manager.
 #[derive(Clone, Debug)]
@@ -14,10 +14,18 @@ pub struct Writer {
 }
 
 pub fn writer(estate: &Estate, object: &Object, manager: &FieldManager) -> Writer {
-    let named = |who: Owner, owner| Writer { who, owner, manager: manager.name.clone(), time: manager.time };
+    let named = |who: Owner, owner| Writer {
+        who,
+        owner,
+        manager: manager.name.clone(),
+        time: manager.time,
+    };
     if manager.is_autoscaler() {
         let Some(autoscaler) = autoscaler_of(estate, object) else {
-            return named(Owner::new(System::Controller, "HorizontalPodAutoscaler", "", Role::Native), None);
+            return named(
+                Owner::new(System::Controller, "HorizontalPodAutoscaler", "", Role::Native),
+                None,
+            );
         };
         let name = format!("{} {}", autoscaler.id.kind, autoscaler.id.name);
         let mut manifests = autoscaler.claims.iter().filter_map(Claim::manifest);
@@ -33,7 +41,9 @@ pub fn writer(estate: &Estate, object: &Object, manager: &FieldManager) -> Write
         Some(&estate.releases[claim.release?]).filter(|release| release.record.is_some())
     });
     match release.filter(|_| manager.system() == System::Helm) {
-        Some(release) => named(Owner::new(System::Helm, &release.qualified_name(), "", Role::Release), None),
+        Some(release) => {
+            named(Owner::new(System::Helm, &release.qualified_name(), "", Role::Release), None)
+        }
         None => named(Owner::new(manager.system(), &manager.name, "", Role::Native), None),
     }
 }
@@ -45,7 +55,8 @@ pub fn autoscaler_of<'e>(estate: &'e Estate, object: &Object) -> Option<&'e Obje
     scalers.into_iter().find(|scaler| {
         let aims_here = |body: &serde_json::Value| {
             let target = &body["spec"]["scaleTargetRef"];
-            target["name"] == *object.id.name && target["kind"].as_str().unwrap_or("Deployment") == object.id.kind
+            target["name"] == *object.id.name
+                && target["kind"].as_str().unwrap_or("Deployment") == object.id.kind
         };
         scaler.id.namespace == object.id.namespace
             && scaler.cluster == object.cluster
@@ -58,9 +69,13 @@ fn owner_behind(estate: &Estate, object: &Object, manager: &FieldManager) -> Opt
     let fits = |claim: &&Claim| {
         let owner = estate.owner(claim.owner);
         match owner.system {
-            System::ArgoCd if owner.role == Role::ApplicationSet => manager.name.contains("applicationset"),
+            System::ArgoCd if owner.role == Role::ApplicationSet => {
+                manager.name.contains("applicationset")
+            }
             System::ArgoCd => manager.name == "argocd-controller",
-            System::Terraform if claim.release.is_some() => is_helm && manager.system() == System::Terraform,
+            System::Terraform if claim.release.is_some() => {
+                is_helm && manager.system() == System::Terraform
+            }
             System::Terraform => match declared_manager(estate, claim.owner) {
                 Some(declared) => declared == manager.name,
                 None => !is_helm && may_be_terraform(manager),
@@ -69,7 +84,8 @@ fn owner_behind(estate: &Estate, object: &Object, manager: &FieldManager) -> Opt
             _ => false,
         }
     };
-    let candidates: Vec<OwnerId> = object.claims.iter().filter(fits).map(|claim| claim.owner).collect();
+    let candidates: Vec<OwnerId> =
+        object.claims.iter().filter(fits).map(|claim| claim.owner).collect();
     match candidates[..] {
         [only] => Some(only),
         // Applications share one manager; the one that synced last left its mark.

@@ -45,7 +45,8 @@ fn check(estate: &Estate) -> Vec<Finding> {
 }
 
 fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
-    let objects: Vec<&Object> = conflict.objects.iter().map(|&index| &estate.objects[index]).collect();
+    let objects: Vec<&Object> =
+        conflict.objects.iter().map(|&index| &estate.objects[index]).collect();
     let mut owners = conflict.owners.clone();
     owners.sort_by_key(|&owner| estate.owner(owner).system);
     let all = if owners.len() == 2 { "both" } else { "all" };
@@ -65,7 +66,8 @@ fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
         }
     }
     if objects.len() > 1 {
-        finding = finding.note(format!("shared: {}", words::list(objects.iter().map(|o| &o.id), 6)));
+        finding =
+            finding.note(format!("shared: {}", words::list(objects.iter().map(|o| &o.id), 6)));
     }
     finding.note(consequence(estate, &owners, &objects)).help(remedy(estate, &owners, &objects))
 }
@@ -103,7 +105,11 @@ fn parties(estate: &Estate, owners: &[OwnerId]) -> String {
     let name = |&id: &OwnerId| {
         let owner = estate.owner(id);
         let namesake = |&other: &OwnerId| other != id && estate.owner(other).name == owner.name;
-        if owners.iter().any(namesake) { format!("{owner} in {}", owner.scope) } else { owner.to_string() }
+        if owners.iter().any(namesake) {
+            format!("{owner} in {}", owner.scope)
+        } else {
+            owner.to_string()
+        }
     };
     words::list(owners.iter().map(name), 4)
 }
@@ -139,12 +145,17 @@ fn shared_fields(object: &Object, owners: &[OwnerId]) -> Option<String> {
         _ => None,
     })?;
     let bodies = || claims.iter().filter_map(|claim| claim.manifest());
-    let shared = paths.iter().filter(|path| bodies().filter(|m| path.get(&m.body).is_some()).count() > 1);
+    let shared =
+        paths.iter().filter(|path| bodies().filter(|m| path.get(&m.body).is_some()).count() > 1);
     Some(words::list(shared.map(FieldPath::dotted), 3))
 }
 
 /// A field that two of the owners want differently, and that is safe to show.
-fn dispute<'e>(estate: &Estate, owners: &[OwnerId], objects: &[&'e Object]) -> Option<(&'e Object, FieldPath)> {
+fn dispute<'e>(
+    estate: &Estate,
+    owners: &[OwnerId],
+    objects: &[&'e Object],
+) -> Option<(&'e Object, FieldPath)> {
     let shown = ["/spec/replicas", "/spec/template/spec/containers/0/image"].map(FieldPath::parse);
     let candidates = shown.iter().flat_map(|path| objects.iter().map(move |&o| (o, path.clone())));
     candidates.into_iter().find(|(object, path)| {
@@ -172,14 +183,22 @@ fn stance(
 ) -> String {
     let wants = dispute.and_then(|(object, path)| {
         let wish = wish(estate, object, owner, path)?;
-        Some(if is_first { format!("wants {} at {wish}", object.id) } else { format!("wants {wish}") })
+        Some(if is_first {
+            format!("wants {} at {wish}", object.id)
+        } else {
+            format!("wants {wish}")
+        })
     });
     let mut releases = conflict.releases.iter().map(|&index| &estate.releases[index]);
     let chart = releases.find(|r| r.owner == owner).and_then(|r| r.rendering.charts.first());
     let stance = wants.unwrap_or_else(|| match (chart, estate.owner(owner).role) {
-        (Some(chart), _) => format!("installs chart {} {}", chart.name, chart.version).trim_end().to_owned(),
+        (Some(chart), _) => {
+            format!("installs chart {} {}", chart.name, chart.version).trim_end().to_owned()
+        }
         (None, Role::Marks | Role::Native) => "has written it".to_owned(),
-        (None, _) => format!("declares {}", if conflict.objects.len() == 1 { "it" } else { "them" }),
+        (None, _) => {
+            format!("declares {}", if conflict.objects.len() == 1 { "it" } else { "them" })
+        }
     });
     match estate.app(owner) {
         Some(app) if app.spec.self_heal() => format!("{stance}, and self-heals"),
@@ -189,7 +208,11 @@ fn stance(
 
 fn consequence(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
     let (first, second) = (estate.owner(owners[0]), estate.owner(owners[1]));
-    let other = if first.system == second.system { "the other".to_owned() } else { second.system.to_string() };
+    let other = if first.system == second.system {
+        "the other".to_owned()
+    } else {
+        second.system.to_string()
+    };
     let is_release = estate.releases.iter().any(|release| release.owner == owners[0]);
     let claims = || objects.iter().flat_map(|object| &object.claims);
     let loss = match objects.iter().find(|object| object.id.kind == "Namespace") {
@@ -218,7 +241,11 @@ fn remedy(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
     }
     let is_addon = estate.resource(owners[0]).is_some_and(|(_, r)| r.type_name == "aws_eks_addon");
     let handoff = |subject: &str, target: &str| {
-        format!("keep one owner: tenure handoff {} --to {}", shell_word(subject), shell_word(target))
+        format!(
+            "keep one owner: tenure handoff {} --to {}",
+            shell_word(subject),
+            shell_word(target)
+        )
     };
     match (first.role, last.system) {
         _ if is_addon || last.system == System::Eks => {

@@ -4,9 +4,9 @@ use anyhow::Result;
 use tenure_cluster::Selection;
 use tenure_model::Severity;
 
+use crate::Outcome;
 use crate::report::{self, Format};
 use crate::sources::SourceFlags;
-use crate::Outcome;
 
 /// Find ownership faults in Git, Terraform's state and the cluster
 #[derive(clap::Args)]

@@ -51,17 +51,29 @@ impl Who {
         let cluster = &clusters[0];
         let kind = cluster.resolve_kind(kind)?;
         let namespace = self.namespace.as_deref().unwrap_or(cluster.default_namespace());
-        let id = ObjectId::new(&kind.group, &kind.kind, if kind.namespaced { namespace } else { "" }, name);
+        let id = ObjectId::new(
+            &kind.group,
+            &kind.kind,
+            if kind.namespaced { namespace } else { "" },
+            name,
+        );
 
         let selection = Selection { only: Some(id.clone()), ..Selection::default() };
-        let estate = self.sources.reader(working_directory())?.read(|| read_all(&clusters, &selection))?;
+        let estate =
+            self.sources.reader(working_directory())?.read(|| read_all(&clusters, &selection))?;
         let is_first = |object: &&tenure_model::estate::Object| {
-            estate.live_cluster(object.cluster).is_some_and(|live| live.context == cluster.context())
+            estate
+                .live_cluster(object.cluster)
+                .is_some_and(|live| live.context == cluster.context())
         };
         let object = estate.named(&id).iter().find(is_first);
         let authorship = object.and_then(|object| Authorship::of(&estate, object));
         let authorship = authorship.with_context(|| {
-            let hint = if kind.namespaced && self.namespace.is_none() { "; name its namespace with -n" } else { "" };
+            let hint = if kind.namespaced && self.namespace.is_none() {
+                "; name its namespace with -n"
+            } else {
+                ""
+            };
             format!("{id} does not exist on {}{hint}", cluster.context())
         })?;
         report::print(&match self.output {

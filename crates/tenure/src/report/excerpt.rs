@@ -13,13 +13,34 @@ use tenure_model::{FieldPath, Location, Span};
 
 /// The keys whose values are shown. Any other could be a Helm value or a Secret's data.
 const PLAIN_KEYS: &[&str] = &[
-    "apiVersion", "chart", "group", "kind", "name", "namespace", "path", "project", "prune",
-    "releaseName", "replicas", "repoURL", "selfHeal", "server", "targetRevision", "version",
+    "apiVersion",
+    "chart",
+    "group",
+    "kind",
+    "name",
+    "namespace",
+    "path",
+    "project",
+    "prune",
+    "releaseName",
+    "replicas",
+    "repoURL",
+    "selfHeal",
+    "server",
+    "targetRevision",
+    "version",
     "argocd.argoproj.io/sync-wave",
 ];
 /// Below these fields nothing is shown but keys.
 const PRIVATE_FIELDS: &[&str] = &[
-    "values", "valuesObject", "parameters", "set", "set_list", "set_sensitive", "data", "stringData",
+    "values",
+    "valuesObject",
+    "parameters",
+    "set",
+    "set_list",
+    "set_sensitive",
+    "data",
+    "stringData",
 ];
 const MAX_SHOWN: usize = 160;
 
@@ -46,7 +67,8 @@ impl Excerpts {
         let mut excerpt = Excerpt { file: file_name(location), line: location.line, shown: None };
         let Some(text) = self.text(&location.file) else { return excerpt };
         let is_code = tenure_terraform::code::is_source_file(&location.file);
-        let span = location.field.as_ref().and_then(|field| locate(&text, is_code, location.line, field));
+        let span =
+            location.field.as_ref().and_then(|field| locate(&text, is_code, location.line, field));
         excerpt.line = span.map_or(location.line, |span| span.line);
         let private = location.field.as_ref().is_some_and(|field| {
             field.to_string().split('/').any(|key| PRIVATE_FIELDS.contains(&key))
@@ -54,7 +76,9 @@ impl Excerpts {
         let line = text.lines().nth((excerpt.line as usize).saturating_sub(1));
         // Masking would move the underline, and a line that needs it is better left out.
         excerpt.shown = line
-            .and_then(|line| if is_code { code_line(line, private) } else { yaml_line(line, private) })
+            .and_then(
+                |line| if is_code { code_line(line, private) } else { yaml_line(line, private) },
+            )
             .filter(|(shown, _)| shown.len() <= MAX_SHOWN && self.redactor.text(shown) == *shown);
         excerpt
     }
@@ -97,14 +121,21 @@ fn yaml_line(line: &str, private: bool) -> Option<(String, Range<usize>)> {
         Some((key, _)) => entry(line, start..start + key.len(), start + key.len() + 1, private),
         None => {
             let item = content.split(" #").next()?.trim_end();
-            let is_setting = item.trim_start_matches(['"', '\'']).starts_with(['/', '.']) || item.ends_with("=true");
-            (is_setting && !private).then(|| (line[..start + item.len()].to_owned(), start..start + item.len()))
+            let is_setting = item.trim_start_matches(['"', '\'']).starts_with(['/', '.'])
+                || item.ends_with("=true");
+            (is_setting && !private)
+                .then(|| (line[..start + item.len()].to_owned(), start..start + item.len()))
         }
     }
 }
 
 /// The line up to its value, and the value too if it is a harmless scalar.
-fn entry(line: &str, key: Range<usize>, after: usize, private: bool) -> Option<(String, Range<usize>)> {
+fn entry(
+    line: &str,
+    key: Range<usize>,
+    after: usize,
+    private: bool,
+) -> Option<(String, Range<usize>)> {
     let name = line.get(key.clone())?.trim_matches(['"', '\'']);
     if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c)) {
         return None;
@@ -114,7 +145,9 @@ fn entry(line: &str, key: Range<usize>, after: usize, private: bool) -> Option<(
     let start = after + rest.len() - rest.trim_start().len();
     let is_scalar = !value.starts_with(['{', '[']) && !value.contains(", ");
     match value {
-        "" | "{" | "[" | "|" => Some((format!("{} {value}", &line[..after]).trim_end().to_owned(), key)),
+        "" | "{" | "[" | "|" => {
+            Some((format!("{} {value}", &line[..after]).trim_end().to_owned(), key))
+        }
         _ if is_scalar && !private && PLAIN_KEYS.contains(&name) => {
             Some((line[..start + value.len()].to_owned(), start..start + value.len()))
         }
@@ -136,7 +169,10 @@ mod tests {
         assert_eq!(shown(yaml_line("  name: web # pw", false)), pair("web", "  name: web"));
         assert_eq!(shown(yaml_line("  name: web", true)), pair("name", "  name: …"));
         assert_eq!(shown(yaml_line("  - token: pw", false)), pair("token", "  - token: …"));
-        assert_eq!(shown(yaml_line("metadata: {name: a, x: pw}", false)), pair("metadata", "metadata: …"));
+        assert_eq!(
+            shown(yaml_line("metadata: {name: a, x: pw}", false)),
+            pair("metadata", "metadata: …")
+        );
         assert_eq!(shown(yaml_line(r#"{"data": {"a": "pw"}}"#, false)), None);
         assert_eq!(
             shown(code_line(r#"resource "a" "b" { values = ["pw"] }"#, false)),

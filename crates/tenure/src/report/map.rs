@@ -53,33 +53,49 @@ pub(crate) struct Entry<'e> {
 
 impl<'e> OwnershipMap<'e> {
     pub(crate) fn new(estate: &'e Estate, filter: &Filter) -> Result<Self> {
-        let kinds = filter.kinds.iter().map(|name| kind_named(estate, name)).collect::<Result<Vec<_>>>()?;
+        let kinds =
+            filter.kinds.iter().map(|name| kind_named(estate, name)).collect::<Result<Vec<_>>>()?;
         let owners: HashSet<OwnerId> = owners_named(estate, &filter.owners)?;
-        let in_namespace = |namespace: &String| filter.namespaces.is_empty() || filter.namespaces.contains(namespace);
+        let in_namespace = |namespace: &String| {
+            filter.namespaces.is_empty() || filter.namespaces.contains(namespace)
+        };
         let by_owner = |owner: &OwnerId| filter.owners.is_empty() || owners.contains(owner);
         let by_count = filter.contested || filter.unowned;
 
         let objects = estate.objects.iter().filter(|object| {
-            in_namespace(&object.id.namespace) && (kinds.is_empty() || kinds.contains(&object.id.kind))
+            in_namespace(&object.id.namespace)
+                && (kinds.is_empty() || kinds.contains(&object.id.kind))
         });
         let mut entries: Vec<Entry<'_>> =
             objects.map(|object| Entry { object, owners: estate.owners_of(object) }).collect();
         entries.retain(|Entry { owners, .. }| {
-            let count_fits = (filter.contested && owners.len() > 1) || (filter.unowned && owners.is_empty());
+            let count_fits =
+                (filter.contested && owners.len() > 1) || (filter.unowned && owners.is_empty());
             (!by_count || count_fits) && (filter.owners.is_empty() || owners.iter().any(by_owner))
         });
 
         let open = estate.conflicts.iter().filter(|conflict| conflict.settlement.is_none());
-        let contested: HashSet<usize> = open.flat_map(|conflict| conflict.releases.clone()).collect();
+        let contested: HashSet<usize> =
+            open.flat_map(|conflict| conflict.releases.clone()).collect();
         let unrendered = estate.releases.iter().enumerate().filter(|(index, release)| {
             let count_fits = !by_count || (filter.contested && contested.contains(index));
-            !release.complete && count_fits && kinds.is_empty() && in_namespace(&release.namespace) && by_owner(&release.owner)
+            !release.complete
+                && count_fits
+                && kinds.is_empty()
+                && in_namespace(&release.namespace)
+                && by_owner(&release.owner)
         });
         let whole_estate = filter.namespaces.is_empty() && kinds.is_empty() && !by_count;
-        let wants_terraform = filter.owners.is_empty() || filter.owners.iter().any(|o| o == "terraform");
-        let resources = estate.roots.iter().flat_map(|root| root.resources.iter().map(move |r| (root, r)));
+        let wants_terraform =
+            filter.owners.is_empty() || filter.owners.iter().any(|o| o == "terraform");
+        let resources =
+            estate.roots.iter().flat_map(|root| root.resources.iter().map(move |r| (root, r)));
         let other_resources = resources.filter(|(_, r)| {
-            whole_estate && wants_terraform && !r.is_data && r.declared.is_empty() && r.recorded.is_empty()
+            whole_estate
+                && wants_terraform
+                && !r.is_data
+                && r.declared.is_empty()
+                && r.recorded.is_empty()
         });
         Ok(Self {
             estate,
@@ -102,12 +118,21 @@ impl<'e> OwnershipMap<'e> {
 fn kind_named(estate: &Estate, name: &str) -> Result<String> {
     let word = name.split('.').next().unwrap_or_default().to_lowercase();
     let mut served = estate.live.iter().flat_map(|live| &live.kinds);
-    let served = served.find(|k| k.plural == word || k.kind.to_lowercase() == word || k.short_names.contains(&word));
-    let mut claimed = estate.objects.chunk_by(|a, b| a.id.kind == b.id.kind).map(|run| &*run[0].id.kind);
+    let served = served.find(|k| {
+        k.plural == word || k.kind.to_lowercase() == word || k.short_names.contains(&word)
+    });
+    let mut claimed =
+        estate.objects.chunk_by(|a, b| a.id.kind == b.id.kind).map(|run| &*run[0].id.kind);
     let found = served.map(|kind| &*kind.kind).or(kinds::by_short_name(&word)).or_else(|| {
         claimed.find(|kind| {
             let kind = kind.to_lowercase();
-            [kind.clone(), format!("{kind}s"), format!("{kind}es"), format!("{}ies", kind.trim_end_matches('y'))].contains(&word)
+            [
+                kind.clone(),
+                format!("{kind}s"),
+                format!("{kind}es"),
+                format!("{}ies", kind.trim_end_matches('y')),
+            ]
+            .contains(&word)
         })
     });
     match found {
@@ -121,11 +146,15 @@ fn owners_named(estate: &Estate, names: &[String]) -> Result<HashSet<OwnerId>> {
     for name in names {
         let system: Option<System> = serde_json::from_value(name.as_str().into()).ok();
         let matching = estate.owners.iter().enumerate().filter(|(_, owner)| {
-            Some(owner.system) == system || owner.name == *name || owner.name.ends_with(&format!("/{name}"))
+            Some(owner.system) == system
+                || owner.name == *name
+                || owner.name.ends_with(&format!("/{name}"))
         });
         let matching: Vec<OwnerId> = matching.map(|(index, _)| OwnerId(index)).collect();
         if matching.is_empty() && system.is_none() {
-            bail!("--owner {name}: no system, Terraform address, Application or release has that name");
+            bail!(
+                "--owner {name}: no system, Terraform address, Application or release has that name"
+            );
         }
         found.extend(matching);
     }

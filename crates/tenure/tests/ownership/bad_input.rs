@@ -33,7 +33,14 @@ fn a_named_state_that_cannot_be_read() {
         "-- cut.json --\n{\"version\": 4, \"resources\": [{\"password\": \"hunter2\n\
          -- sealed.json --\n{\"meta\": {}, \"encrypted_data\": \"AAAA\", \"encryption_version\": \"v0\"}",
     );
-    assert!(!project.tenure("check --state cut.json").exits(2).says("cut.json").stderr.contains("hunter2"));
+    assert!(
+        !project
+            .tenure("check --state cut.json")
+            .exits(2)
+            .says("cut.json")
+            .stderr
+            .contains("hunter2")
+    );
     project.tenure("check --state sealed.json").exits(2).says("encrypted");
 }
 
@@ -49,7 +56,9 @@ fn an_unreachable_cluster() {
 
 #[test]
 fn a_mistake_in_the_configuration_names_its_line() {
-    let with = |config: &str| Project::new(&format!("-- tenure.toml --\n{config}")).tenure("check").exits(2);
+    let with = |config: &str| {
+        Project::new(&format!("-- tenure.toml --\n{config}")).tenure("check").exits(2)
+    };
     with("version = 1\n\nexclud = []").says("tenure.toml:3: unknown field `exclud`");
     with("version = 2\nnew = true").says("has version 2");
 }

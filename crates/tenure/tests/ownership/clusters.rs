@@ -23,13 +23,19 @@ fn two_clusters_with_the_same_applications_do_not_collide() {
 
 #[test]
 fn a_conflict_on_one_of_them_is_found_once() {
-    assert_eq!(conflicts(&(cluster("alpha", "") + &cluster("beta", &tf_config_map("web", "")))), [CERTAIN]);
+    assert_eq!(
+        conflicts(&(cluster("alpha", "") + &cluster("beta", &tf_config_map("web", "")))),
+        [CERTAIN]
+    );
 }
 
 #[test]
 fn dev_and_prod_calling_one_module_are_two_owners_on_two_clusters() {
     let call = "module \"web\" {\n source = \"../../module\"\n}";
-    let files = format!("-- envs/dev/main.tf --\n{call}\n-- envs/prod/main.tf --\n{call}\n-- module/main.tf --\n{}", tf_config_map("web", ""));
+    let files = format!(
+        "-- envs/dev/main.tf --\n{call}\n-- envs/prod/main.tf --\n{call}\n-- module/main.tf --\n{}",
+        tf_config_map("web", "")
+    );
     assert_eq!(conflicts(&files), [""; 0]);
 }
 
@@ -42,7 +48,10 @@ fn roots_that_say_nothing_of_their_cluster_may_share_one() {
     };
     assert_eq!(level("").as_deref(), Some("warning"));
     assert_eq!(level("[[cluster]]\nname = 'one'\nroots = ['a', 'b']").as_deref(), Some("error"));
-    assert_eq!(level("[[cluster]]\nname = 'one'\nroots = ['a']\n[[cluster]]\nname = 'two'\nroots = ['b']"), None);
+    assert_eq!(
+        level("[[cluster]]\nname = 'one'\nroots = ['a']\n[[cluster]]\nname = 'two'\nroots = ['b']"),
+        None
+    );
 }
 
 #[test]
@@ -57,18 +66,34 @@ fn a_cluster_secret_shows_that_a_name_and_a_server_are_one() {
             config_map("web"),
         ))
     };
-    assert_eq!(with("https://eu.example.com"), ["error: Application a and Application b both own ConfigMap prod/web"]);
+    assert_eq!(
+        with("https://eu.example.com"),
+        ["error: Application a and Application b both own ConfigMap prod/web"]
+    );
     assert_eq!(with("https://us.example.com"), [""; 0]);
     assert_eq!(with("https://kubernetes.default.svc"), [""; 0]);
 }
 
 #[test]
 fn workspaces_are_owners_of_their_own() {
-    let root = format!("provider \"kubernetes\" {{\n config_context = var.context\n}}\nvariable \"context\" {{}}\n{}", tf_config_map("web", ""));
+    let root = format!(
+        "provider \"kubernetes\" {{\n config_context = var.context\n}}\nvariable \"context\" {{}}\n{}",
+        tf_config_map("web", "")
+    );
     let with = |second: &str| {
-        let environment = |name, context| format!("[[environment]]\nname = '{name}'\nroot = 'infra'\nvars.context = '{context}'\n");
-        conflicts(&format!("-- infra/main.tf --\n{root}\n-- tenure.toml --\n{}{}", environment("blue", "one"), environment("green", second)))
+        let environment = |name, context| {
+            format!(
+                "[[environment]]\nname = '{name}'\nroot = 'infra'\nvars.context = '{context}'\n"
+            )
+        };
+        conflicts(&format!(
+            "-- infra/main.tf --\n{root}\n-- tenure.toml --\n{}{}",
+            environment("blue", "one"),
+            environment("green", second)
+        ))
     };
     assert_eq!(with("two"), [""; 0]);
-    assert!(with("one")[0].contains("in infra@blue and kubernetes_config_map_v1.it in infra@green"));
+    assert!(
+        with("one")[0].contains("in infra@blue and kubernetes_config_map_v1.it in infra@green")
+    );
 }

@@ -21,13 +21,21 @@ fn an_application_that_no_parent_reaches_is_only_a_warning() {
 
 #[test]
 fn a_root_that_terraform_applies_and_that_keeps_itself_is_no_error() {
-    let files = format!("-- main.tf --\n{}\n-- apps/root.yaml --\n{}", tf_applies("apps/root.yaml"), parent("root", "apps"));
+    let files = format!(
+        "-- main.tf --\n{}\n-- apps/root.yaml --\n{}",
+        tf_applies("apps/root.yaml"),
+        parent("root", "apps")
+    );
     assert_eq!(conflicts(&files), ["note: Terraform and Argo CD both own Application argocd/root"]);
 }
 
 #[test]
 fn a_cycle_ends_and_is_named() {
-    let files = format!("-- one/b.yaml --\n{}\n-- two/a.yaml --\n{}", parent("b", "two"), parent("a", "one"));
+    let files = format!(
+        "-- one/b.yaml --\n{}\n-- two/a.yaml --\n{}",
+        parent("b", "two"),
+        parent("a", "one")
+    );
     Project::new(&files).tenure("check").exits(0).says("Applications a and b").says("in a cycle");
 }
 

@@ -43,6 +43,9 @@ fn a_bom_and_crlf_change_nothing() {
 #[ignore = "needs the lab"]
 fn helm_sharpens_the_finding() {
     let ran = example(&|text| text).tenure_with_tools("check -o json");
-    assert_eq!(ran.headlines(RULE), ["error: Terraform and Argo CD both own release prod/web (3 objects)"]);
+    assert_eq!(
+        ran.headlines(RULE),
+        ["error: Terraform and Argo CD both own release prod/web (3 objects)"]
+    );
     assert_eq!(ran.findings(RULE)[0]["locations"][1]["label"], "wants replicas 3, and self-heals");
 }

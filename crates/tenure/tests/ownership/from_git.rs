@@ -5,7 +5,11 @@ use tenure_lab::Project;
 use crate::pieces::*;
 
 fn terraform_and_app(terraform: &str) -> String {
-    format!("-- infra/main.tf --\n{terraform}\n-- apps/web.yaml --\n{}\n-- web/a.yaml --\n{}", app("web", "web"), config_map("web"))
+    format!(
+        "-- infra/main.tf --\n{terraform}\n-- apps/web.yaml --\n{}\n-- web/a.yaml --\n{}",
+        app("web", "web"),
+        config_map("web")
+    )
 }
 
 #[test]
@@ -25,7 +29,11 @@ fn terraform_against_argocd_names_both_places() {
 
 #[test]
 fn a_chart_that_is_not_at_hand_still_claims_its_release() {
-    let files = format!("-- main.tf --\n{}\n-- web.yaml --\n{}", tf_release("web", "nginx", ""), chart_app("web", "nginx"));
+    let files = format!(
+        "-- main.tf --\n{}\n-- web.yaml --\n{}",
+        tf_release("web", "nginx", ""),
+        chart_app("web", "nginx")
+    );
     assert_eq!(conflicts(&files), ["error: Terraform and Argo CD both own release prod/web"]);
 }
 
@@ -34,7 +42,9 @@ fn two_roots_on_one_context() {
     let root = providers("shared") + &tf_config_map("web", "");
     assert_eq!(
         conflicts(&format!("-- a/main.tf --\n{root}\n-- b/main.tf --\n{root}")),
-        ["error: kubernetes_config_map_v1.it in a and kubernetes_config_map_v1.it in b both own ConfigMap prod/web"]
+        [
+            "error: kubernetes_config_map_v1.it in a and kubernetes_config_map_v1.it in b both own ConfigMap prod/web"
+        ]
     );
 }
 
@@ -51,9 +61,15 @@ fn three_applications_on_one_object_are_one_finding() {
 fn what_has_to_be_assumed_makes_a_warning_that_says_so() {
     for (terraform, assumed) in [
         (tf_config_map("web", "count = var.on ? 1 : 0") + "variable \"on\" {}", "var.on"),
-        (tf_config_map("${var.on}b", "") + "variable \"on\" {}", "prod/‹var.on›b turns out to be prod/web"),
+        (
+            tf_config_map("${var.on}b", "") + "variable \"on\" {}",
+            "prod/‹var.on›b turns out to be prod/web",
+        ),
     ] {
-        let findings = Project::new(&terraform_and_app(&terraform)).tenure("check -o json").exits(0).findings(RULE);
+        let findings = Project::new(&terraform_and_app(&terraform))
+            .tenure("check -o json")
+            .exits(0)
+            .findings(RULE);
         assert_eq!(findings[0]["severity"], "warning");
         assert!(findings[0]["assumptions"][0].as_str().unwrap().contains(assumed), "{findings:?}");
     }
@@ -66,7 +82,10 @@ fn a_field_owner_conflicts_only_over_its_fields() {
             "resource \"kubernetes_config_map_v1_data\" \"it\" {{\n metadata {{\n name = \"web\"\n namespace = \"prod\"\n }}\n data = {{ {key} = \"x\" }}\n}}"
         )))
     };
-    assert_eq!(sets("mode"), ["error: Terraform and Argo CD both own data.mode of ConfigMap prod/web"]);
+    assert_eq!(
+        sets("mode"),
+        ["error: Terraform and Argo CD both own data.mode of ConfigMap prod/web"]
+    );
     assert_eq!(sets("other"), [""; 0]);
 }
 
@@ -85,12 +104,22 @@ fn a_crd_in_the_repository_says_that_its_kind_has_no_namespace() {
 
 #[test]
 fn map_filters_and_counts() {
-    let files = terraform_and_app(&tf_config_map("web", "")) + "\n-- web/b.yaml --\n" + &config_map("other");
+    let files = terraform_and_app(&tf_config_map("web", ""))
+        + "\n-- web/b.yaml --\n"
+        + &config_map("other");
     let project = Project::new(&files);
-    project.tenure("map").exits(0).says("2 objects: 1 with one owner (50%), 1 contested, 0 unowned");
+    project
+        .tenure("map")
+        .exits(0)
+        .says("2 objects: 1 with one owner (50%), 1 contested, 0 unowned");
     let names = |filter: &str| {
         let map = project.tenure(&format!("map -o json {filter}")).json();
-        map["objects"].as_array().unwrap().iter().map(|o| o["name"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+        map["objects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|o| o["name"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(names("--contested"), ["web"]);
     assert_eq!(names("--owner terraform"), ["web"]);

@@ -14,7 +14,8 @@ const PASSWORD: &str = "correct-horse-battery";
 fn platform(lab: &Lab, name: &str) -> (GitRepo, String) {
     let (repo, example) = (lab.git_repo(name), lab.scratch_dir("example"));
     copy_example(&example, &|text| text);
-    std::fs::rename(example.join("charts"), repo.dir().join("charts")).expect("cannot move the chart");
+    std::fs::rename(example.join("charts"), repo.dir().join("charts"))
+        .expect("cannot move the chart");
     repo.publish("Add the chart");
     (repo, lab.namespace(name))
 }
@@ -47,7 +48,8 @@ fn every_mix_of_sources_gives_the_one_finding() {
     let lab = Lab::shared();
     let (repo, namespace) = platform(lab, "tug");
     let mut manifest = repo.application(&namespace, "charts/web", &namespace);
-    manifest["spec"]["source"]["helm"] = json!({"releaseName": "web", "valuesObject": {"replicas": 3}});
+    manifest["spec"]["source"]["helm"] =
+        json!({"releaseName": "web", "valuesObject": {"replicas": 3}});
     repo.write("apps/web.yaml", &manifest.to_string()).publish("Add the Application");
     let release = format!(
         "resource \"helm_release\" \"web\" {{\n name = \"web\"\n namespace = \"{namespace}\"\n chart = \"../charts/web\"\n \
@@ -56,13 +58,19 @@ fn every_mix_of_sources_gives_the_one_finding() {
     repo.write("infra/main.tf", &release);
     let from_git = read_only(lab, repo.dir(), "check -o json");
     apply_terraform(lab, &repo, &release);
-    assert!(!read_only(lab, repo.dir(), &format!("who cm/web -n {namespace}")).exits(0).stdout.contains(PASSWORD));
+    assert!(
+        !read_only(lab, repo.dir(), &format!("who cm/web -n {namespace}"))
+            .exits(0)
+            .stdout
+            .contains(PASSWORD)
+    );
     lab.create_app(&manifest).sync().wait_synced();
     lab.terraform(repo.dir().join("infra"), &["plan", "-detailed-exitcode"]);
 
     let state = lab.scratch_dir("state").join("state.json");
     std::fs::write(&state, lab.terraform(repo.dir().join("infra"), &["show", "-json"])).unwrap();
-    let (address, from_cluster) = ("terraform helm_release.web".to_owned(), format!("terraform {namespace}/web"));
+    let (address, from_cluster) =
+        ("terraform helm_release.web".to_owned(), format!("terraform {namespace}/web"));
     let run = |sources: &str| read_only(lab, repo.dir(), &format!("check -o json {sources}"));
     for (ran, terraform) in [
         (from_git, &address),
@@ -73,20 +81,33 @@ fn every_mix_of_sources_gives_the_one_finding() {
     ] {
         let findings = conflicts_in(&ran, &namespace);
         let [finding] = &findings[..] else { panic!("{}", ran.stdout) };
-        assert_eq!(finding["message"], format!("Terraform and Argo CD both own release {namespace}/web (3 objects)"));
-        assert_eq!(owner_names(&finding["owners"]), [terraform.clone(), format!("argocd {namespace}")]);
+        assert_eq!(
+            finding["message"],
+            format!("Terraform and Argo CD both own release {namespace}/web (3 objects)")
+        );
+        assert_eq!(
+            owner_names(&finding["owners"]),
+            [terraform.clone(), format!("argocd {namespace}")]
+        );
         assert_eq!(finding["severity"], "error", "{finding}");
         assert!(!ran.exits(1).stdout.contains(PASSWORD));
     }
 
     lab.kubectl(&["set", "env", "deploy/web", "DEBUG=1", "-n", &namespace]);
     let who = read_only(lab, repo.dir(), &format!("who deploy/web -n {namespace} -o json")).json();
-    let field = |path: &str| who["fields"].as_array().unwrap().iter().find(|f| f["path"] == path).unwrap();
+    let field =
+        |path: &str| who["fields"].as_array().unwrap().iter().find(|f| f["path"] == path).unwrap();
     assert_eq!(owner_names(&field("/spec/replicas")["writers"]), [format!("argocd {namespace}")]);
     assert_eq!(field("/spec/replicas")["file"], "charts/web/templates/deployment.yaml");
-    assert_eq!(field("/spec/replicas")["reverted_by"], format!("Application {namespace}, at its next sync"));
+    assert_eq!(
+        field("/spec/replicas")["reverted_by"],
+        format!("Application {namespace}, at its next sync")
+    );
     let added = field("/spec/template/spec/containers/0/env/0/value");
-    assert_eq!((owner_names(&added["writers"]), &added["reverted_by"]), (vec!["human kubectl-set".to_owned()], &Value::Null));
+    assert_eq!(
+        (owner_names(&added["writers"]), &added["reverted_by"]),
+        (vec!["human kubectl-set".to_owned()], &Value::Null)
+    );
     assert_eq!(owner_names(&field("/spec/template/spec/containers/0/image")["writers"]), [address]);
 }
 
@@ -96,18 +117,30 @@ fn helm_against_argocd_and_application_against_application() {
     let lab = Lab::shared();
     let (repo, namespace) = platform(lab, "pair");
     repo.write("plain/a.yaml", &config_map("shared")).publish("Add a ConfigMap");
-    lab.helm(&["install", &namespace, &repo.dir().join("charts/web").to_string_lossy(), "-n", &namespace]);
+    lab.helm(&[
+        "install",
+        &namespace,
+        &repo.dir().join("charts/web").to_string_lossy(),
+        "-n",
+        &namespace,
+    ]);
     lab.create_app(&repo.application(&namespace, "charts/web", &namespace)).sync();
     for suffix in ["a", "b"] {
-        lab.create_app(&repo.application(&format!("{namespace}-{suffix}"), "plain", &namespace)).sync();
+        lab.create_app(&repo.application(&format!("{namespace}-{suffix}"), "plain", &namespace))
+            .sync();
     }
     let findings = conflicts_in(&read_only(lab, repo.dir(), "check --live -o json"), &namespace);
     let mut messages: Vec<&str> = findings.iter().map(|f| f["message"].as_str().unwrap()).collect();
     messages.sort_unstable();
-    assert_eq!(messages, [
-        format!("Application {namespace}-a and Application {namespace}-b both own ConfigMap {namespace}/shared"),
-        format!("Helm and Argo CD both own release {namespace}/{namespace} (3 objects)"),
-    ]);
+    assert_eq!(
+        messages,
+        [
+            format!(
+                "Application {namespace}-a and Application {namespace}-b both own ConfigMap {namespace}/shared"
+            ),
+            format!("Helm and Argo CD both own release {namespace}/{namespace} (3 objects)"),
+        ]
+    );
 }
 
 #[test]
@@ -118,8 +151,11 @@ fn look_alikes_stay_quiet_and_everything_has_one_owner() {
     write_files(repo.dir(), &format!("-- plain/a.yaml --\n{}", config_map("synced")));
     repo.publish("Add a ConfigMap");
     lab.create_app(&repo.application(&namespace, "plain", &namespace)).sync();
-    apply_terraform(lab, &repo, &format!(
-        r#"resource "helm_release" "web" {{
+    apply_terraform(
+        lab,
+        &repo,
+        &format!(
+            r#"resource "helm_release" "web" {{
   name      = "{namespace}"
   namespace = "{namespace}"
   chart     = "../charts/web"
@@ -133,7 +169,9 @@ resource "kubernetes_labels" "team" {{
   }}
   labels = {{ team = "a" }}
 }}
-"#));
+"#
+        ),
+    );
     // What an operator does when it copies annotations, and a Secret that was applied by hand.
     let mut copy = lab.get(&namespace, "cm/synced");
     copy["metadata"] = json!({"name": "copy", "annotations": {"argocd.argoproj.io/tracking-id": copy["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"]}});
@@ -141,12 +179,26 @@ resource "kubernetes_labels" "team" {{
     lab.apply(&namespace, &format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{password: {PASSWORD}}}}}"));
 
     for sources in ["--live", ". --live"] {
-        assert_eq!(conflicts_in(&read_only(lab, repo.dir(), &format!("check {sources} -o json")), &namespace), [Value::Null; 0]);
-        let map = read_only(lab, repo.dir(), &format!("map {sources} -n {namespace} --contested --unowned -o json")).json();
-        let names: Vec<&Value> = map["objects"].as_array().unwrap().iter().map(|object| &object["name"]).collect();
+        assert_eq!(
+            conflicts_in(
+                &read_only(lab, repo.dir(), &format!("check {sources} -o json")),
+                &namespace
+            ),
+            [Value::Null; 0]
+        );
+        let map = read_only(
+            lab,
+            repo.dir(),
+            &format!("map {sources} -n {namespace} --contested --unowned -o json"),
+        )
+        .json();
+        let names: Vec<&Value> =
+            map["objects"].as_array().unwrap().iter().map(|object| &object["name"]).collect();
         assert_eq!(names, ["copy", "db"], "{map}");
     }
-    let secret = read_only(lab, repo.dir(), &format!("who secret/db -n {namespace}")).exits(0).says("password: (hidden)");
+    let secret = read_only(lab, repo.dir(), &format!("who secret/db -n {namespace}"))
+        .exits(0)
+        .says("password: (hidden)");
     assert!(!secret.stdout.contains(PASSWORD));
 }
 
@@ -155,7 +207,8 @@ resource "kubernetes_labels" "team" {{
 fn a_forbidden_kind_is_a_blind_spot() {
     let lab = Lab::shared();
     let rules = json!([{"apiGroups": [""], "resources": ["namespaces", "configmaps"], "verbs": ["get", "list"]}]);
-    let arguments = format!("map --live --kubeconfig {}", lab.kubeconfig_with_rules(rules).display());
+    let arguments =
+        format!("map --live --kubeconfig {}", lab.kubeconfig_with_rules(rules).display());
     let empty = lab.scratch_dir("empty");
     lab.tenure(&empty, &arguments).exits(0).says("blind spot");
     lab.tenure(&empty, &format!("{arguments} --strict")).exits(1);

@@ -6,13 +6,19 @@ use crate::pieces::*;
 
 #[track_caller]
 fn assert_quiet(terraform: &str, application: &str) {
-    let files = format!("-- infra/main.tf --\n{terraform}\n-- apps/web.yaml --\n{application}\n-- web/a.yaml --\n{}", config_map("web"));
+    let files = format!(
+        "-- infra/main.tf --\n{terraform}\n-- apps/web.yaml --\n{application}\n-- web/a.yaml --\n{}",
+        config_map("web")
+    );
     assert_eq!(conflicts(&files), [""; 0]);
 }
 
 #[test]
 fn a_destination_namespace_is_no_claim_on_the_namespace() {
-    assert_quiet("resource \"kubernetes_namespace_v1\" \"it\" {\n metadata { name = \"prod\" }\n}", &app("web", "web"));
+    assert_quiet(
+        "resource \"kubernetes_namespace_v1\" \"it\" {\n metadata { name = \"prod\" }\n}",
+        &app("web", "web"),
+    );
 }
 
 #[test]
@@ -22,7 +28,10 @@ fn a_resource_that_is_switched_off() {
 
 #[test]
 fn a_partly_known_name_that_cannot_match() {
-    assert_quiet(&(tf_config_map("${var.env}-worker", "") + "variable \"env\" {}"), &app("web", "web"));
+    assert_quiet(
+        &(tf_config_map("${var.env}-worker", "") + "variable \"env\" {}"),
+        &app("web", "web"),
+    );
 }
 
 #[test]
@@ -40,7 +49,11 @@ fn a_declared_handover() {
 #[test]
 fn after_a_handover_the_map_shows_one_owner() {
     let terraform = tf_config_map("web", "lifecycle { ignore_changes = all }");
-    let files = format!("-- main.tf --\n{terraform}\n-- app.yaml --\n{}\n-- web/a.yaml --\n{}", app("web", "web"), config_map("web"));
+    let files = format!(
+        "-- main.tf --\n{terraform}\n-- app.yaml --\n{}\n-- web/a.yaml --\n{}",
+        app("web", "web"),
+        config_map("web")
+    );
     let owners = Project::new(&files).tenure("map -o json").json()["objects"][0]["owners"].clone();
     assert_eq!((&owners[0]["system"], owners.get(1)), (&"argocd".into(), None));
 }

@@ -25,7 +25,8 @@ pub(crate) fn app_to(name: &str, path: &str, destination: &str) -> String {
 
 /// An Application that deploys a remote chart to namespace `prod`.
 pub(crate) fn chart_app(name: &str, chart: &str) -> String {
-    let source = format!("repoURL: 'https://charts.example.com', chart: {chart}, targetRevision: 1.0.0");
+    let source =
+        format!("repoURL: 'https://charts.example.com', chart: {chart}, targetRevision: 1.0.0");
     application(name, &source, &format!("{IN_CLUSTER}, namespace: prod"))
 }
 
@@ -65,5 +66,7 @@ pub(crate) fn tf_release(name: &str, chart: &str, extra: &str) -> String {
 
 /// A resource that applies the manifest in a file.
 pub(crate) fn tf_applies(file: &str) -> String {
-    format!("resource \"kubernetes_manifest\" \"root\" {{\n  manifest = yamldecode(file(\"{file}\"))\n}}\n")
+    format!(
+        "resource \"kubernetes_manifest\" \"root\" {{\n  manifest = yamldecode(file(\"{file}\"))\n}}\n"
+    )
 }

@@ -48,7 +48,11 @@ pub(crate) fn check(estate: &Estate, findings: &[tenure_model::Finding]) -> Resu
         rule: finding.rule,
         severity: finding.severity,
         message: redactor.text(&finding.message),
-        objects: finding.objects.iter().map(|(cluster, id)| Object::new(estate, *cluster, id)).collect(),
+        objects: finding
+            .objects
+            .iter()
+            .map(|(cluster, id)| Object::new(estate, *cluster, id))
+            .collect(),
         owners: Owner::all(estate, &finding.owners),
         locations: finding.labels.iter().map(place).collect(),
         assumptions: texts(&finding.assumptions),

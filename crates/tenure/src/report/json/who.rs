@@ -52,7 +52,11 @@ pub(crate) fn who(authorship: &Authorship<'_>) -> Result<String> {
         Field {
             path: field.path.to_string(),
             writers: field.writers.iter().map(Writer::new).collect(),
-            reverted_by: field.fate.reverted.as_ref().map(|(by, when)| format!("{by}, {}", when.phrase())),
+            reverted_by: field
+                .fate
+                .reverted
+                .as_ref()
+                .map(|(by, when)| format!("{by}, {}", when.phrase())),
             line: source.as_ref().map(|source| source.line),
             file: source.map(|source| source.file),
         }

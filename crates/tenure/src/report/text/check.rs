@@ -25,7 +25,8 @@ fn diagnostic(finding: &Finding, excerpts: &Excerpts, redactor: &Redactor) -> St
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let mut group = Group::with_title(level.primary_title(clean(&finding.message)).id(finding.rule));
+    let mut group =
+        Group::with_title(level.primary_title(clean(&finding.message)).id(finding.rule));
     let mut notes = Vec::new();
     for (position, label) in finding.labels.iter().take(MOST_PLACES).enumerate() {
         let excerpt = excerpts.of(&label.location);
@@ -34,7 +35,9 @@ fn diagnostic(finding: &Finding, excerpts: &Excerpts, redactor: &Redactor) -> St
         match excerpt.shown {
             Some((source, span)) => {
                 let annotation = kind.span(span).label(clean(&label.text));
-                group = group.element(Snippet::source(source).line_start(line).path(file).annotation(annotation));
+                group = group.element(
+                    Snippet::source(source).line_start(line).path(file).annotation(annotation),
+                );
             }
             None => {
                 notes.push(format!("{file}:{line} {}", clean(&label.text)));
@@ -56,7 +59,8 @@ fn diagnostic(finding: &Finding, excerpts: &Excerpts, redactor: &Redactor) -> St
 
 fn summary(estate: &Estate, findings: &[Finding], with_notes: bool) -> String {
     let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-    let (errors, warnings, notes) = (of(Severity::Error), of(Severity::Warning), of(Severity::Note));
+    let (errors, warnings, notes) =
+        (of(Severity::Error), of(Severity::Warning), of(Severity::Note));
     let mut parts = Vec::new();
     if errors + warnings == 0 {
         parts.push(paint(GOOD, "No errors or warnings"));
@@ -65,7 +69,9 @@ fn summary(estate: &Estate, findings: &[Finding], with_notes: bool) -> String {
     parts.extend((warnings > 0).then(|| paint(WARNING, &count(warnings, "warning"))));
     let hint = if with_notes { "" } else { " (--notes)" };
     parts.extend((notes > 0).then(|| count(notes, "note") + hint));
-    parts.extend((!estate.blind_spots.is_empty()).then(|| count(estate.blind_spots.len(), "blind spot")));
+    parts.extend(
+        (!estate.blind_spots.is_empty()).then(|| count(estate.blind_spots.len(), "blind spot")),
+    );
 
     let read = [
         (estate.roots.len(), "Terraform root"),

@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use tenure_files::relative;
+use tenure_model::System;
 use tenure_model::estate::{ClusterId, Estate, OwnerId, ReleaseClaim, Role};
 use tenure_model::words::{self, count};
-use tenure_model::System;
 
 use super::style::{ACCENT, BOLD, DIM, ERROR, WARNING, paint, plain};
 use super::whereabouts;
@@ -19,10 +19,12 @@ struct Holdings<'m> {
 
 pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
     let estate = map.estate;
-    let mut clusters: BTreeMap<ClusterId, BTreeMap<Option<OwnerId>, Holdings<'_>>> = BTreeMap::new();
+    let mut clusters: BTreeMap<ClusterId, BTreeMap<Option<OwnerId>, Holdings<'_>>> =
+        BTreeMap::new();
     for entry in &map.entries {
         let groups = clusters.entry(entry.object.cluster).or_default();
-        let owners = entry.owners.iter().copied().map(Some).chain(entry.owners.is_empty().then_some(None));
+        let owners =
+            entry.owners.iter().copied().map(Some).chain(entry.owners.is_empty().then_some(None));
         owners.for_each(|owner| groups.entry(owner).or_default().entries.push(entry));
     }
     for &release in &map.unrendered {
@@ -34,7 +36,8 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
     let several = clusters.len() > 1;
     for (cluster, groups) in clusters {
         if several {
-            output += &paint(BOLD.underline(), &format!("Cluster {}", estate.clusters.name(cluster)));
+            output +=
+                &paint(BOLD.underline(), &format!("Cluster {}", estate.clusters.name(cluster)));
             output += "\n\n";
         }
         let mut groups = Vec::from_iter(groups);
@@ -65,7 +68,8 @@ fn group(estate: &Estate, id: Option<OwnerId>, holdings: &Holdings<'_>) -> Strin
     let width = holdings.entries.iter().map(|entry| entry.object.id.kind.len()).max().unwrap_or(0);
     for entry in &holdings.entries {
         let object = &entry.object.id;
-        let _ = write!(output, "  {:width$}  {}", plain(&object.kind), plain(&object.qualified_name()));
+        let _ =
+            write!(output, "  {:width$}  {}", plain(&object.kind), plain(&object.qualified_name()));
         if entry.owners.len() > 1 {
             let others = entry.owners.iter().filter(|&&other| Some(other) != id);
             let others = words::list(others.map(|&other| estate.owner(other)), 3);
@@ -103,7 +107,8 @@ fn heading(estate: &Estate, id: OwnerId) -> String {
         facts.push(format!("revision {} {}", record.revision, record.status));
     }
     if let Some(live) = estate.app(id).and_then(|app| app.live.as_ref()) {
-        let status = |part: &str| live.manifest.body["status"][part]["status"].as_str().map(str::to_owned);
+        let status =
+            |part: &str| live.manifest.body["status"][part]["status"].as_str().map(str::to_owned);
         facts.extend(["sync", "health"].into_iter().filter_map(status));
     }
     facts.extend(owner.handed_to.map(|heir| format!("handed over to {}", estate.owner(heir))));
@@ -121,11 +126,17 @@ fn other_resources(map: &OwnershipMap<'_>) -> String {
     let mut output = String::new();
     for run in map.other_resources.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
         let root = run[0].0;
-        let environment = root.environment.as_ref().map_or(String::new(), |name| format!("@{name}"));
+        let environment =
+            root.environment.as_ref().map_or(String::new(), |name| format!("@{name}"));
         let name = format!("root {}{environment}", relative(&root.path).display());
         let hint = if map.detailed { "" } else { " (--all lists them)" };
         let total = format!("{} outside Kubernetes{hint}", count(run.len(), "resource"));
-        output += &format!("{} {}  {}\n", paint(ACCENT, "Terraform"), paint(BOLD, &name), paint(DIM, &total));
+        output += &format!(
+            "{} {}  {}\n",
+            paint(ACCENT, "Terraform"),
+            paint(BOLD, &name),
+            paint(DIM, &total)
+        );
         let listed = run.iter().filter(|_| map.detailed);
         output.extend(listed.map(|(_, resource)| format!("  {}\n", plain(&resource.address))));
         output.push('\n');

@@ -16,7 +16,11 @@ pub(crate) fn paint(style: Style, text: &str) -> String {
 
 /// Text from a repository or a cluster, made unable to steer the terminal or forge a line.
 pub(crate) fn plain(text: &str) -> Cow<'_, str> {
-    if text.contains(char::is_control) { text.replace(char::is_control, "\u{fffd}").into() } else { text.into() }
+    if text.contains(char::is_control) {
+        text.replace(char::is_control, "\u{fffd}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// The same for text that may have several lines.

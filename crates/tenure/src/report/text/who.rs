@@ -23,7 +23,11 @@ pub(crate) fn who(authorship: &Authorship<'_>) -> String {
         number => output += &format!("# {}\n", paint(ERROR, &format!("It has {number} owners:"))),
     }
     for owner in owners.iter().map(|&owner| estate.owner(owner)) {
-        output += &format!("#   {}  {}\n", paint(ACCENT, &owner.to_string()), paint(DIM, &whereabouts(owner)));
+        output += &format!(
+            "#   {}  {}\n",
+            paint(ACCENT, &owner.to_string()),
+            paint(DIM, &whereabouts(owner))
+        );
     }
     let reverters = reverters(authorship);
     output += "#\n# An edit by hand to a field marked\n";
@@ -91,7 +95,8 @@ fn comment(
     excerpts: &Excerpts,
     last_source: &mut String,
 ) -> String {
-    let mut writers: Vec<String> = field.writers.iter().map(|writer| writer.who.to_string()).collect();
+    let mut writers: Vec<String> =
+        field.writers.iter().map(|writer| writer.who.to_string()).collect();
     writers.dedup();
     let mut comment = paint(ACCENT, &words::list(writers, 3));
     let reverter = field.fate.reverted.as_ref();

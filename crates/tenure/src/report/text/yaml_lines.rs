@@ -47,13 +47,17 @@ fn children(value: &Value, path: &FieldPath, lead: &str, indent: usize, lines: &
 }
 
 fn leaf(lead: String, value: &Value, path: FieldPath, indent: usize, lines: &mut Vec<Line>) {
-    let block = value.as_str().filter(|text| text.trim_end().contains('\n') && !text.starts_with(' '));
+    let block =
+        value.as_str().filter(|text| text.trim_end().contains('\n') && !text.starts_with(' '));
     let Some(text) = block else {
         return lines.push(Line { text: lead + &scalar(value), field: Some(path) });
     };
     let chomp = if text.ends_with('\n') { "|" } else { "|-" };
     lines.push(Line { text: lead + chomp, field: Some(path) });
-    let line = |text: &str| Line { text: format!("{:indent$}{}", "", text.replace('\t', "    ")), field: None };
+    let line = |text: &str| Line {
+        text: format!("{:indent$}{}", "", text.replace('\t', "    ")),
+        field: None,
+    };
     lines.extend(text.lines().map(line));
 }
 
