@@ -5,6 +5,11 @@
 //! input (a cluster Secret feeds a generator), so they alternate until both stand still. `merge`
 //! turns the result into owners and claims.
 
+pub mod base;
+pub mod desired;
+pub mod snapshot;
+
+mod code_owners;
 mod config;
 mod files;
 mod hosts;

@@ -14,7 +14,7 @@ use crate::hosts::Hosts;
 use crate::identity::{self, Symbols};
 use crate::terraform::{self, Terraform};
 use crate::tree::{self, Loose, Renders};
-use crate::{files, merge};
+use crate::{code_owners, files, merge};
 
 /// How often generators may be fed with what the round before found.
 const MAX_ROUNDS: usize = 6;
@@ -107,7 +107,8 @@ impl Reader {
             if settled || round == MAX_ROUNDS {
                 tree.blind_spots.extend(self.blind_spots.iter().cloned());
                 let config = self.sources.config.clone();
-                return Ok(merge::estate(seen, &tree, &hosts, &symbols, identity, config));
+                let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
+ return Ok(Estate { code_owners: code_owners::read(self), ..estate });
             }
             round += 1;
         }

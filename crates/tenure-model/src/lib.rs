@@ -1,7 +1,11 @@
 //! Objects, owners, claims and findings, with no I/O.
 
 pub mod argocd;
+pub mod audit;
+pub mod code_owners;
 pub mod config;
+pub mod pause;
+pub mod pin;
 pub mod estate;
 pub mod helm;
 pub mod kinds;

@@ -1,7 +1,14 @@
-//! Ownership rules and field attribution, as pure functions of the estate.
+//! Ownership rules, drift causes and field attribution, as pure functions of the estate.
 
 pub mod attribution;
+pub mod boundary;
+pub mod changes;
+pub mod drift;
+pub mod policy;
+pub mod rollouts;
 
+mod argocd;
+mod leftovers;
 mod ownership;
 mod registry;
 mod rule;

@@ -27,6 +27,18 @@ enum Command {
     Check(commands::check::Check),
     Map(commands::map::Map),
     Who(commands::who::Who),
+    #[command(flatten)]
+    Drift(commands::drift::Command),
+    #[command(flatten)]
+    Intervene(commands::intervene::Command),
+    #[command(flatten)]
+    Handoff(commands::handoff::Command),
+    #[command(flatten)]
+    Platform(commands::platform::Command),
+    #[command(flatten)]
+    Controller(commands::controller::Command),
+    #[command(flatten)]
+    Reference(commands::reference::Command),
 }
 
 impl Cli {
@@ -39,6 +51,12 @@ impl Cli {
             Command::Check(command) => command.run(),
             Command::Map(command) => command.run(),
             Command::Who(command) => command.run(),
+            Command::Drift(command) => command.run(),
+            Command::Intervene(command) => command.run(),
+            Command::Handoff(command) => command.run(),
+            Command::Platform(command) => command.run(),
+            Command::Controller(command) => command.run(),
+            Command::Reference(command) => command.run(),
         }
     }
 }

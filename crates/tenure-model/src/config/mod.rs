@@ -1,5 +1,9 @@
 //! What `tenure.toml` may say. The doc comments are the reference that users read.
 
+pub mod contract;
+pub mod handoff;
+pub mod policy;
+
 mod sources;
 
 use std::collections::BTreeMap;
@@ -28,6 +32,14 @@ pub struct Config {
     pub environment: Vec<EnvironmentConfig>,
     /// Which roots, contexts and destinations are one cluster.
     pub cluster: Vec<ClusterConfig>,
+    /// Which system may own what.
+    pub contract: contract::Contract,
+    /// The level of each rule, where it is to differ from the rule's own.
+    pub rules: BTreeMap<String, policy::Level>,
+    /// Findings that are accepted, each for a reason.
+    pub waiver: Vec<policy::Waiver>,
+    /// Handoffs under way, which `tenure handoff` records and removes.
+    pub handoff: Vec<handoff::Handoff>,
     /// The file that this was read from.
     #[serde(skip)]
     pub file: Option<PathBuf>,

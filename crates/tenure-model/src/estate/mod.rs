@@ -17,6 +17,7 @@ pub use clusters::{Cluster, ClusterId, Clusters, Relation};
 pub use conflict::{Conflict, Settlement, find_conflicts};
 pub use owner::{Owner, OwnerId, Role};
 
+use crate::code_owners::CodeOwners;
 use crate::config::Config;
 use crate::live::{LiveCluster, LiveObject, Release};
 use crate::terraform::{Resource, Root};
@@ -36,6 +37,9 @@ pub struct Estate {
     pub apps: Vec<App>,
     pub roots: Vec<Root>,
     pub live: Vec<Arc<LiveCluster>>,
+    pub code_owners: CodeOwners,
+    /// The same sources at the revision that a change starts from.
+    pub base: Option<Box<Estate>>,
     pub blind_spots: Vec<BlindSpot>,
     /// Sensitive Terraform values, to mask wherever a value is shown.
     pub sensitive: Vec<String>,

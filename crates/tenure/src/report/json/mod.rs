@@ -1,6 +1,7 @@
 //! The JSON documents. These types are the public format; the doc comments are its schema's.
 
 mod check;
+pub(crate) mod drift;
 mod map;
 mod who;
 

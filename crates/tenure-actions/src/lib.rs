@@ -1,0 +1,1 @@
+//! The step runner, and the steps that resolve, pause and pin.

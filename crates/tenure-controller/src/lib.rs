@@ -1,0 +1,1 @@
+//! Watches a cluster, publishes metrics and gates rollouts.

@@ -1,0 +1,1 @@
+//! Reads the sources as they were at another revision.

@@ -1,0 +1,1 @@
+//! Gathers the desired and live objects that drift compares.

@@ -1,0 +1,1 @@
+//! Stores evidence, and reads it back.

@@ -1,0 +1,1 @@
+//! Moves ownership between Terraform, Helm and Argo CD.

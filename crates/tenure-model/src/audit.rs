@@ -1,0 +1,1 @@
+//! Writes that a Kubernetes audit log records.

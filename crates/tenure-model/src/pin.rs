@@ -1,0 +1,1 @@
+//! How a pin is recorded, and whether it would hold.

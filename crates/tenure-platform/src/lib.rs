@@ -1,0 +1,1 @@
+//! Writes, bootstraps and recovers a two-layer platform.

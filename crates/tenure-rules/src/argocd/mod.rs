@@ -1,0 +1,5 @@
+//! Rules about how Applications and Argo CD itself are set up.
+
+use crate::Rule;
+
+pub(crate) const RULES: &[Rule] = &[];

@@ -1,0 +1,5 @@
+//! Rules about what earlier owners and people have left in a cluster.
+
+use crate::Rule;
+
+pub(crate) const RULES: &[Rule] = &[];

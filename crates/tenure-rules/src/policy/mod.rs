@@ -1,0 +1,1 @@
+//! Applies levels and waivers to what the rules find.

@@ -1,0 +1,14 @@
+//! Commands that write, bring up and rescue a platform.
+
+use anyhow::Result;
+
+use crate::Outcome;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        match self {}
+    }
+}

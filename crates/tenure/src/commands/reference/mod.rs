@@ -1,0 +1,14 @@
+//! Commands that describe tenure itself.
+
+use anyhow::Result;
+
+use crate::Outcome;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        match self {}
+    }
+}

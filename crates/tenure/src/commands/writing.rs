@@ -1,0 +1,1 @@
+//! The flags and the dialogue that every writing command shares.
