@@ -108,7 +108,7 @@ impl Reader {
                 tree.blind_spots.extend(self.blind_spots.iter().cloned());
                 let config = self.sources.config.clone();
                 let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
- return Ok(Estate { code_owners: code_owners::read(self), ..estate });
+                return Ok(Estate { code_owners: code_owners::read(self), ..estate });
             }
             round += 1;
         }

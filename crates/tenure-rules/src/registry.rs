@@ -5,7 +5,14 @@ use tenure_model::estate::Estate;
 
 use crate::{Rule, argocd, boundary, changes, leftovers, ownership, rollouts};
 
-const FAMILIES: &[&[Rule]] = &[ownership::RULES, changes::RULES, argocd::RULES, boundary::RULES, leftovers::RULES, rollouts::RULES];
+const FAMILIES: &[&[Rule]] = &[
+    ownership::RULES,
+    changes::RULES,
+    argocd::RULES,
+    boundary::RULES,
+    leftovers::RULES,
+    rollouts::RULES,
+];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     FAMILIES.iter().copied().flatten()

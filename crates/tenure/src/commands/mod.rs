@@ -1,12 +1,12 @@
 //! One file for each command: its flags, and the few lines that join readers, rules and reports.
 
 pub(crate) mod check;
-pub(crate) mod drift;
-pub(crate) mod intervene;
-pub(crate) mod handoff;
-pub(crate) mod platform;
 pub(crate) mod controller;
-pub(crate) mod reference;
+pub(crate) mod drift;
+pub(crate) mod handoff;
+pub(crate) mod intervene;
 pub(crate) mod map;
-mod writing;
+pub(crate) mod platform;
+pub(crate) mod reference;
 pub(crate) mod who;
+mod writing;

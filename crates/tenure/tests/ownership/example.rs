@@ -27,10 +27,12 @@ fn example(save: &dyn Fn(String) -> String) -> Project {
 }
 
 #[test]
-fn it_needs_no_helm() {
+fn it_needs_no_helm_and_prints_what_the_readme_shows() {
     let ran = example(&|text| text).tenure("check").exits(1);
+    let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../README.md");
     let finding = ran.stdout.split("\n\n").next().unwrap();
-    insta::assert_snapshot!(finding, @"");
+    assert!(finding.starts_with("error[double-ownership]"), "{finding}");
+    assert!(std::fs::read_to_string(readme).unwrap().contains(finding), "the README lacks:\n{finding}");
 }
 
 #[test]
