@@ -180,6 +180,8 @@ impl Merger<'_> {
             let hold = match (resource.hook, resource.requires_pruning) {
                 (true, _) => Hold::Made,
                 (_, true) => Hold::Extraneous,
+                // Listed but never compared: a controller copied the mark from another object.
+                _ if resource.status.is_empty() => continue,
                 _ => Hold::Whole,
             };
             let claim = self.claim(app.owner, app.cluster, &resource.id, hold);

@@ -32,7 +32,10 @@ fn it_needs_no_helm_and_prints_what_the_readme_shows() {
     let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../README.md");
     let finding = ran.stdout.split("\n\n").next().unwrap();
     assert!(finding.starts_with("error[double-ownership]"), "{finding}");
-    assert!(std::fs::read_to_string(readme).unwrap().contains(finding), "the README lacks:\n{finding}");
+    assert!(
+        std::fs::read_to_string(readme).unwrap().contains(finding),
+        "the README lacks:\n{finding}"
+    );
 }
 
 #[test]

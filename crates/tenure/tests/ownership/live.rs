@@ -33,7 +33,9 @@ fn read_only(lab: &Lab, dir: &Path, arguments: &str) -> Ran {
 /// The findings about one namespace: other tests share the cluster.
 fn conflicts_in(ran: &Ran, namespace: &str) -> Vec<Value> {
     let mut findings = ran.findings(RULE);
-    findings.retain(|finding| finding["objects"][0]["namespace"] == namespace);
+    findings.retain(|finding| {
+        finding["message"].as_str().is_some_and(|m| m.contains(&format!(" {namespace}/")))
+    });
     findings
 }
 
@@ -72,19 +74,18 @@ fn every_mix_of_sources_gives_the_one_finding() {
     let (address, from_cluster) =
         ("terraform helm_release.web".to_owned(), format!("terraform {namespace}/web"));
     let run = |sources: &str| read_only(lab, repo.dir(), &format!("check -o json {sources}"));
-    for (ran, terraform) in [
-        (from_git, &address),
-        (run(&format!("apps charts --state {}", state.display())), &address),
-        (run("--live"), &from_cluster),
-        (run("--live --state infra"), &address),
-        (run(&format!(". --live --state {}", state.display())), &address),
+    let all = " (3 objects)";
+    for (ran, terraform, objects) in [
+        (from_git, &address, all),
+        (run(&format!("apps charts --state {}", state.display())), &address, ""),
+        (run("--live"), &from_cluster, all),
+        (run("--live --state infra"), &address, all),
+        (run(&format!(". --live --state {}", state.display())), &address, all),
     ] {
         let findings = conflicts_in(&ran, &namespace);
         let [finding] = &findings[..] else { panic!("{}", ran.stdout) };
-        assert_eq!(
-            finding["message"],
-            format!("Terraform and Argo CD both own release {namespace}/web (3 objects)")
-        );
+        let headline = format!("Terraform and Argo CD both own release {namespace}/web{objects}");
+        assert_eq!(finding["message"], headline);
         assert_eq!(
             owner_names(&finding["owners"]),
             [terraform.clone(), format!("argocd {namespace}")]
