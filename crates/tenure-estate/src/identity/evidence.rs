@@ -80,7 +80,12 @@ impl Evidence {
         let two_workspaces = self.roots.iter().any(|(dir, environment)| {
             other.roots.iter().any(|theirs| theirs.0 == *dir && theirs.1 != *environment)
         });
+        // A root that builds a cluster and its Argo CD does not share them with a second installer.
+        let two_platforms = self.installs_argocd
+            && other.installs_argocd
+            && !(self.created.is_empty() && other.created.is_empty());
         self.contradicts(other)
+            || two_platforms
             || two_workspaces
             || self.environment.differs(&other.environment)
             || (both_declared && apart(&self.contexts, &other.contexts))

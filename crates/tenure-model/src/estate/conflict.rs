@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Claim, ClusterId, Estate, Hold, Object, OwnerId, Relation, ReleaseClaim, Role};
+use crate::config::handoff::Handoff;
 use crate::terraform::Action;
 use crate::{FieldPath, System, unknown};
 
@@ -26,6 +27,8 @@ pub enum Settlement {
     DeclaredHandover,
     /// Terraform's next apply forgets the objects.
     BeingForgotten,
+    /// The `[[handoff]]` entry at this index of `tenure.toml` covers it, and has not expired.
+    HandoffUnderWay(usize),
 }
 
 /// One owner's part in a dispute over an object or a release name.
@@ -64,7 +67,24 @@ pub fn find_conflicts(estate: &Estate) -> Vec<Conflict> {
         });
     }
     by_name.into_values().for_each(|parties| found.dispute(parties));
-    found.conflicts.into_values().collect()
+    let settle = |conflict: Conflict| Conflict {
+        settlement: handoff_of(estate, &conflict).or(conflict.settlement),
+        ..conflict
+    };
+    found.conflicts.into_values().map(settle).collect()
+}
+
+fn handoff_of(estate: &Estate, conflict: &Conflict) -> Option<Settlement> {
+    let covers = |handoff: &Handoff| {
+        let moves = |&index: &usize| {
+            let key = Handoff::object_key(&estate.objects[index].id);
+            handoff.objects.is_empty() || handoff.objects.contains_key(&key)
+        };
+        !handoff.is_expired(estate.time)
+            && conflict.owners.iter().all(|&owner| handoff.covers(estate, estate.owner(owner)))
+            && conflict.objects.iter().all(moves)
+    };
+    estate.config.handoff.iter().position(covers).map(Settlement::HandoffUnderWay)
 }
 
 fn object_parties(estate: &Estate, indexes: impl IntoIterator<Item = usize>) -> Vec<Party<'_>> {

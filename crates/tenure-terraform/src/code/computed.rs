@@ -1,10 +1,11 @@
-//! Attributes that a provider sets but that follow from a resource's arguments.
+//! Attributes that a provider sets but that follow from a resource's or module's arguments.
 
 use std::path::Path;
 
 use tenure_hcl::syntax::Block;
 use tenure_hcl::{Entries, Evaluator, Value};
 use tenure_model::Location;
+use tenure_model::terraform::ModuleSource;
 use tenure_model::unknown::{is_blank, stand_in};
 
 use super::module::Module;
@@ -29,6 +30,26 @@ const FACTS: &[Fact] = &[
     ("data.kubectl_filename_list", filename_list),
     ("data.kubectl_path_documents", path_documents),
 ];
+
+/// A package, one of its outputs, and the input that it repeats under each major version's name.
+const MODULE_OUTPUTS: &[(&str, &str, &[&str])] =
+    &[("terraform-aws-modules/eks", "cluster_name", &["cluster_name", "name"])];
+
+/// The `wanted` output of a module whose source is not at hand, if it is in the table.
+pub(super) fn module_output(call: &Block, wanted: Option<&str>, evaluator: &Evaluator) -> Entries {
+    let input = |name: &str| Some(evaluator.attribute(call.body.attribute(name)?));
+    let value = |(package, output, inputs): &(&str, &str, &[&str])| {
+        let source = ModuleSource::parse(&input("source")?.text().ok()?);
+        let value = || inputs.iter().find_map(|name| input(name));
+        let is_called = source.package == *package && source.submodule.is_empty();
+        Some(((*output).to_owned(), is_called.then(value)??))
+    };
+    MODULE_OUTPUTS
+        .iter()
+        .filter(|(_, output, _)| wanted == Some(output))
+        .filter_map(value)
+        .collect()
+}
 
 struct Resource<'a> {
     arguments: Value,

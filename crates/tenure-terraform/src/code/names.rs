@@ -3,6 +3,7 @@
 use tenure_hcl::syntax::{Block, Step};
 use tenure_hcl::{Entries, Error, Result, Scope, Value};
 
+use super::computed::module_output;
 use super::module::Module;
 use super::repetition::{gather, is_repeated};
 
@@ -88,7 +89,11 @@ impl Module<'_> {
         self.run.session.spend(call.instances.len())?;
         let outputs = |at: usize| match call.modules.get(at) {
             Some(module) => module.output_values(wanted),
-            None => Value::open(Entries::new(), &format!("{address}{}", call.instances[at].key)),
+            None => {
+                let instance = &call.instances[at];
+                let known = module_output(block, wanted, &instance.bind(self.evaluator()));
+                Value::open(known, &format!("{address}{}", instance.key))
+            }
         };
         Ok(gather((block, &address), &call.instances, steps, guarded, outputs))
     }

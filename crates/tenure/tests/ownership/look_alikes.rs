@@ -57,3 +57,16 @@ fn after_a_handover_the_map_shows_one_owner() {
     let owners = Project::new(&files).tenure("map -o json").json()["objects"][0]["owners"].clone();
     assert_eq!((&owners[0]["system"], owners.get(1)), (&"argocd".into(), None));
 }
+
+#[test]
+fn a_handoff_under_way_until_it_expires() {
+    let until = |day: &str| {
+        conflicts(&format!(
+            "-- main.tf --\n{}\n-- web.yaml --\n{}\n-- tenure.toml --\n\
+             [[handoff]]\nsubject = 'helm_release.it'\nto = 'argocd:web'\nroot = '.'\nexpires = {day}",
+            tf_release("web", "nginx", ""),
+            chart_app("web", "nginx"),
+        ))
+    };
+    assert_eq!((until("2999-01-01").len(), until("2020-01-01").len()), (0, 1));
+}
