@@ -11,7 +11,7 @@ use super::{Run, selector};
 use crate::Gap;
 use crate::template::{self, Params};
 
-/// Clusters are often registered by hand, so finding none proves nothing.
+/// Clusters are often registered by hand, so knowing of none at all proves nothing.
 pub(super) fn no_match() -> Gap {
     Gap::new(
         "its clusters generator matches no cluster that tenure knows of",
@@ -40,7 +40,7 @@ impl Run<'_> {
             params.remove("metadata");
             rows.push(Row::new(params));
         }
-        if rows.is_empty() {
+        if rows.is_empty() && self.clusters.is_empty() {
             self.gaps.push(no_match());
         }
         let rows = rows.into_iter().map(|row| self.with_values(row, settings));

@@ -19,7 +19,7 @@ pub(super) fn classes(
     let leaders = evidence.keys().map(|&symbol| (symbol, symbol)).collect();
     let mut classes = Classes { evidence, leaders, symbols };
     classes.by_proof(seen);
-    classes.by_root();
+    classes.by_root(seen);
     classes.by_reference(seen);
     classes.by_live_releases(seen);
     classes.by_live_applications(tree);
@@ -57,13 +57,24 @@ impl Classes<'_> {
     }
 
     /// A root's providers talk to one cluster, unless an alias or their settings say otherwise.
-    fn by_root(&mut self) {
+    fn by_root(&mut self, seen: &Seen) {
         let symbols = self.symbols;
+        let mut configurations: BTreeMap<(usize, &str), BTreeSet<SymbolId>> = BTreeMap::new();
+        for holder in &seen.terraform.holders {
+            let code = seen.terraform.resource(holder).code.as_ref();
+            if let Some(provider) = code.and_then(|code| code.provider.as_ref()) {
+                let known = configurations.entry((holder.root, &provider.name)).or_default();
+                known.insert(symbols.id(&holder.cluster));
+            }
+        }
+        // A provider that modules see configured in two ways has no default to speak for the root.
+        let rivals: BTreeSet<SymbolId> =
+            configurations.into_values().filter(|known| known.len() > 1).flatten().collect();
         let keys = |evidence: &Evidence| {
             let mut keys = Vec::new();
             for &member in &evidence.members {
                 if let Symbol::Provider { root, hints, aliased } = symbols.get(member) {
-                    keys.extend((!aliased).then_some((*root, None)));
+                    keys.extend((!aliased && !rivals.contains(&member)).then_some((*root, None)));
                     keys.push((*root, Some(hints.clone())));
                 }
             }

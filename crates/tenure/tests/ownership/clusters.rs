@@ -97,3 +97,28 @@ fn workspaces_are_owners_of_their_own() {
         with("one")[0].contains("in infra@blue and kubernetes_config_map_v1.it in infra@green")
     );
 }
+
+#[test]
+fn a_module_that_is_handed_another_provider_lands_on_another_cluster() {
+    let call = |name: &str, providers: &str| {
+        format!(
+            "module \"{name}\" {{\n source = \"gitops-bridge-dev/gitops-bridge/helm\"\n install = false\n \
+             cluster = {{ cluster_name = module.eks.cluster_name }}\n {providers}\n}}\n"
+        )
+    };
+    let root = r#"-- main.tf --
+module "eks" {
+  source = "terraform-aws-modules/eks/aws"
+  name   = "spoke"
+}
+variable "hub" {}
+provider "kubernetes" { host = module.eks.cluster_endpoint }
+provider "kubernetes" {
+  alias = "hub"
+  host  = var.hub
+}
+"#;
+    let with = |providers| conflicts(&format!("{root}{}{}", call("a", ""), call("b", providers)));
+    assert!(with("")[0].starts_with("error") && with("")[0].ends_with("Secret argocd/spoke"));
+    assert!(with("providers = { kubernetes = kubernetes.hub }")[0].starts_with("warning"));
+}
