@@ -1,1 +1,32 @@
-//! The step runner, and the steps that resolve, pause and pin.
+//! What every writing command shares, and the steps that resolve, pause and pin.
+//!
+//! A command reads the world, builds a [`Plan`] of [`Step`]s and hands it to [`run`]. Whatever
+//! makes it refuse or stop short is a [`Stop`] inside an ordinary error. Everything here blocks.
+
+pub mod managers;
+pub mod proof;
+
+mod app;
+mod backup;
+mod preview;
+mod private;
+mod runner;
+mod stop;
+mod terraform;
+mod wait;
+mod worktree;
+
+pub use app::{LiveApp, SyncRequest};
+pub use backup::Backup;
+pub use preview::{FieldChange, Preview};
+pub use private::user;
+pub use runner::{
+    Consent, Console, Ending, Plan, STOP_AFTER_STEP, STOPPED_EXIT_CODE, Step, progress, run,
+};
+pub use stop::{Stop, refuse, stop_short};
+pub use terraform::{ApprovedPlan, SavedPlan, Terraform};
+pub use wait::{Poll, wait_for};
+pub use worktree::Edits;
+
+/// The field manager of writes that no other tool needs to recognise.
+pub const MANAGER: &str = "tenure";

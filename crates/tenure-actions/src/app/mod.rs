@@ -1,0 +1,142 @@
+//! Drives an Application through the Kubernetes API alone, as Argo CD's own server does.
+
+mod operation;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use tenure_cluster::{Cause, Cluster};
+use tenure_model::argocd::{Application, GROUP};
+use tenure_model::{Json, Manifest, ObjectId, words};
+
+pub use self::operation::SyncRequest;
+use crate::wait::until_no_conflict;
+use crate::{MANAGER, Poll, wait_for};
+
+const KIND: &str = "Application";
+const REFRESH: &str = "argocd.argoproj.io/refresh";
+const USUAL_NAMESPACE: &str = "argocd";
+
+/// A handle on an Application, which need not exist. Every method reads it afresh.
+#[derive(Clone)]
+pub struct LiveApp {
+    pub cluster: Cluster,
+    pub id: ObjectId,
+}
+
+impl LiveApp {
+    pub fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
+        Self { cluster: cluster.clone(), id: ObjectId::new(GROUP, KIND, namespace, name) }
+    }
+
+    /// Finds `NAME` in any namespace, or `NAMESPACE/NAME`.
+    pub fn find(cluster: &Cluster, wanted: &str) -> Result<Self> {
+        let (namespace, name) = wanted.split_once('/').unwrap_or(("", wanted));
+        let list = |namespace| cluster.list_raw(GROUP, KIND, namespace, "");
+        let all = match list(namespace) {
+            Err(error) if error.cause == Cause::Forbidden && namespace.is_empty() => {
+                list(cluster.default_namespace()).or_else(|_| list(USUAL_NAMESPACE))
+            }
+            listed => listed,
+        }?;
+        let ids: Vec<ObjectId> = all.iter().map(|body| ObjectId::of(body, "")).collect();
+        match ids.iter().filter(|id| id.name == name).collect::<Vec<_>>()[..] {
+            [id] => Ok(Self::new(cluster, &id.namespace, name)),
+            [] => {
+                let similar = words::list(
+                    ids.iter().map(|id| &id.name).filter(|other| other.contains(name)),
+                    5,
+                );
+                let hint = if similar.is_empty() { similar } else { format!("; it has {similar}") };
+                bail!("context {} has no Application {wanted}{hint}", cluster.context())
+            }
+            ref several => bail!(
+                "several Applications are called {name}; name one of {}",
+                words::list(several.iter().map(|id| id.qualified_name()), 5)
+            ),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.id.name
+    }
+
+    /// As the server has it, with `managedFields` and inline Helm values.
+    pub fn try_get(&self) -> Result<Option<Application>> {
+        let body = self.cluster.get_raw(&self.id)?;
+        Ok(body.and_then(|body| Application::from_manifest(Manifest::new(body, "", None))))
+    }
+
+    pub fn get(&self) -> Result<Application> {
+        self.try_get()?.with_context(|| format!("{} does not exist", self.id))
+    }
+
+    /// Sends the merge patch that `change` makes from the current object, if it makes one, and
+    /// starts again when somebody writes in between. Says whether it wrote.
+    pub fn update(
+        &self,
+        manager: &str,
+        mut change: impl FnMut(&Application) -> Result<Option<Value>>,
+    ) -> Result<bool> {
+        until_no_conflict(|| {
+            let app = self.get()?;
+            let Some(mut patch) = change(&app)? else { return Ok(false) };
+            patch["metadata"]["resourceVersion"] =
+                app.manifest.body["metadata"]["resourceVersion"].clone();
+            self.cluster.writer(manager).merge_patch(&self.id, &patch)?;
+            Ok(true)
+        })
+    }
+
+    /// Makes Argo CD read the source and compare again, and waits until it has.
+    pub fn refresh(&self, timeout: Duration) -> Result<Application> {
+        let patch = json!({"metadata": {"annotations": {REFRESH: "normal"}}});
+        self.cluster.writer(MANAGER).merge_patch(&self.id, &patch)?;
+        self.wait("to be refreshed", timeout, |app| app.manifest.annotation(REFRESH).is_none())
+    }
+
+    /// Waits until it exists and meets `condition`. `what` follows its name: "to be Synced".
+    pub fn wait(
+        &self,
+        what: &str,
+        timeout: Duration,
+        condition: impl Fn(&Application) -> bool,
+    ) -> Result<Application> {
+        wait_for(&format!("{} {what}", self.id), timeout, || {
+            Ok(match self.try_get()? {
+                Some(app) if condition(&app) => Poll::Ready(app),
+                Some(app) => Poll::Pending(standing(&app)),
+                None => Poll::Pending("it does not exist".into()),
+            })
+        })
+    }
+
+    /// Refreshes first, since until then the status may be that of an earlier revision.
+    pub fn wait_synced_and_healthy(&self, timeout: Duration) -> Result<Application> {
+        self.refresh(timeout)?;
+        self.wait("to be Synced and Healthy", timeout, |app| {
+            let status = &app.manifest.body["status"];
+            status["sync"]["status"] == "Synced"
+                && status["health"]["status"] == "Healthy"
+                && !Self::is_busy(app)
+        })
+    }
+}
+
+/// Conditions are named by type only: their messages quote Helm's command line, values included.
+fn standing(app: &Application) -> String {
+    let status = &app.manifest.body["status"];
+    let (sync, health) = (status["sync"]["status"].text(), status["health"]["status"].text());
+    if sync.is_empty() || app.manifest.annotation(REFRESH).is_some() {
+        return "Argo CD's application controller has not looked at it; is it running?".into();
+    }
+    let mut parts = vec![format!("it is {sync} and {health}")];
+    if LiveApp::is_busy(app) {
+        parts.push("an operation is in progress".into());
+    }
+    parts.extend(
+        status["conditions"].items().iter().map(|c| format!("it reports a {}", c["type"].text())),
+    );
+    format!("{} (see `argocd app get {}`)", parts.join(", "), app.name())
+}
