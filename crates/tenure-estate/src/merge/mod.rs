@@ -45,7 +45,10 @@ pub(crate) fn estate(
     estate.time = jiff::Timestamp::now();
     estate.blind_spots.extend(tree.blind_spots.iter().cloned());
     estate.blind_spots.extend(seen.terraform.blind_spots);
-    estate.blind_spots.extend(seen.loose.blind_spots);
+    // A file that an Application failed to read has been reported under that Application.
+    let mut unread_files = seen.loose.blind_spots;
+    unread_files.retain(|file| !estate.blind_spots.iter().any(|s| s.why.starts_with(&file.what)));
+    estate.blind_spots.extend(unread_files);
     estate.blind_spots.extend(seen.live.iter().flat_map(|live| live.blind_spots.clone()));
     estate.roots = seen.terraform.roots;
     estate.live = seen.live;

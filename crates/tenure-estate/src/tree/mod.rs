@@ -136,6 +136,8 @@ impl Grower<'_> {
     fn extend(&mut self, tree: &mut Tree, mut generation: Vec<Node>) {
         let mut followed: HashMap<(SymbolId, ObjectId), usize> = HashMap::new();
         for depth in 0.. {
+            let nameless = generation.extract_if(.., |node| node.manifest.id.name.is_empty());
+            tree.blind_spots.extend(nameless.map(|node| without_name(&node.manifest)));
             let Some(first) = generation.first() else { return };
             if depth == MAX_DEPTH || tree.nodes.len() + generation.len() > MAX_APPLICATIONS {
                 tree.blind_spots.push(BlindSpot::new(
@@ -213,6 +215,14 @@ impl Grower<'_> {
             name,
         })
     }
+}
+
+fn without_name(manifest: &Manifest) -> BlindSpot {
+    let place = manifest.location.as_ref().map_or(String::new(), |location| {
+        format!(" at {}:{}", tenure_files::relative(&location.file).display(), location.line)
+    });
+    let what = format!("the {}{place}", manifest.id.kind);
+    BlindSpot::new(what, "it has no name", "give it a metadata.name")
 }
 
 /// Renders one node, and returns the Applications and sets that it makes.

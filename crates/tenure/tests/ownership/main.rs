@@ -1,6 +1,7 @@
 //! `check`, `map` and `who` on double ownership: from Git alone, and against the real tools.
 
 mod bad_input;
+mod cache;
 mod clusters;
 mod entry_points;
 mod example;
