@@ -150,6 +150,8 @@ pub struct Block {
     pub body: Body,
     /// The kind and the labels.
     pub header: Range<usize>,
+    /// The offset after the closing brace.
+    pub end: usize,
     pub source: Arc<Source>,
 }
 
@@ -218,16 +220,16 @@ impl Step {
 pub struct Loop {
     pub(crate) key: Option<String>,
     pub(crate) value: String,
-    pub(crate) collection: Expr,
+    pub collection: Expr,
 }
 
 #[derive(Clone, Debug)]
 pub struct For {
-    pub(crate) over: Loop,
-    pub(crate) key: Option<Expr>,
-    pub(crate) value: Expr,
+    pub over: Loop,
+    pub key: Option<Expr>,
+    pub value: Expr,
     pub(crate) grouped: bool,
-    pub(crate) filter: Option<Expr>,
+    pub filter: Option<Expr>,
 }
 
 #[derive(Clone, Debug)]

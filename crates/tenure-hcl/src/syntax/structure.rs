@@ -47,6 +47,6 @@ impl Cursor<'_> {
         self.expect("{")?;
         let body = self.nested(Self::body)?;
         self.expect("}")?;
-        Ok(Block { kind, labels, body, header, source: self.source.clone() })
+        Ok(Block { kind, labels, body, header, end: self.at, source: self.source.clone() })
     }
 }

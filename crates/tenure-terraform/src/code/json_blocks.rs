@@ -72,7 +72,14 @@ fn blocks(kind: &str, labels: &[String], entry: &Attribute, block_shaped: bool) 
                 .collect();
         }
         let (header, source) = (entry.name_span.clone(), entry.source.clone());
-        found.push(Block { kind: kind.to_owned(), labels: labels.to_vec(), body, header, source });
+        found.push(Block {
+            kind: kind.to_owned(),
+            labels: labels.to_vec(),
+            body,
+            header,
+            end: entry.expr.span.end,
+            source,
+        });
     }
     found
 }

@@ -7,6 +7,7 @@ mod arguments;
 mod computed;
 mod config;
 mod discover;
+mod edit;
 mod found;
 mod json_blocks;
 mod locate;
@@ -31,6 +32,7 @@ use serde_json::Value;
 use tenure_git::Repositories;
 
 pub use discover::{discover, is_source_file};
+pub use edit::{EditError, add_ignore_changes};
 pub use locate::locate;
 pub use root::{Evaluation, evaluate, evaluate_with_moves};
 

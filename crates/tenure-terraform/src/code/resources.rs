@@ -129,7 +129,7 @@ pub(super) fn ignore_changes(block: &Block) -> Vec<FieldPath> {
     }
 }
 
-fn static_path(expr: &Expr) -> Option<FieldPath> {
+pub(super) fn static_path(expr: &Expr) -> Option<FieldPath> {
     let Kind::Reference(name, steps) = expr.unquoted().kind else { return None };
     steps.iter().try_fold(FieldPath::default().key(name), |path, step| match step {
         syntax::Step::Index(Expr { kind: Kind::Literal(Value::Number(index)), .. }) => {
