@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use tenure_files::{MAX_SOURCE_BYTES, read_text, relative};
+use tenure_model::FieldPath;
 use tenure_model::config::{Config, FILE_NAME, VERSION};
+use toml::de::{DeTable, DeValue};
 
 /// The named file, or else the nearest `tenure.toml` from the first path up to its checkout's top.
 pub fn load_config(named: Option<&Path>, paths: &[PathBuf]) -> Result<Config> {
@@ -17,9 +19,11 @@ pub fn load_config(named: Option<&Path>, paths: &[PathBuf]) -> Result<Config> {
             None => return Ok(Config::default()),
         },
     };
-    let shown = relative(&file).display().to_string();
-    let text =
-        read_text(&file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {shown}"))?;
+    read_config(&file, &relative(&file).display().to_string())
+}
+
+pub(crate) fn read_config(file: &Path, shown: &str) -> Result<Config> {
+    let text = read_text(file, MAX_SOURCE_BYTES).with_context(|| format!("cannot read {shown}"))?;
     let pointed = |error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         anyhow!("{shown}:{}: {}", before.matches('\n').count() + 1, error.message())
@@ -30,7 +34,26 @@ pub fn load_config(named: Option<&Path>, paths: &[PathBuf]) -> Result<Config> {
     {
         bail!("{shown} has version {version}, and this tenure reads version {VERSION}");
     }
-    Ok(Config { file: Some(file), ..toml::from_str(&text).map_err(pointed)? })
+    let mut config: Config = toml::from_str(&text).map_err(pointed)?;
+    config.file = Some(file.to_owned());
+    let breaks: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let top = DeValue::Table(DeTable::parse(&text).map_err(pointed)?.into_inner());
+    visit(&top, &FieldPath::default(), &mut |path, offset| {
+        config.lines.insert(path, breaks.partition_point(|&at| at < offset) as u32 + 1);
+    });
+    Ok(config)
+}
+
+/// Calls `found` with the path and the offset of every key and list item.
+fn visit(value: &DeValue, path: &FieldPath, found: &mut impl FnMut(FieldPath, usize)) {
+    let keys = value.as_table().into_iter().flatten();
+    let keys = keys.map(|(key, child)| (path.key(key.get_ref().as_ref()), key.span(), child));
+    let items = value.as_array().into_iter().flatten().enumerate();
+    let items = items.map(|(index, item)| (path.index(index), item.span(), item));
+    for (path, span, child) in keys.chain(items) {
+        visit(child.get_ref(), &path, found);
+        found(path, span.start);
+    }
 }
 
 fn nearest(paths: &[PathBuf]) -> Option<PathBuf> {

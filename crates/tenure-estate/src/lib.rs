@@ -5,10 +5,11 @@
 //! input (a cluster Secret feeds a generator), so they alternate until both stand still. `merge`
 //! turns the result into owners and claims.
 
-pub mod base;
 pub mod desired;
+pub mod fix;
 pub mod snapshot;
 
+mod base;
 mod code_owners;
 mod config;
 mod files;
@@ -18,6 +19,7 @@ mod merge;
 mod reader;
 mod terraform;
 mod tree;
+mod waivers;
 
 pub use config::load_config;
 pub use reader::{Reader, Sources};

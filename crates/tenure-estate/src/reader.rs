@@ -6,15 +6,17 @@ use tenure_files::relative;
 use tenure_git::Repositories;
 use tenure_manifest::{RenderOptions, Renderer};
 use tenure_model::config::Config;
+use tenure_model::config::policy::Comment;
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 use tenure_model::{BlindSpot, repo_url};
 
+use crate::base::Mirror;
 use crate::hosts::Hosts;
 use crate::identity::{self, Symbols};
 use crate::terraform::{self, Terraform};
 use crate::tree::{self, Loose, Renders};
-use crate::{code_owners, files, merge};
+use crate::{code_owners, files, merge, waivers};
 
 /// How often generators may be fed with what the round before found.
 const MAX_ROUNDS: usize = 6;
@@ -41,6 +43,8 @@ pub struct Reader {
     pub sources: Sources,
     pub repositories: Arc<Repositories>,
     pub renderer: Renderer,
+    /// Set when the sources are a copy of the checkout at an earlier commit.
+    pub(crate) mirror: Option<Mirror>,
     blind_spots: Vec<BlindSpot>,
 }
 
@@ -71,7 +75,7 @@ impl Reader {
             cache: sources.cache.clone().filter(|_| !sources.bypass_render_cache),
             fetch: sources.fetch,
         });
-        Ok(Self { sources, repositories, renderer, blind_spots })
+        Ok(Self { sources, repositories, renderer, mirror: None, blind_spots })
     }
 
     /// Reads the sources while `live` reads the clusters.
@@ -83,7 +87,7 @@ impl Reader {
             let live = scope.spawn(live);
             (self.read_disk(), live.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        let ((terraform, loose), live) = (on_disk?, live?);
+        let ((terraform, loose, comments), live) = (on_disk?, live?);
         let seen = Seen { terraform, loose, live };
         self.require_something(&seen)?;
 
@@ -106,7 +110,8 @@ impl Reader {
             }
             if settled || round == MAX_ROUNDS {
                 tree.blind_spots.extend(self.blind_spots.iter().cloned());
-                let config = self.sources.config.clone();
+                let paths = self.sources.paths.clone();
+                let config = Config { comments, paths, ..self.sources.config.clone() };
                 let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
                 return Ok(Estate { code_owners: code_owners::read(self), ..estate });
             }
@@ -114,20 +119,22 @@ impl Reader {
         }
     }
 
-    fn read_disk(&self) -> Result<(Terraform, Loose)> {
+    fn read_disk(&self) -> Result<(Terraform, Loose, Vec<Comment>)> {
         let (files, unreadable) = files::list(&self.sources)?;
         let (terraform, mut loose) = rayon::join(
             || terraform::read(&files, self),
             || Loose::scan(&files, self.repositories.sandbox()),
         );
         loose.blind_spots.extend(unreadable);
-        Ok((terraform?, loose))
+        Ok((terraform?, loose, waivers::scan(&files, self.repositories.sandbox())))
     }
 
     /// Finding nothing must never pass for finding nothing wrong.
     fn require_something(&self, seen: &Seen) -> Result<()> {
         let applications = !seen.loose.applications.is_empty();
-        if applications || !seen.terraform.roots.is_empty() || !seen.live.is_empty() {
+        let may_be_empty = self.mirror.is_some();
+        if may_be_empty || applications || !seen.terraform.roots.is_empty() || !seen.live.is_empty()
+        {
             return Ok(());
         }
         let paths = self.sources.paths.iter().map(|path| relative(path).display().to_string());

@@ -63,7 +63,7 @@ pub(crate) fn read(files: &[PathBuf], reader: &Reader) -> Result<Terraform> {
     };
     let request =
         Request { files, states: &sources.states, plans: &sources.plans, options: &options };
-    let (roots, blind_spots) = tenure_terraform::read(&request)?;
+    let (roots, blind_spots) = tenure_terraform::read_copy(&request, |dir| reader.copy_of(dir))?;
     let places: Vec<(usize, usize)> = (roots.iter().enumerate())
         .flat_map(|(index, root)| (0..root.resources.len()).map(move |resource| (index, resource)))
         .collect();

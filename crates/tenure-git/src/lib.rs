@@ -6,12 +6,14 @@
 mod command;
 mod export;
 mod fetch;
+mod history;
 mod local;
 mod refs;
 mod repositories;
 mod version_range;
 
-pub use repositories::Repositories;
+pub use history::{HistoryError, MergeBase, Untracked, share_history};
+pub use repositories::{Repositories, private_directory};
 pub use version_range::highest_in_range;
 
 use std::path::PathBuf;

@@ -115,6 +115,13 @@ impl Repositories {
         lock(&self.exports).iter().find_map(shown).unwrap_or_else(|| path.to_owned())
     }
 
+    /// The files of exported revisions that are shown as `path`.
+    pub fn exported_as(&self, path: &Path) -> Vec<PathBuf> {
+        let copy =
+            |export: &Export| Some(export.root.join(path.strip_prefix(&export.shown_as).ok()?));
+        lock(&self.exports).iter().filter_map(copy).filter(|copy| copy.exists()).collect()
+    }
+
     fn find(&self, url: &str, key: &str, revision: &str) -> Outcome {
         let mapped = self.mapped.get(key).map(|l| (l, l.remote_for(key).unwrap_or("origin")));
         let own = || self.checkouts.iter().find_map(|local| Some((local, local.remote_for(key)?)));
@@ -214,7 +221,8 @@ impl Repositories {
     }
 }
 
-fn private_directory() -> std::io::Result<TempDir> {
+/// A temporary directory that only this user can enter.
+pub fn private_directory() -> std::io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));

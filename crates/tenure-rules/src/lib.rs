@@ -13,5 +13,5 @@ mod ownership;
 mod registry;
 mod rule;
 
-pub use registry::{bodies_needed, check, rules};
+pub use registry::{bodies_needed, check, find_rule, judge, rules};
 pub use rule::Rule;

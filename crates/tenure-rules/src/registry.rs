@@ -3,6 +3,7 @@ use std::cmp::Reverse;
 use tenure_model::Finding;
 use tenure_model::estate::Estate;
 
+use crate::policy::{self, Judgement};
 use crate::{Rule, argocd, boundary, changes, leftovers, ownership, rollouts};
 
 const FAMILIES: &[&[Rule]] = &[
@@ -12,10 +13,23 @@ const FAMILIES: &[&[Rule]] = &[
     boundary::RULES,
     leftovers::RULES,
     rollouts::RULES,
+    policy::RULES,
 ];
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     FAMILIES.iter().copied().flatten()
+}
+
+/// The rule of this name, or else a clause that says what may have been meant.
+pub fn find_rule(name: &str) -> Result<&'static Rule, String> {
+    rules().find(|rule| rule.name == name).ok_or_else(|| {
+        let likeness = |rule: &Rule| strsim::jaro_winkler(rule.name, name);
+        let nearest = rules().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        match nearest.filter(|rule| likeness(rule) > 0.8) {
+            Some(rule) => format!("there is no rule {name}; did you mean {}?", rule.name),
+            None => format!("there is no rule {name}; `tenure rules` lists them"),
+        }
+    })
 }
 
 /// The kinds whose live bodies must be fetched before judging.
@@ -24,12 +38,21 @@ pub fn bodies_needed() -> Vec<(String, String)> {
     kinds.into_iter().map(|&(group, kind)| (group.to_owned(), kind.to_owned())).collect()
 }
 
-/// What every rule finds, the most severe first.
+/// What every rule finds, with levels and waivers applied, the most severe first. Of an estate
+/// that has a base, only what is new.
 pub fn check(estate: &Estate) -> Vec<Finding> {
-    let named = |rule: &'static Rule| {
-        (rule.check)(estate).into_iter().map(|finding| Finding { rule: rule.name, ..finding })
-    };
-    let mut findings: Vec<Finding> = rules().flat_map(named).collect();
-    findings.sort_by_key(|finding| Reverse(finding.severity));
-    findings
+    judge(estate, &[]).findings
+}
+
+/// The same for the rules named in `only`, or all if it is empty, with counts of what was left out.
+pub fn judge(estate: &Estate, only: &[&str]) -> Judgement {
+    let chosen = |rule: &&Rule| only.is_empty() || only.contains(&rule.name);
+    let rules: Vec<&Rule> = rules().filter(chosen).collect();
+    let mut judgement = policy::apply(estate, &rules);
+    if let Some(base) = &estate.base {
+        let before = policy::apply(base, &rules).findings;
+        judgement.existing = policy::keep_new(estate, &mut judgement.findings, base, &before);
+    }
+    judgement.findings.sort_by_key(|finding| Reverse(finding.severity));
+    judgement
 }

@@ -12,6 +12,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::{FieldPath, Location};
+
 pub use sources::{ClusterConfig, EnvironmentConfig};
 
 pub const FILE_NAME: &str = "tenure.toml";
@@ -43,9 +45,26 @@ pub struct Config {
     /// The file that this was read from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    /// The line of each key and list item of that file.
+    #[serde(skip)]
+    pub lines: BTreeMap<FieldPath, u32>,
+    /// The waivers that are written as comments in the sources.
+    #[serde(skip)]
+    pub comments: Vec<policy::Comment>,
+    /// The paths that the run was given, which may be only some of those that the file speaks of.
+    #[serde(skip)]
+    pub paths: Vec<PathBuf>,
 }
 
 impl Config {
+    /// Where a setting such as `/waiver/0/rule` is written, or else the nearest one around it.
+    pub fn location(&self, setting: &FieldPath) -> Option<Location> {
+        let mut ancestors =
+            (1..=setting.0.len()).rev().map(|end| FieldPath(setting.0[..end].into()));
+        let line = ancestors.find_map(|path| self.lines.get(&path));
+        Some(Location::new(self.file.as_deref()?, line.copied().unwrap_or(1)))
+    }
+
     /// The directory that its paths start from.
     pub fn dir(&self) -> &std::path::Path {
         self.file.as_deref().and_then(|file| file.parent()).unwrap_or(".".as_ref())

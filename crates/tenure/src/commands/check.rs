@@ -24,6 +24,10 @@ pub(crate) struct Check {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 
+    /// Report only what is new since the commit where this change left REF
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+
     /// Exit 1 on a finding at this level or above
     #[arg(long, value_name = "LEVEL", default_value = "error")]
     fail_on: Level,
@@ -51,7 +55,12 @@ enum Level {
 impl Check {
     pub(crate) fn run(self) -> Result<Outcome> {
         let selection = Selection { bodies: tenure_rules::bodies_needed(), only: None };
-        let estate = self.sources.read(&self.paths, &selection)?;
+        let reader = self.sources.reader(self.sources.paths_or_default(&self.paths))?;
+        let base = self.base.as_ref().map(|revision| reader.merge_base(revision)).transpose()?;
+        let mut estate = reader.read(|| self.sources.read_clusters(&selection))?;
+        if let Some(base) = &base {
+            reader.read_base(base, &mut estate)?;
+        }
         let findings = tenure_rules::check(&estate);
         let threshold = match self.fail_on {
             Level::Error => Some(Severity::Error),

@@ -1,1 +1,0 @@
-//! Reads the sources as they were at another revision.

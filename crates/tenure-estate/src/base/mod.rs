@@ -1,0 +1,116 @@
+//! Reads the sources as they were at the commit that a change starts from.
+//!
+//! The commit is written to a temporary directory, `untracked` adds the local files that apply to
+//! any commit, and `relocate` makes what was read there speak of the working tree.
+
+mod relocate;
+mod untracked;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tenure_files::relative;
+use tenure_git::{MergeBase, private_directory};
+use tenure_model::BlindSpot;
+use tenure_model::config::Config;
+use tenure_model::estate::Estate;
+
+use crate::config::read_config;
+use crate::{Reader, Sources};
+
+/// A checkout and its copy.
+#[derive(Clone)]
+pub(crate) struct Mirror {
+    checkout: PathBuf,
+    copy: PathBuf,
+}
+
+impl Mirror {
+    fn copy_of(&self, path: &Path) -> PathBuf {
+        moved(path, &self.checkout, &self.copy).unwrap_or_else(|| path.to_owned())
+    }
+}
+
+fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+}
+
+impl Reader {
+    /// Finds where the checkout around the first path left `revision`.
+    pub fn merge_base(&self, revision: &str) -> Result<MergeBase> {
+        let path = self.sources.paths.first().context("name the checkout as a PATH")?;
+        Ok(MergeBase::find(path, revision)?)
+    }
+
+    /// Sets `estate.base`. A plan describes the change, so the base is read without it.
+    pub fn read_base(&self, base: &MergeBase, estate: &mut Estate) -> Result<()> {
+        let directory = private_directory()?;
+        let name = base.top.file_name().unwrap_or("checkout".as_ref());
+        let copy = directory.path().canonicalize()?.join(name);
+        std::fs::create_dir(&copy)?;
+        let mirror = Mirror { checkout: base.top.clone(), copy };
+        let subtrees = self.subtrees(&base.top);
+        base.export(&subtrees, &mirror.copy)?;
+        untracked::copy(&base.untracked(&subtrees)?, &mirror)
+            .context("cannot copy the untracked files for the base")?;
+
+        let mut before = self.read_mirror(&mirror, estate).unwrap_or_else(|error| {
+            // The change may be the one that mends it.
+            estate.blind_spots.push(BlindSpot::new(
+                format!("the base, commit {:.10}", base.commit),
+                relocate::Relocation::new(&mirror).text(&format!("{error:#}")),
+                "mend it on the base branch; until then every finding counts as new",
+            ));
+            Estate::default()
+        });
+        relocate::Relocation::new(&mirror).estate(&mut before);
+        before.time = estate.time;
+        estate.sensitive.extend(before.sensitive.iter().cloned());
+        estate.base = Some(Box::new(before));
+        Ok(())
+    }
+
+    pub(crate) fn copy_of(&self, path: &Path) -> PathBuf {
+        self.mirror.as_ref().map_or_else(|| path.to_owned(), |mirror| mirror.copy_of(path))
+    }
+
+    /// What the sources name inside the checkout, relative to its top.
+    fn subtrees(&self, top: &Path) -> Vec<PathBuf> {
+        let Sources { paths, repositories, var_files, config, .. } = &self.sources;
+        let mapped = repositories.iter().map(|(_, dir)| dir);
+        let named = paths.iter().chain(mapped).chain(var_files).chain(&config.file);
+        let inside = |path: &PathBuf| moved(&path.canonicalize().ok()?, top, "".as_ref());
+        named.filter_map(inside).collect()
+    }
+
+    fn read_mirror(&self, mirror: &Mirror, now: &Estate) -> Result<Estate> {
+        // What was a link in that commit could lead anywhere.
+        let earlier = |path: &PathBuf| {
+            let copy = mirror.copy_of(&path.canonicalize().ok()?);
+            copy.canonicalize().is_ok_and(|real| real == copy).then_some(copy)
+        };
+        let mut config = match &self.sources.config.file {
+            Some(file) => match earlier(file) {
+                Some(copy) => read_config(&copy, &relative(file).display().to_string())?,
+                None => Config { file: Some(mirror.copy_of(file)), ..Config::default() },
+            },
+            None => Config::default(),
+        };
+        // What the change excludes has not been removed.
+        let exclude = std::mem::replace(&mut config.exclude, self.sources.config.exclude.clone());
+        let Sources { paths, repositories, var_files, .. } = &self.sources;
+        let repository = |(url, dir): &(String, PathBuf)| Some((url.clone(), earlier(dir)?));
+        let mut reader = Self::new(Sources {
+            paths: paths.iter().filter_map(earlier).collect(),
+            repositories: repositories.iter().filter_map(repository).collect(),
+            var_files: var_files.iter().map(|f| earlier(f).unwrap_or_else(|| f.clone())).collect(),
+            plans: Vec::new(),
+            config,
+            ..self.sources.clone()
+        })?;
+        reader.mirror = Some(mirror.clone());
+        let mut estate = reader.read(|| Ok(now.live.clone()))?;
+        estate.config.exclude = exclude;
+        Ok(estate)
+    }
+}

@@ -1,0 +1,4 @@
+//! `check` in a team's pipeline: changes, waivers, fixes, report formats and the reference.
+
+mod base;
+mod pieces;
