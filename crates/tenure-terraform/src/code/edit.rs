@@ -240,7 +240,8 @@ mod tests {
 
             let mut kept = edited.chars();
             prop_assert!(text.chars().all(|original| kept.any(|c| c == original)));
-            prop_assert!(edited.ends_with(&format!("}}{tail}").replace('\n', line_break)));
+            let ending = format!("}}{tail}").replace('\n', line_break);
+            prop_assert!(edited.ends_with(&ending));
             prop_assert_eq!(edited.matches('\n').count(), edited.matches(line_break).count());
             let mut expected = ignore_changes(&resource_at(&text, 2).unwrap());
             expected.push(FieldPath::parse("/spec/0/replicas"));
