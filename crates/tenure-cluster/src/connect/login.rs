@@ -9,6 +9,7 @@ use kube::{Client, Config};
 use tenure_model::secret::{self, HIDDEN};
 use tower::{BoxError, ServiceBuilder};
 
+use super::transport;
 use crate::error::root_cause;
 use crate::{Cause, ClusterError, Result};
 
@@ -61,11 +62,11 @@ pub(crate) async fn client(mut config: Config) -> Result<Client> {
 fn build(mut config: Config) -> kube::Result<Client> {
     let has_plugin = config.auth_info.exec.is_some();
     let Some(token) = has_plugin.then(|| config.auth_layer()).transpose()?.flatten() else {
-        return Client::try_from(config);
+        return transport::client(config);
     };
     config.auth_info.exec = None;
     let namespace = config.default_namespace.clone();
-    let anonymous = Client::try_from(config)?;
+    let anonymous = transport::client(config)?;
     let service = ServiceBuilder::new().layer(token).service_fn(move |request| {
         let client = anonymous.clone();
         async move { client.send(request).await.map_err(BoxError::from) }

@@ -1,6 +1,7 @@
 //! From a kubeconfig to a client, by kubectl's rules.
 
 mod login;
+mod transport;
 
 use std::env;
 use std::net::IpAddr;
