@@ -51,7 +51,8 @@ impl Merger<'_> {
             self.add_generated_mark(node, &by_name);
         }
         for index in 0..self.estate.apps.len() {
-            self.add_rendered(index);
+            let app = self.estate.apps[index].clone();
+            self.add_rendered(&app);
             self.add_status(index);
         }
     }
@@ -116,6 +117,15 @@ impl Merger<'_> {
             // A leftover file that nothing applies is no second definition.
             if node.origin != Origin::File || node.condition.is_none() {
                 app.duplicates.push((seen.clone(), parent));
+                let clause =
+                    format!("the second definition of Application {} prevails", seen.name());
+                let rival = App {
+                    cluster: self.identity.cluster(node.destination),
+                    sources: node.sources.clone(),
+                    condition: both(node.condition.as_ref(), Some(&clause)),
+                    ..app.clone()
+                };
+                self.add_rendered(&rival);
             }
         }
     }
@@ -138,8 +148,7 @@ impl Merger<'_> {
         }
     }
 
-    fn add_rendered(&mut self, index: usize) {
-        let app = self.estate.apps[index].clone();
+    fn add_rendered(&mut self, app: &App) {
         for source in app.sources.iter() {
             let condition = both(app.condition.as_ref(), source.assumption.as_deref());
             let release = source.install.as_ref().map(|install| {

@@ -134,7 +134,7 @@ struct Grower<'g> {
 impl Grower<'_> {
     /// Adds `generation` and all its descendants.
     fn extend(&mut self, tree: &mut Tree, mut generation: Vec<Node>) {
-        let mut followed: HashMap<(SymbolId, ObjectId), usize> = HashMap::new();
+        let mut followed: HashMap<(SymbolId, ObjectId), Vec<Node>> = HashMap::new();
         for depth in 0.. {
             let nameless = generation.extract_if(.., |node| node.manifest.id.name.is_empty());
             tree.blind_spots.extend(nameless.map(|node| without_name(&node.manifest)));
@@ -148,11 +148,14 @@ impl Grower<'_> {
                 return;
             }
             let start = tree.nodes.len();
-            let is_new: Vec<bool> = (generation.iter().zip(start..))
-                .map(|(node, index)| {
-                    *followed.entry((node.host, node.manifest.id.clone())).or_insert(index) == index
-                })
-                .collect();
+            // A repeat ends a cycle. Another definition under the same name deploys other things.
+            let mut is_new = Vec::new();
+            for node in &generation {
+                let namesakes = followed.entry((node.host, node.manifest.id.clone())).or_default();
+                let new = !namesakes.iter().any(|earlier| earlier.deploys_as(node));
+                namesakes.extend(new.then(|| node.clone()));
+                is_new.push(new);
+            }
             generation.iter_mut().for_each(|node| node.destination = self.destination(node));
             let (hosts, renders) = (self.hosts, self.renders);
             let children: Vec<Vec<Node>> = (generation.par_iter_mut().zip(is_new).enumerate())

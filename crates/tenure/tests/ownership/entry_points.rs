@@ -73,3 +73,14 @@ spec:
     let findings = Project::new(&files).tenure("check -o json").exits(1).findings(RULE);
     assert_eq!(findings[0]["owners"][1]["name"], "web-own");
 }
+
+#[test]
+fn a_second_definition_of_a_name_is_followed_too() {
+    let files = format!(
+        "-- main.tf --\n{}\n-- web.yaml --\n{}\n-- inner/web.yaml --\n{}",
+        tf_release("web", "nginx", ""),
+        parent("web", "inner"),
+        chart_app("web", "nginx"),
+    );
+    assert_eq!(conflicts(&files), ["warning: Terraform and Argo CD both own release prod/web"]);
+}
