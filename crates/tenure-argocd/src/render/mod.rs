@@ -48,16 +48,18 @@ pub fn render(application: &Application, context: &Context) -> Vec<RenderedSourc
 fn keep_what_is_deployed(sources: &mut [RenderedSource], to: &Destination, context: &Context) {
     let server = if to.server.is_empty() { argocd::IN_CLUSTER_SERVER } else { &to.server };
     let mut seen = HashSet::new();
-    let mut is_deployed = |manifest: &Manifest| {
+    let is_deployed = |manifest: &Manifest| {
         let id = &manifest.id;
         !argocd::is_never_applied(manifest)
             && !context.settings.excludes_on(server, &id.group, &id.kind)
-            && (id.name.is_empty() || !id.is_known() || seen.insert(id.clone()))
+    };
+    let mut is_last = |Manifest { id, .. }: &Manifest| {
+        id.name.is_empty() || !id.is_known() || seen.insert(id.clone())
     };
     for source in sources.iter_mut().rev() {
         let manifests = &mut source.rendering.manifests;
-        manifests.reverse();
-        manifests.retain(&mut is_deployed);
+        (*manifests, source.shadowed) =
+            manifests.drain(..).rev().filter(is_deployed).partition(&mut is_last);
         manifests.reverse();
     }
 }

@@ -194,7 +194,10 @@ impl<'a> Stage<'a> {
         let path = here.dir.join(reference);
         let found = match here.sandbox.resolve(&path) {
             Ok(path) => Ok(Found::Path(path, here.sandbox.clone())),
-            Err(_) if remote::is_remote(reference) => self.renderer.remote_resource(reference),
+            Err(_) if remote::is_remote(reference) => {
+                self.rendering.remote_resources.push(reference.to_owned());
+                self.renderer.remote_resource(reference)
+            }
             Err(error @ FileError::Outside) => {
                 let what = format!("{reference} in {}", input::shown(&here.location.file));
                 Err(BlindSpot::new(

@@ -37,4 +37,6 @@ pub struct RenderedSource {
     pub assumption: Option<String>,
     /// As Argo CD would have them: namespaces defaulted, hooks included, Helm's tests dropped.
     pub rendering: Rendering,
+    /// Objects that Argo CD drops, because a later one in the Application has the same identity.
+    pub shadowed: Vec<crate::Manifest>,
 }

@@ -87,5 +87,7 @@ pub struct Rendering {
     pub unstable: Vec<(crate::ObjectId, crate::FieldPath)>,
     /// Templates that call `lookup`, which finds nothing under Argo CD.
     pub lookups: Vec<Location>,
+    /// The URLs that a kustomization names as resources. They may hold credentials.
+    pub remote_resources: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
 }

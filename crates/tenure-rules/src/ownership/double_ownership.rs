@@ -1,9 +1,12 @@
 use serde_json::Value;
+use tenure_model::argocd::GROUP;
 use tenure_model::estate::{Claim, Conflict, Estate, Hold, Object, OwnerId, Role};
 use tenure_model::words::{self, shell_word};
 use tenure_model::{FieldPath, Finding, Severity, System, unknown};
 
+use super::topic::{Topic, claim, only_argocd, report, specs_agree};
 use crate::Rule;
+use crate::argocd::apps::is_application_or_set;
 
 pub(super) const RULE: Rule = Rule {
     name: "double-ownership",
@@ -16,7 +19,8 @@ Application is Synced.
 
 It is an error when both claims certainly land on one cluster, and a warning when that, a name or \
 a `count` has to be assumed. A Terraform resource with `ignore_changes = all` that an Application \
-adopts is a declared handover, and no conflict.",
+adopts is a declared handover, and no conflict. Conflicts over Argo CD's own chart are reported by \
+`self-management`, and those over an Application's name by `duplicate-application`.",
     before: "\
 ```hcl
 resource \"helm_release\" \"web\" { # Application web deploys the same chart
@@ -40,11 +44,10 @@ Terraform block, uninstalling the release or pruning the Application deletes the
 };
 
 fn check(estate: &Estate) -> Vec<Finding> {
-    let open = estate.conflicts.iter().filter(|conflict| conflict.settlement.is_none());
-    open.map(|conflict| finding(estate, conflict)).collect()
+    report(estate, Topic::Other, finding)
 }
 
-fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
+pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
     let objects: Vec<&Object> =
         conflict.objects.iter().map(|&index| &estate.objects[index]).collect();
     let mut owners = conflict.owners.clone();
@@ -52,7 +55,7 @@ fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
     let all = if owners.len() == 2 { "both" } else { "all" };
     let subject = subject(estate, conflict, &objects);
     let message = format!("{} {all} own {subject}", parties(estate, &owners));
-    let mut finding = Finding::new(severity(estate, &owners, &objects), message)
+    let mut finding = Finding::new(Severity::Error, message)
         .objects(objects.iter().copied())
         .owners(owners.iter().copied())
         .assuming(&conflict.assumptions);
@@ -65,36 +68,51 @@ fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
             None => finding = finding.note(format!("{} {stance}", estate.owner(owner))),
         }
     }
-    if objects.len() > 1 {
+    if let [object] = objects[..] {
+        // An Application's own place does not show which of its files holds the object.
+        for (owner, app) in owners.iter().filter_map(|&it| Some((it, estate.app(it)?))) {
+            let written =
+                claim(estate, object, owner).and_then(|it| it.manifest()?.location.clone());
+            let written =
+                written.filter(|at| finding.labels.iter().all(|it| it.location.file != at.file));
+            finding = finding.label(written, format!("as Application {} has it", app.spec.name()));
+        }
+    } else if !objects.is_empty() {
         finding =
             finding.note(format!("shared: {}", words::list(objects.iter().map(|o| &o.id), 6)));
+    }
+    if is_bootstrap(estate, &owners, &objects) {
+        return Finding { severity: Severity::Note, ..finding }
+            .note("the copies agree; once they differ, each apply and each sync reverts the other")
+            .help(
+                "after the first apply, leave it to Argo CD: lifecycle { ignore_changes = all }",
+            );
+    }
+    if are_equal_crds(estate, &owners, &objects) {
+        return finding
+            .assuming(["one of the copies is upgraded without the other"])
+            .note("the copies agree today; once they differ, the last sync wins")
+            .help("keep the CRDs in one Application, and switch them off in the other");
     }
     finding.note(consequence(estate, &owners, &objects)).help(remedy(estate, &owners, &objects))
 }
 
-fn severity(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> Severity {
-    let all_of = |kind: &str| !objects.is_empty() && objects.iter().all(|o| o.id.kind == kind);
-    let agree = || objects.iter().all(|object| specs_agree(estate, owners, object));
-    let only_argocd = owners.iter().all(|&owner| estate.owner(owner).system == System::ArgoCd);
-    if (all_of("Application") || all_of("ApplicationSet") || all_of("AppProject")) && agree() {
-        // How Argo CD is bootstrapped: Terraform applies the very file that Argo CD then keeps.
-        Severity::Note
-    } else if all_of("CustomResourceDefinition") && only_argocd && agree() {
-        // Argo CD never prunes a CRD, so nothing happens until the two copies part.
-        Severity::Warning
-    } else {
-        Severity::Error
-    }
+/// How Argo CD is bootstrapped: Terraform applies the very file that Argo CD then keeps.
+fn is_bootstrap(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> bool {
+    let is_copy = |object: &&Object| {
+        (is_application_or_set(&object.id) || object.id.is(GROUP, "AppProject"))
+            && specs_agree(estate, owners, object) == Some(true)
+    };
+    !objects.is_empty() && objects.iter().all(is_copy) && !only_argocd(estate, owners)
 }
 
-fn specs_agree(estate: &Estate, owners: &[OwnerId], object: &Object) -> bool {
-    let spec = |&owner: &OwnerId| Some(&claim(estate, object, owner)?.manifest()?.body["spec"]);
-    owners.iter().all(|owner| spec(owner).is_some() && spec(owner) == spec(&owners[0]))
-}
-
-/// The owner's claim on the object, or on its namesake on a cluster that may be the same.
-fn claim<'e>(estate: &'e Estate, object: &Object, owner: OwnerId) -> Option<&'e Claim> {
-    estate.named(&object.id).iter().find_map(|object| object.claim_of(owner))
+/// Argo CD never prunes a CRD, so nothing happens until the two copies part.
+fn are_equal_crds(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> bool {
+    let is_copy = |object: &&Object| {
+        object.id.kind == "CustomResourceDefinition"
+            && specs_agree(estate, owners, object) == Some(true)
+    };
+    !objects.is_empty() && objects.iter().all(is_copy) && only_argocd(estate, owners)
 }
 
 fn parties(estate: &Estate, owners: &[OwnerId]) -> String {
@@ -147,7 +165,8 @@ fn shared_fields(object: &Object, owners: &[OwnerId]) -> Option<String> {
     let bodies = || claims.iter().filter_map(|claim| claim.manifest());
     let shared =
         paths.iter().filter(|path| bodies().filter(|m| path.get(&m.body).is_some()).count() > 1);
-    Some(words::list(shared.map(FieldPath::dotted), 3))
+    let shared = words::list(shared.map(FieldPath::dotted), 3);
+    Some(if shared.is_empty() { "fields".to_owned() } else { shared })
 }
 
 /// A field that two of the owners want differently, and that is safe to show.
@@ -189,7 +208,9 @@ fn stance(
             format!("wants {wish}")
         })
     });
-    let mut releases = conflict.releases.iter().map(|&index| &estate.releases[index]);
+    let shared = conflict.objects.first().map(|&index| &estate.objects[index]);
+    let of_shared = shared.and_then(|object| claim(estate, object, owner)?.release);
+    let mut releases = conflict.releases.iter().chain(&of_shared).map(|&it| &estate.releases[it]);
     let chart = releases.find(|r| r.owner == owner).and_then(|r| r.rendering.charts.first());
     let stance = wants.unwrap_or_else(|| match (chart, estate.owner(owner).role) {
         (Some(chart), _) => {
@@ -200,9 +221,11 @@ fn stance(
             format!("declares {}", if conflict.objects.len() == 1 { "it" } else { "them" })
         }
     });
-    match estate.app(owner) {
-        Some(app) if app.spec.self_heal() => format!("{stance}, and self-heals"),
-        _ => stance,
+    let Some(app) = estate.app(owner) else { return stance };
+    let heals = if app.spec.self_heal() { ", and self-heals" } else { "" };
+    match app.spec.generated_by {
+        Some(_) => format!("generates Application {}, which {stance}{heals}", app.spec.name()),
+        None => format!("{stance}{heals}"),
     }
 }
 
@@ -217,13 +240,17 @@ fn consequence(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> Stri
     let claims = || objects.iter().flat_map(|object| &object.claims);
     let loss = match objects.iter().find(|object| object.id.kind == "Namespace") {
         Some(namespace) => format!("{} with everything in it", namespace.id),
-        None if first.system == second.system => "what both hold".to_owned(),
+        None if objects.len() == 1 => "it".to_owned(),
+        None if first.system == second.system => "the shared objects".to_owned(),
         None => "its objects".to_owned(),
     };
     match first.system {
         _ if claims().any(|claim| matches!(claim.hold, Hold::Fields(_))) => {
             "each apply overwrites the other's value or fails on the conflict, and a destroy removes the field".to_owned()
         }
+        System::Terraform if second.system == System::Terraform && is_release => format!(
+            "the second install fails; if both are in state, each upgrade reverts the other and either destroy deletes {loss}"
+        ),
         System::Terraform if is_release => format!(
             "the plan stays empty, but the next upgrade reverts {other} and a destroy deletes {loss}"
         ),
@@ -257,10 +284,10 @@ fn remedy(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
             let namespace = first.name.split('/').next().unwrap_or_default();
             format!("{} -n {}", handoff(&format!("release/{name}"), "argocd"), shell_word(namespace))
         }
-        (Role::Release | Role::Marks, System::ArgoCd) => {
+        (Role::Release | Role::Marks, System::ArgoCd) if first.system != System::ArgoCd => {
             "run tenure on the Terraform code or state too, to find the resource to hand off".to_owned()
         }
-        (Role::Application(_), System::ArgoCd) => {
+        (_, System::ArgoCd) if first.system == System::ArgoCd => {
             "keep it in one Application: mark it Prune=false and sync, then remove it from the other".to_owned()
         }
         _ => "keep one owner, and make the other forget without deleting: in Terraform, a `removed` block with destroy = false".to_owned(),

@@ -1,0 +1,115 @@
+//! What the rules about Applications share: reading one, and reporting one cause once.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use tenure_model::argocd::{GROUP, Project};
+use tenure_model::estate::{App, Claim, Estate, Object, OwnerId};
+use tenure_model::live::LiveObject;
+use tenure_model::{Finding, Location, Manifest, ObjectId, words};
+
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// The sync options, of an object or an Application, under which nothing is pruned unasked.
+pub(crate) const NO_PRUNING: [&str; 2] = ["Prune=false", "Prune=confirm"];
+
+/// What Applications have in common when one edit changes them all.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cause<'e> {
+    /// An ApplicationSet, a template, or a file that several clusters use.
+    Declaration(&'e Location),
+    /// The set that made a live Application, or else the Application itself.
+    Owner(OwnerId),
+}
+
+impl<'e> Cause<'e> {
+    pub(crate) fn of(app: &'e App) -> Self {
+        let references = &app.spec.manifest.body["metadata"]["ownerReferences"];
+        match (&app.spec.manifest.location, app.parent) {
+            (Some(location), _) => Self::Declaration(location),
+            (None, Some(set)) if references[0]["kind"] == "ApplicationSet" => Self::Owner(set),
+            _ => Self::Owner(app.owner),
+        }
+    }
+}
+
+/// Judges each Application, and reports those that share a declaration together.
+pub(crate) fn judge(
+    estate: &Estate,
+    judge: impl Fn(&Estate, &App) -> Option<Finding>,
+) -> Vec<Finding> {
+    merged(estate.apps.iter().filter_map(|app| {
+        let finding = judge(estate, app)?.assuming(&app.condition);
+        Some((Cause::of(app), app, finding))
+    }))
+}
+
+/// One finding for each key: the most severe, naming the other Applications.
+pub(crate) fn merged<'e, K: Ord>(
+    found: impl Iterator<Item = (K, &'e App, Finding)>,
+) -> Vec<Finding> {
+    let mut groups: BTreeMap<K, Vec<(&App, Finding)>> = BTreeMap::new();
+    found.for_each(|(key, app, finding)| groups.entry(key).or_default().push((app, finding)));
+    let join = |mut group: Vec<(&App, Finding)>| {
+        group.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.severity));
+        let mut group = group.into_iter();
+        let (first, mut finding) = group.next()?;
+        let (mut names, mut owners) = (BTreeSet::new(), BTreeSet::from([first.owner]));
+        for (app, other) in group {
+            names.extend(Some(app.spec.name()).filter(|name| *name != first.spec.name()));
+            owners.extend(other.owners.into_iter().chain([app.owner]));
+            finding.objects.extend(other.objects);
+        }
+        owners.retain(|owner| !finding.owners.contains(owner));
+        let mut seen = HashSet::new();
+        finding.objects.retain(|object| seen.insert(object.clone()));
+        finding = finding.owners(owners);
+        if names.is_empty() {
+            return Some(finding);
+        }
+        let count = words::count(names.len(), "other Application");
+        Some(finding.note(format!("the same goes for {count}: {}", words::list(names, 5))))
+    };
+    groups.into_values().filter_map(join).collect()
+}
+
+/// Where a field of the Application is written.
+pub(crate) fn place(app: &App, pointer: &str) -> Option<Location> {
+    app.spec.location_of(app.spec.field(pointer))
+}
+
+/// The objects that an Application's sources give.
+pub(crate) fn rendered<'e>(
+    estate: &'e Estate,
+    app: &App,
+) -> impl Iterator<Item = (&'e Object, &'e Claim, &'e Manifest)> + use<'e> {
+    estate.claims_of(app.owner).filter_map(|(it, claim)| Some((it, claim, claim.desired.as_ref()?)))
+}
+
+pub(crate) fn is_application_or_set(id: &ObjectId) -> bool {
+    id.is(GROUP, "Application") || id.is(GROUP, "ApplicationSet")
+}
+
+/// The Applications and ApplicationSets that an Application deploys.
+pub(crate) fn children<'e>(
+    estate: &'e Estate,
+    app: &App,
+) -> impl Iterator<Item = (&'e Object, &'e Claim)> + use<'e> {
+    let own = app.spec.manifest.id.clone();
+    estate.claims_of(app.owner).filter(move |(it, _)| is_application_or_set(&it.id) && it.id != own)
+}
+
+/// Its AppProject: as it was seen, or as Argo CD creates `default`.
+pub(crate) fn project(app: &App) -> Option<Project> {
+    match &app.project {
+        Some(manifest) => Project::from_manifest(manifest.clone()),
+        None => {
+            (app.spec.project() == "default").then(|| Project::built_in(&app.settings.namespace))
+        }
+    }
+}
+
+pub(crate) fn is_kept_from_pruning(app: &App, object: &LiveObject) -> bool {
+    let own = object.annotation(SYNC_OPTIONS).unwrap_or_default();
+    let has =
+        |option| app.spec.has_sync_option(option) || own.split(',').any(|it| it.trim() == option);
+    NO_PRUNING.into_iter().any(has)
+}

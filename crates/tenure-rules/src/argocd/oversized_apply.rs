@@ -1,0 +1,167 @@
+use serde_json::json;
+use tenure_model::argocd::has_sync_option;
+use tenure_model::estate::{App, Claim, Estate, Object};
+use tenure_model::{Finding, FixEdit, Json, Location, Manifest, Severity, words};
+
+use super::apps::{self, place, rendered};
+use super::operator_charts::unrendered;
+use crate::Rule;
+
+pub(super) const RULE: Rule = Rule {
+    name: "oversized-apply",
+    summary: "An object is too large for client-side apply",
+    explanation: "\
+Client-side apply, the default of Argo CD and of `kubectl_manifest`, stores a copy of each object \
+in an annotation, and Kubernetes allows 262,144 bytes of annotations. Large CRDs and dashboards \
+exceed that, so the sync fails with `metadata.annotations: Too long` although `helm install` works.
+
+It is an error when the object was measured or the last sync failed this way. It is a warning \
+when a chart that is known for large CRDs was not at hand; `--fetch` settles that.",
+    before: "\
+```yaml
+spec:
+  source: {chart: kube-prometheus-stack}
+```",
+    after: "\
+```yaml
+spec:
+  source: {chart: kube-prometheus-stack}
+  syncPolicy:
+    syncOptions: [ServerSideApply=true]
+```",
+    remedy: "\
+Add `ServerSideApply=true` to the Application, which `--fix` does, or to the large objects' \
+`argocd.argoproj.io/sync-options` annotation. Avoid `Replace=true`, which drops the fields that \
+others have written. On `kubectl_manifest`, set `server_side_apply = true`.",
+    bodies: &[],
+    check,
+};
+
+const MAX_ANNOTATION_BYTES: usize = 262_144;
+const SERVER_SIDE: &str = "ServerSideApply=true";
+const REPLACE: &str = "Replace=true";
+const OPTIONS: &str = "/spec/syncPolicy/syncOptions";
+const REFUSAL: &str = "metadata.annotations: Too long";
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let mut findings = apps::judge(estate, finding);
+    findings.extend(estate.claims().filter_map(|(it, claim)| from_terraform(estate, it, claim)));
+    findings
+}
+
+pub(super) fn finding(estate: &Estate, app: &App) -> Option<Finding> {
+    let server_side = app.spec.has_sync_option(SERVER_SIDE);
+    if app.spec.has_sync_option(REPLACE) {
+        return None;
+    }
+    let found = measured(estate, app, server_side);
+    if server_side {
+        return Some(found?.help("remove ServerSideApply=false from the object"));
+    }
+    let finding = (found.or_else(|| refused(app)).or_else(|| expected(app))?)
+        .help(format!("add {SERVER_SIDE} to spec.syncPolicy.syncOptions"));
+    Some(match editable_options(estate, app) {
+        Some(location) => finding.fix(location, FixEdit::Append(json!(SERVER_SIDE))),
+        None => finding,
+    })
+}
+
+fn measured(estate: &Estate, app: &App, server_side: bool) -> Option<Finding> {
+    let client_side = |manifest: &Manifest| {
+        let says = |option| has_sync_option(manifest, option);
+        !says(REPLACE) && !says(SERVER_SIDE) && (!server_side || says("ServerSideApply=false"))
+    };
+    let large: Vec<(&Object, &Claim, usize)> = rendered(estate, app)
+        .filter(|(.., manifest)| client_side(manifest))
+        .filter_map(|(object, claim, manifest)| Some((object, claim, excess(manifest)?)))
+        .collect();
+    let &(first, claim, bytes) = large.first()?;
+    let what = words::list(large.iter().map(|(object, ..)| &object.id), 2);
+    let message = format!("Application {} cannot apply {what} client-side", app.spec.name());
+    let finding = Finding::new(Severity::Error, message)
+        .label(place(app, OPTIONS), format!("no {SERVER_SIDE}"))
+        .objects(large.iter().map(|&(object, ..)| object))
+        .assuming(&claim.condition)
+        .note(too_long(first, bytes));
+    Some(finding)
+}
+
+fn too_long(object: &Object, bytes: usize) -> String {
+    format!(
+        "the copy of {} takes {bytes} bytes of the {MAX_ANNOTATION_BYTES} allowed, so it fails with \"{REFUSAL}\"",
+        object.id.name
+    )
+}
+
+/// The size of the object's annotations after a client-side apply, if that is too much.
+fn excess(manifest: &Manifest) -> Option<usize> {
+    let text = manifest.body.to_string();
+    // Go writes each of these as a six-byte escape.
+    let escaped = text.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
+    let own = manifest.body["metadata"]["annotations"].entries();
+    let own: usize = own.map(|(key, value)| key.len() + value.text().len()).sum();
+    Some(text.len() + 5 * escaped + own).filter(|&bytes| bytes > MAX_ANNOTATION_BYTES)
+}
+
+/// The last sync is the only witness for what could not be rendered.
+fn refused(app: &App) -> Option<Finding> {
+    let status = &app.live.as_ref().filter(|_| !app.fully_rendered())?.manifest.body["status"];
+    let failed = status["operationState"]["message"].text().contains(REFUSAL);
+    (failed && status["sync"]["status"] != "Synced").then(|| {
+        let message = format!("Application {} cannot apply an object client-side", app.spec.name());
+        Finding::new(Severity::Error, message)
+            .label(place(app, OPTIONS), format!("no {SERVER_SIDE}"))
+            .note(format!("its last sync failed with \"{REFUSAL}\""))
+    })
+}
+
+fn expected(app: &App) -> Option<Finding> {
+    let works = app.live.as_ref().is_some_and(|live| {
+        live.manifest.body["status"]["sync"]["status"] == "Synced"
+            && live.sources() == app.spec.sources()
+    });
+    let (chart, crd) = unrendered(app).find_map(|it| Some((it.chart, it.oversized_crd()?)))?;
+    let message = format!(
+        "Application {} cannot apply the CRDs of chart {} client-side",
+        app.spec.name(),
+        chart.name
+    );
+    let finding = Finding::new(Severity::Error, message)
+        .label(place(app, OPTIONS), format!("no {SERVER_SIDE}"))
+        .assuming([format!("{crd} is as large as in the published chart; --fetch measures it")])
+        .note(format!("the sync fails with \"{REFUSAL}\""));
+    (!works).then_some(finding)
+}
+
+/// The list of sync options, if it is written in a plain YAML document.
+fn editable_options(estate: &Estate, app: &App) -> Option<Location> {
+    let at = app.spec.manifest.location.as_ref().filter(|at| at.field.is_none())?;
+    let is_yaml = at.file.extension().is_some_and(|end| end == "yaml" || end == "yml");
+    let id = app.spec.generated_by.as_ref().unwrap_or(&app.spec.manifest.id);
+    let mut claims = estate.object(app.host, id).into_iter().flat_map(|object| &object.claims);
+    let is_indirect = claims.any(|claim| {
+        let is_patched = |it: &Manifest| it.body["spec"]["templatePatch"].is_string();
+        claim.release.is_some() || claim.desired.as_ref().is_some_and(is_patched)
+    });
+    let says_no = app.spec.has_sync_option("ServerSideApply=false");
+    place(app, OPTIONS).filter(|_| is_yaml && !is_indirect && !says_no)
+}
+
+fn from_terraform(estate: &Estate, object: &Object, claim: &Claim) -> Option<Finding> {
+    let (_, resource) = estate.resource(claim.owner)?;
+    let code = resource.code.as_ref().filter(|_| resource.type_name == "kubectl_manifest")?;
+    let server_side = &code.attributes["server_side_apply"];
+    if !(server_side.is_null() || server_side == false || server_side == "false") {
+        return None;
+    }
+    let bytes = excess(claim.desired.as_ref()?)?;
+    let message = format!("{} cannot apply {} client-side", resource.address, object.id);
+    let finding = Finding::new(Severity::Error, message)
+        .label(Some(code.location.clone()), "no server_side_apply")
+        .objects([object])
+        .owners([claim.owner])
+        .assuming(&claim.condition)
+        .note(too_long(object, bytes))
+        .help("set server_side_apply = true");
+    Some(finding)
+}

@@ -1,0 +1,161 @@
+use std::collections::BTreeSet;
+
+use tenure_model::argocd::has_sync_option;
+use tenure_model::estate::{App, Estate, Hold, Object};
+use tenure_model::{Finding, Json, Manifest, ObjectId, Severity, words};
+
+use super::apps::{self, Cause, NO_PRUNING, merged, place, rendered};
+use crate::Rule;
+
+pub(super) const RULE: Rule = Rule {
+    name: "unsafe-automation",
+    summary: "Automatic pruning, cascading deletion or self-heal can do damage unasked",
+    explanation: "\
+With `prune: true`, renaming or moving a file deletes its object at the next sync. With the \
+resources finalizer, which an ApplicationSet adds by default, renaming the Application deletes \
+all its objects, even with pruning off. For a volume claim or a database either loses data, and \
+for a Namespace either deletes what others keep there. A cascade that reaches data is a warning, \
+because nothing in the change shows it; the rest are notes.
+
+`Prune=false` guards against the first and `Delete=false` against the second. \
+`helm.sh/resource-policy: keep` guards only against the second. Claims whose volumes are \
+retained are left out.
+
+Self-heal on an Application that shares objects with another owner undoes that owner's changes \
+within seconds. The conflict has its own finding, so this is a note.",
+    before: "\
+```yaml
+# in an Application with prune: true
+kind: PersistentVolumeClaim
+metadata: {name: data}
+```",
+    after: "\
+```yaml
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+  annotations: {argocd.argoproj.io/sync-options: \"Prune=false,Delete=false\"}
+```",
+    remedy: "\
+Annotate what holds data with `Prune=false,Delete=false`, or with `Prune=confirm,Delete=confirm` \
+to be asked. On an ApplicationSet, `preserveResourcesOnDeletion` leaves the finalizer out.",
+    bodies: &[],
+    check,
+};
+
+/// Kinds whose deletion deletes stored data, by group.
+const HOLDS_DATA: &[(&str, &str)] = &[
+    ("", "PersistentVolumeClaim"),
+    ("acid.zalan.do", "postgresql"),
+    ("elasticsearch.k8s.elastic.co", "Elasticsearch"),
+    ("postgres-operator.crunchydata.com", "PostgresCluster"),
+    ("postgresql.cnpg.io", "Cluster"),
+    ("rabbitmq.com", "RabbitmqCluster"),
+    ("rds.services.k8s.aws", "DBCluster"),
+    ("rds.services.k8s.aws", "DBInstance"),
+];
+const NO_DELETING: [&str; 2] = ["Delete=false", "Delete=confirm"];
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let mut findings = apps::judge(estate, |estate, app| {
+        let data = |object: &Object, manifest: &Manifest| holds_data(estate, object, manifest);
+        exposed(estate, app, Severity::Warning, data)
+    });
+    let is_namespace = |object: &Object, _: &Manifest| object.id.is("", "Namespace");
+    findings.extend(merged(estate.apps.iter().filter_map(|app| {
+        Some((app.host, app, exposed(estate, app, Severity::Note, is_namespace)?))
+    })));
+
+    let open =
+        estate.conflicts.iter().filter(|it| it.settlement.is_none() && it.assumptions.is_empty());
+    let contested: BTreeSet<_> = open.flat_map(|conflict| &conflict.owners).collect();
+    let apps = contested.into_iter().filter_map(|&owner| estate.app(owner));
+    let healing = apps.filter(|app| app.spec.self_heal());
+    findings.extend(merged(healing.map(|app| (Cause::of(app), app, heals_against_another(app)))));
+    findings
+}
+
+fn holds_data(estate: &Estate, object: &Object, manifest: &Manifest) -> bool {
+    if !HOLDS_DATA.iter().any(|(group, kind)| object.id.is(group, kind)) {
+        return false;
+    }
+    let spec = &manifest.body["spec"];
+    let body = |group, kind, name| {
+        estate.body(estate.object(object.cluster, &ObjectId::new(group, kind, "", name))?)
+    };
+    match (spec["volumeName"].text(), spec["storageClassName"].as_str()) {
+        // A volume that was made by hand is retained unless it says otherwise.
+        ("", Some("")) => false,
+        ("", class) => body("storage.k8s.io", "StorageClass", class.unwrap_or_default())
+            .is_none_or(|class| class["reclaimPolicy"] != "Retain"),
+        (volume, _) => body("", "PersistentVolume", volume)
+            .is_some_and(|volume| volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"),
+    }
+}
+
+fn exposed(
+    estate: &Estate,
+    app: &App,
+    severity: Severity,
+    is_precious: impl Fn(&Object, &Manifest) -> bool,
+) -> Option<Finding> {
+    let (mut objects, mut pruned, mut cascaded) = (Vec::new(), false, false);
+    let mut location = None;
+    for (object, claim, manifest) in rendered(estate, app) {
+        if claim.hold != Hold::Whole || !is_precious(object, manifest) {
+            continue;
+        }
+        let says = |option| app.spec.has_sync_option(option) || has_sync_option(manifest, option);
+        let prunes = app.spec.prunes() && !NO_PRUNING.into_iter().any(says);
+        let cascades = app.spec.cascades()
+            && !NO_DELETING.into_iter().any(says)
+            && manifest.annotation("helm.sh/resource-policy") != Some("keep");
+        if prunes || cascades {
+            location = location.or_else(|| manifest.location.clone());
+            objects.push(object);
+            (pruned, cascaded) = (pruned || prunes, cascaded || cascades);
+        }
+    }
+    let (field, does, trigger, options) = match (pruned, cascaded) {
+        (false, false) => return None,
+        (true, false) => (
+            "/spec/syncPolicy/automated/prune",
+            "prunes by itself",
+            "it is renamed or moved in Git by mistake",
+            "Prune=false",
+        ),
+        (false, true) => (
+            "/metadata/name",
+            "cascades when it is deleted",
+            "the Application is renamed or deleted by mistake",
+            "Delete=false",
+        ),
+        (true, true) => (
+            "/spec/syncPolicy/automated/prune",
+            "prunes by itself, and cascades when it is deleted",
+            "it or the Application is renamed or removed by mistake",
+            "Prune=false,Delete=false",
+        ),
+    };
+    let what = words::list(objects.iter().map(|object| &object.id), 2);
+    let loss = if severity == Severity::Note { "everything in it" } else { "the stored data" };
+    let message = format!("nothing stops Application {} from deleting {what}", app.spec.name());
+    // A removal from Git shows in review. That a renamed Application deletes data does not.
+    let finding = Finding::new(if cascaded { severity } else { Severity::Note }, message)
+        .label(location, "unprotected")
+        .label(place(app, field), does)
+        .objects(objects)
+        .assuming([trigger])
+        .note(format!("{loss} goes too, and nobody is asked"))
+        .help(format!("annotate it with argocd.argoproj.io/sync-options: {options}"));
+    Some(finding)
+}
+
+fn heals_against_another(app: &App) -> Finding {
+    let message =
+        format!("Application {} self-heals objects that have another owner", app.spec.name());
+    Finding::new(Severity::Note, message)
+        .label(place(app, "/spec/syncPolicy/automated/selfHeal"), "reverts the other owner")
+        .note("the other owner's changes last only seconds, and two that self-heal never stop")
+        .help("turn selfHeal off until the objects have one owner")
+}

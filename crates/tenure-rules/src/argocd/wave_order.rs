@@ -1,0 +1,196 @@
+use std::collections::HashMap;
+
+use tenure_model::argocd::{has_sync_option, sync_wave};
+use tenure_model::estate::{App, ClusterId, Estate, Hold, Object, OwnerId};
+use tenure_model::{Finding, Json, Manifest, ObjectId, Severity};
+
+use super::apps::{Cause, merged, place, rendered};
+use super::operator_charts::unrendered;
+use super::waves_dont_wait::waits_for_children;
+use crate::Rule;
+
+pub(super) const RULE: Rule = Rule {
+    name: "wave-order",
+    summary: "An object is synced before its CRD or Namespace exists",
+    explanation: "\
+Within one Application, Argo CD moves a CRD or Namespace ahead of the objects that need it, \
+whatever their waves. Across Applications it does not, and two arrangements fail on a new \
+cluster while they go unnoticed on one that is already running.
+
+- A parent deploys an object whose CRD or Namespace comes from one of its own children. A missing \
+CRD fails the parent's dry run, so the child is never created.
+- A child needs a CRD or Namespace from a sibling in a later wave. If waves wait, the sibling is \
+never created. If they do not, the child fails, and gives up after its retries.
+
+It is an error when the live cluster lacks the CRD or Namespace and the sync cannot finish, and \
+otherwise a warning.",
+    before: "\
+```yaml
+# Application issuers, which deploys a ClusterIssuer
+annotations: {argocd.argoproj.io/sync-wave: \"0\"}
+---
+# Application cert-manager
+annotations: {argocd.argoproj.io/sync-wave: \"1\"}
+```",
+    after: "\
+```yaml
+# Application issuers
+annotations: {argocd.argoproj.io/sync-wave: \"2\"}
+```",
+    remedy: "\
+Put whatever needs the CRD or Namespace in a later wave than the Application that brings it. An \
+object in the parent also needs the sync option `SkipDryRunOnMissingResource=true`.",
+    bodies: &[],
+    check,
+};
+
+const SKIP_DRY_RUN: &str = "SkipDryRunOnMissingResource=true";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Need<'e> {
+    Namespace(&'e str),
+    /// A group and a kind, which is empty for all the CRDs of a chart that is not at hand.
+    Crd(&'e str, &'e str),
+}
+
+/// Who brings each Namespace and CRD. `None` is an owner that no wave holds back.
+type Providers<'e> = HashMap<(ClusterId, Need<'e>), Vec<Option<&'e App>>>;
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let providers = providers(estate);
+    let mut found = Vec::new();
+    for app in &estate.apps {
+        for (object, claim, manifest) in rendered(estate, app) {
+            let id = &object.id;
+            let needs = [
+                Need::Crd(&id.group, &id.kind),
+                Need::Crd(&id.group, ""),
+                Need::Namespace(&id.namespace),
+            ];
+            let late = needs.into_iter().find_map(|need| {
+                let provider = sole_provider(providers.get(&(app.cluster, need))?)?;
+                Some((provider, too_early(estate, app, (object, manifest), need, provider)?))
+            });
+            if let Some((provider, finding)) = late {
+                let finding = finding.assuming(&claim.condition);
+                found.push(((Cause::of(app), Cause::of(provider)), app, finding));
+            }
+        }
+    }
+    merged(found.into_iter())
+}
+
+fn providers(estate: &Estate) -> Providers<'_> {
+    let mut providers = Providers::new();
+    let namespaces = estate.of_kind("", "Namespace").iter();
+    for object in
+        namespaces.chain(estate.of_kind("apiextensions.k8s.io", "CustomResourceDefinition"))
+    {
+        for claim in object.claims.iter().filter(|claim| claim.hold != Hold::Extraneous) {
+            let Some(spec) = claim.manifest().map(|it| &it.body["spec"]) else { continue };
+            let need = match object.id.kind.as_str() {
+                "Namespace" => Need::Namespace(&object.id.name),
+                _ => Need::Crd(spec["group"].text(), spec["names"]["kind"].text()),
+            };
+            providers.entry((object.cluster, need)).or_default().push(estate.app(claim.owner));
+        }
+    }
+    for app in &estate.apps {
+        let groups = unrendered(app).map(|it| it.known.group).filter(|group| !group.is_empty());
+        let created = app.spec.spec()["destination"]["namespace"].as_str();
+        let created = created.filter(|_| app.spec.has_sync_option("CreateNamespace=true"));
+        for need in groups.map(|group| Need::Crd(group, "")).chain(created.map(Need::Namespace)) {
+            providers.entry((app.cluster, need)).or_default().push(Some(app));
+        }
+    }
+    // A release may create its namespace, and Argo CD's own is there from the start.
+    let releases = estate.releases.iter().filter(|it| estate.app(it.owner).is_none());
+    let early = releases.map(|it| (it.cluster, it.namespace.as_str()));
+    let own = estate.apps.iter().map(|app| (app.host, app.settings.namespace.as_str()));
+    let built_in = estate.clusters.ids().flat_map(|id| [(id, "default"), (id, "kube-system")]);
+    for (cluster, namespace) in early.chain(own).chain(built_in) {
+        providers.insert((cluster, Need::Namespace(namespace)), vec![None]);
+    }
+    providers
+}
+
+fn sole_provider<'e>(providers: &[Option<&'e App>]) -> Option<&'e App> {
+    let first = (*providers.first()?)?;
+    providers.iter().all(|it| it.is_some_and(|it| it.owner == first.owner)).then_some(first)
+}
+
+/// The parent whose waves order an Application, and its wave there.
+fn position(estate: &Estate, app: &App) -> Option<(OwnerId, i64)> {
+    let parent = app.parent.filter(|&parent| estate.app(parent).is_some())?;
+    Some((parent, sync_wave(&app.spec.manifest)))
+}
+
+fn too_early(
+    estate: &Estate,
+    app: &App,
+    (object, manifest): (&Object, &Manifest),
+    need: Need<'_>,
+    provider: &App,
+) -> Option<Finding> {
+    let (parent, brought_in) =
+        position(estate, provider).filter(|_| provider.owner != app.owner)?;
+    let name = provider.spec.name();
+    let later = format!("move it to a wave after {brought_in}");
+    let (location, stuck, outcome, help) = if parent == app.owner {
+        let fails_dry_run = matches!(need, Need::Crd(..))
+            && !app.spec.has_sync_option(SKIP_DRY_RUN)
+            && !has_sync_option(manifest, SKIP_DRY_RUN);
+        let help = match fails_dry_run {
+            true => format!(
+                "{later} and give it the sync option {SKIP_DRY_RUN}, or move it into a child Application"
+            ),
+            false if sync_wave(manifest) < brought_in => later,
+            false => return None,
+        };
+        let outcome = format!("the parent's sync fails before it creates Application {name}");
+        (manifest.location.clone(), true, outcome, help)
+    } else {
+        position(estate, app).filter(|&(of, wave)| of == parent && wave < brought_in)?;
+        let stuck = waits_for_children(&app.settings);
+        let outcome = match stuck {
+            true => format!("the parent waits for it, and never creates Application {name}"),
+            false => format!(
+                "it fails until Application {name} has synced, and gives up after its retries"
+            ),
+        };
+        (place(app, "/metadata/annotations"), stuck, outcome, later)
+    };
+    let (what, is_missing) = describe(estate, object, need);
+    let message =
+        format!("Application {} syncs {} before {what} exists", app.spec.name(), object.id);
+    let finding = Finding::new(Severity::Error, message)
+        .label(location, format!("needs {what}"))
+        .label(place(provider, "/metadata/name"), format!("brings it in wave {brought_in}"))
+        .objects([object])
+        .owners([app.owner, provider.owner])
+        .assuming((!is_missing).then_some("the cluster is built anew"))
+        .assuming((is_missing && !stuck).then_some("its retries run out first"))
+        .note(outcome)
+        .help(help);
+    Some(finding)
+}
+
+/// What is needed, and whether the live cluster is known to lack it.
+fn describe(estate: &Estate, object: &Object, need: Need<'_>) -> (String, bool) {
+    let live = estate.live_cluster(object.cluster);
+    match need {
+        Need::Namespace(name) => {
+            let id = ObjectId::new("", "Namespace", "", name);
+            let lacks = live.is_some_and(|it| it.has_read_kind_of(&id) && it.object(&id).is_none());
+            ("its Namespace".to_owned(), lacks)
+        }
+        Need::Crd(..) => {
+            let id = &object.id;
+            let lacks = live.is_some_and(|it| {
+                it.has_read_kind_of(id)
+                    && !it.kinds.iter().any(|kind| id.is(&kind.group, &kind.kind))
+            });
+            ("its CRD".to_owned(), lacks)
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `unsafe-automation` and `floating-version`.
+
+use serde_json::{Value, json};
+
+use crate::pieces::*;
+
+#[test]
+fn data_needs_a_guard_against_pruning_and_another_against_cascades() {
+    let finds =
+        |app, objects: &[Value]| tree(&[app]).with("db/a.yaml", objects).finds("unsafe-automation");
+    let claim = || object("v1", "PersistentVolumeClaim", "data");
+    let kept = || claim().annotated("helm.sh/resource-policy", "keep");
+    let pruning = || app("db", "db").pruning();
+    let cascading = || {
+        app("db", "db")
+            .at("/metadata/finalizers", json!(["resources-finalizer.argocd.argoproj.io"]))
+    };
+    let exposed =
+        ["warning: nothing stops Application db from deleting PersistentVolumeClaim prod/data"];
+
+    assert_eq!(finds(pruning(), &[kept()]), exposed.map(|it| it.replace("warning", "note")));
+    assert_eq!(finds(cascading(), &[claim().annotated(OPTIONS, "Prune=false")]), exposed);
+    assert_eq!(finds(app("db", "db"), &[claim()]), QUIET);
+    assert_eq!(finds(cascading(), &[kept()]), QUIET);
+    assert_eq!(finds(pruning(), &[claim().annotated(OPTIONS, "Prune=false")]), QUIET);
+    let class = object("storage.k8s.io/v1", "StorageClass", "safe").at("/reclaimPolicy", "Retain");
+    assert_eq!(finds(pruning(), &[claim().at("/spec/storageClassName", "safe"), class]), QUIET);
+}
+
+#[test]
+fn a_chart_that_floats() {
+    let finds =
+        |version| tree(&[chart_app("web", "web", version).pruning()]).finds("floating-version");
+    assert_eq!(finds("*"), ["warning: Application web follows chart web at *"]);
+    assert_eq!(finds("1.2.x"), ["note: Application web follows chart web at 1.2.x"]);
+    assert_eq!(finds("v1.2.3-rc.x"), QUIET);
+    assert_eq!(tree(&[app("web", "web").pruning()]).finds("floating-version"), QUIET);
+}
+
+#[test]
+fn a_remote_base_that_floats() {
+    let finds = |url: &str| {
+        let repo = tree(&[app("web", "web").pruning()]);
+        repo.text("web/kustomization.yaml", &format!("resources: ['{url}']"))
+            .finds("floating-version")
+    };
+    assert_eq!(
+        finds("https://user:hunter2@git.example.com/o/r//base?ref=main"),
+        ["warning: Application web follows https://git.example.com/o/r//base"]
+    );
+    assert_eq!(finds("https://git.example.com/o/r//base?ref=v1.0.0"), QUIET);
+    assert_eq!(finds("https://files.example.com/v1.0.0/install.yaml"), QUIET);
+}
+
+#[test]
+fn terraform_that_floats() {
+    let finds = |version: &str, tag: &str| {
+        let code = format!(
+            "resource \"helm_release\" \"it\" {{\n name = \"web\"\n repository = \"https://charts.example.com\"\n \
+             chart = \"web\"\n {version}\n}}\ndata \"http\" \"it\" {{\n url = \"https://files.example.com/{tag}/install.yaml\"\n}}"
+        );
+        Repo::default().text("main.tf", &code).finds("floating-version")
+    };
+    assert_eq!(
+        finds("", "stable"),
+        ["note: helm_release.it installs the newest version of chart web"]
+    );
+    assert_eq!(finds("version = \"1.0.0\"", "v1.0.0"), QUIET);
+}
