@@ -131,7 +131,7 @@ impl Reader {
 
     /// Finding nothing must never pass for finding nothing wrong.
     fn require_something(&self, seen: &Seen) -> Result<()> {
-        let applications = !seen.loose.applications.is_empty();
+        let applications = !seen.loose.applications.is_empty() || !seen.loose.charts.is_empty();
         let may_be_empty = self.mirror.is_some();
         if may_be_empty || applications || !seen.terraform.roots.is_empty() || !seen.live.is_empty()
         {

@@ -28,8 +28,8 @@ pub(super) struct Evidence {
     /// What Terraform's state records of objects in it, that no other cluster would match.
     pub(super) fingerprints: BTreeMap<ObjectId, String>,
     pub(super) environment: Environment,
-    /// The Applications that Git or Terraform puts in it.
-    pub(super) applications: BTreeSet<ObjectId>,
+    /// The names of the Applications that Git or Terraform puts in it.
+    pub(super) applications: BTreeSet<String>,
     pub(super) installs_argocd: bool,
     /// How to call it when it has no name.
     pub(super) description: String,
@@ -84,7 +84,10 @@ impl Evidence {
         let two_platforms = self.installs_argocd
             && other.installs_argocd
             && !(self.created.is_empty() && other.created.is_empty());
+        // One name in two trees may be a mistake. Several are two copies of a platform.
+        let copies = self.applications.intersection(&other.applications).nth(2).is_some();
         self.contradicts(other)
+            || copies
             || two_platforms
             || two_workspaces
             || self.environment.differs(&other.environment)

@@ -50,7 +50,7 @@ pub(super) fn evidence(
         if node.origin == Origin::Live {
             continue;
         }
-        host.applications.insert(node.manifest.id.clone());
+        host.applications.insert(node.manifest.id.name.clone());
         if node.origin == Origin::File {
             host.configured.extend(configured_for(node, &sources.config));
         }

@@ -223,7 +223,7 @@ impl Classes<'_> {
         }
         for (home, guests) in housed {
             // One Argo CD cannot hold two Applications of one name.
-            let names: Vec<&ObjectId> =
+            let names: Vec<&String> =
                 guests.iter().flat_map(|&g| &self.of(g).applications).collect();
             if names.iter().collect::<BTreeSet<_>>().len() == names.len() {
                 self.join_if_unambiguous(home, guests);

@@ -17,13 +17,8 @@ pub(super) fn applied_by_hand(
     sources: &Sources,
 ) -> Vec<Node> {
     let made = Sightings::of(tree.nodes.iter().map(|node| (node, 0)));
-    let candidates: Vec<Node> = (loose.applications.iter())
-        .filter_map(|manifest| {
-            let host = grower.symbols.intern(Symbol::Tree(manifest.location.clone()?));
-            Some(Node::new(manifest, host, Origin::File))
-        })
-        .filter(|node| made.makers(node).is_empty())
-        .collect();
+    let mut candidates = candidates(loose, grower);
+    candidates.retain(|node| made.makers(node).is_empty());
 
     // Grow each candidate on its own, to see which of the others it renders.
     let mut trial = Tree::default();
@@ -37,7 +32,8 @@ pub(super) fn applied_by_hand(
     let rendered = Sightings::of(descendants());
     let makers: Vec<BTreeSet<usize>> = candidates.iter().map(|n| rendered.makers(n)).collect();
 
-    let has_entry_point = !tree.nodes.is_empty() || !parents.is_empty();
+    let from_terraform = |node: &Node| matches!(node.origin, Origin::Terraform(_));
+    let has_entry_point = tree.nodes.iter().any(from_terraform) || !parents.is_empty();
     let (mut entries, mut unreached) = (Vec::new(), Vec::new());
     for (index, node) in candidates.iter().enumerate() {
         // Applications that render each other are all each other's makers: the first stands in.
@@ -55,6 +51,15 @@ pub(super) fn applied_by_hand(
     place_unreached(&mut unreached, has_entry_point, grower, sources);
     entries.append(&mut unreached);
     entries
+}
+
+/// Each Application in a plain file, as the top of a tree of its own.
+pub(super) fn candidates(loose: &Loose, grower: &mut Grower<'_>) -> Vec<Node> {
+    let top = |manifest: &Manifest| {
+        let host = grower.symbols.intern(Symbol::Tree(manifest.location.clone()?));
+        Some(Node::new(manifest, host, Origin::File))
+    };
+    loose.applications.iter().filter_map(top).collect()
 }
 
 /// Unreached Applications share a cluster, unless their directories or repeated names deny it.

@@ -18,6 +18,8 @@ pub(crate) struct Loose {
     pub(crate) applications: Vec<Manifest>,
     /// Whatever else those files hold: AppProjects, cluster Secrets, `argocd-cm`.
     pub(crate) others: Vec<Manifest>,
+    /// The directories of charts that make Applications.
+    pub(crate) charts: Vec<PathBuf>,
     pub(crate) blind_spots: Vec<BlindSpot>,
 }
 
@@ -34,7 +36,8 @@ impl Loose {
         };
         let read: Vec<_> = files.par_iter().filter(is_manifest).map(|f| read(f, sandbox)).collect();
 
-        let mut loose = Self::default();
+        let mut loose =
+            Self { charts: super::charts::holding_applications(files, sandbox), ..Self::default() };
         for outcome in read {
             match outcome {
                 Ok(manifests) => {

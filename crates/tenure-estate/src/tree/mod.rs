@@ -1,5 +1,6 @@
 //! Follows Applications from the entry points to their children.
 
+mod charts;
 mod entry_points;
 mod loose;
 mod renders;
@@ -119,6 +120,8 @@ pub(crate) fn grow(
         }));
     }
     grower.extend(&mut tree, created);
+    let from_charts = charts::installed_by_hand(seen, &mut tree, &mut grower);
+    grower.extend(&mut tree, from_charts);
     let by_hand = entry_points::applied_by_hand(&seen.loose, &mut tree, &mut grower, sources);
     grower.extend(&mut tree, by_hand);
     grower.add_live(&mut tree, seen, sources);

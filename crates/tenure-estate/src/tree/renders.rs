@@ -1,9 +1,11 @@
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tenure_argocd::{Context, Generated};
 use tenure_model::Manifest;
 use tenure_model::argocd::{Application, RenderedSource, Settings};
+use tenure_model::helm::{ChartInstall, ChartSource, Rendering};
 
 use crate::Reader;
 use crate::hosts::Host;
@@ -34,6 +36,16 @@ impl<'r> Renders<'r> {
         let sources = Arc::new(tenure_argocd::render(app, &self.context(settings)));
         done().insert(key, sources.clone());
         sources
+    }
+
+    pub(super) fn chart_with_defaults(&self, dir: &Path) -> Rendering {
+        let install = ChartInstall {
+            release: dir.file_name().unwrap_or_default().to_string_lossy().to_lowercase(),
+            namespace: Settings::default().namespace,
+            chart: ChartSource::Local(dir.to_owned()),
+            ..ChartInstall::default()
+        };
+        self.reader.renderer.helm(&install, self.reader.repositories.sandbox())
     }
 
     pub(super) fn generate(&self, set: &Manifest, host: &Host) -> Generated {

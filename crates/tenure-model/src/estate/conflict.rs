@@ -204,6 +204,12 @@ impl<'e> Found<'e> {
             }
             _ => return None,
         };
+        // Whoever wrote one root took care that its own names come out different.
+        let root =
+            |party: &Party<'_>| self.estate.resource(party.owner).map(|(root, _)| &raw const *root);
+        if !assumptions.is_empty() && root(a).is_some() && root(a) == root(b) {
+            return None;
+        }
         assumptions.extend([a.condition, b.condition].into_iter().flatten().map(str::to_owned));
         assumptions.extend(clusters.assumption(a.cluster, b.cluster));
         Some(assumptions)

@@ -84,3 +84,19 @@ fn a_second_definition_of_a_name_is_followed_too() {
     );
     assert_eq!(conflicts(&files), ["warning: Terraform and Argo CD both own release prod/web"]);
 }
+
+#[test]
+fn a_chart_that_is_installed_by_hand_is_an_entry_point() {
+    let values = format!(
+        "argocd-apps: {{applications: {{web: {{project: default, source: {{repoURL: '{}', path: web}}, destination: {{{IN_CLUSTER}, namespace: prod}}}}}}}}",
+        tenure_lab::PLATFORM_URL
+    );
+    let files = format!(
+        "-- main.tf --\n{}\n-- web/a.yaml --\n{}\n\
+         -- bootstrap/Chart.yaml --\n{{apiVersion: v2, name: b, version: 1.0.0, dependencies: [{{name: argocd-apps, version: 2.0.2, repository: 'https://argoproj.github.io/argo-helm'}}]}}\n\
+         -- bootstrap/values.yaml --\n{values}",
+        tf_config_map("web", ""),
+        config_map("web"),
+    );
+    assert_eq!(conflicts(&files), ["warning: Terraform and Argo CD both own ConfigMap prod/web"]);
+}

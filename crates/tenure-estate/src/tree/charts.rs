@@ -1,0 +1,86 @@
+//! Charts that hold Applications and that nothing here installs, so somebody does by hand.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use tenure_files::{Sandbox, relative};
+use tenure_model::helm::ChartSource;
+use tenure_model::{Location, argocd};
+
+use super::{Grower, Node, Origin, Tree, is_application_or_set};
+use crate::identity::Symbol;
+use crate::reader::Seen;
+
+/// The directories of the outermost charts whose templates or dependencies make Applications.
+pub(super) fn holding_applications(files: &[PathBuf], sandbox: &Sandbox) -> Vec<PathBuf> {
+    let definitions = files.iter().filter(|file| file.ends_with("Chart.yaml"));
+    let charts: HashSet<&Path> = definitions.filter_map(|file| file.parent()).collect();
+    let holder = |file: &PathBuf| {
+        let chart = file.ancestors().find(|dir| charts.contains(dir))?;
+        let text = || sandbox.read_text(file).ok();
+        let makes_them = if file.starts_with(chart.join("templates")) {
+            text().is_some_and(|t| t.contains(argocd::GROUP) && t.contains("kind: Application"))
+        } else {
+            file.ends_with("Chart.yaml") && text().is_some_and(|t| t.contains("name: argocd-apps"))
+        };
+        let umbrella = chart.parent().filter(|dir| dir.ends_with("charts")).and_then(Path::parent);
+        makes_them.then(|| umbrella.filter(|dir| charts.contains(dir)).unwrap_or(chart).to_owned())
+    };
+    let files = if charts.is_empty() { &[] } else { files };
+    Vec::from_iter(files.par_iter().filter_map(holder).collect::<BTreeSet<_>>())
+}
+
+/// The Applications of those charts, rendered with their default values.
+pub(super) fn installed_by_hand(
+    seen: &Seen,
+    tree: &mut Tree,
+    grower: &mut Grower<'_>,
+) -> Vec<Node> {
+    let by_terraform = seen.terraform.holders.iter().filter_map(|holder| {
+        let ChartSource::Local(dir) = &holder.chart.as_ref()?.0.chart else { return None };
+        dir.canonicalize().ok()
+    });
+    let mut charts: BTreeSet<PathBuf> = seen.loose.charts.iter().cloned().collect();
+    by_terraform.chain(directories(tree)).for_each(|dir| _ = charts.remove(&dir));
+    if charts.is_empty() {
+        return Vec::new();
+    }
+    let mut trial = Tree::default();
+    let in_files = super::entry_points::candidates(&seen.loose, grower);
+    grower.extend(&mut trial, in_files);
+    directories(&trial).for_each(|dir| _ = charts.remove(&dir));
+
+    let mut found = Vec::new();
+    for dir in &charts {
+        let rendering = grower.renders.chart_with_defaults(dir);
+        let host = grower.symbols.intern(Symbol::Tree(Location::new(dir.join("Chart.yaml"), 1)));
+        let manifests = rendering.manifests.iter().filter(|m| is_application_or_set(&m.id));
+        let clause =
+            format!("somebody installs {} with its default values", relative(dir).display());
+        let node = |manifest| Node {
+            condition: Some(clause.as_str().into()),
+            ..Node::new(manifest, host, Origin::File)
+        };
+        found.push((dir, manifests.map(node).collect::<Vec<_>>(), rendering.blind_spots));
+    }
+    // A chart that another one's Applications deploy is no entry point; one may deploy itself.
+    let mut deployed = HashSet::new();
+    for (own, nodes, _) in &found {
+        if !deployed.contains(*own) {
+            let mut trial = Tree::default();
+            grower.extend(&mut trial, nodes.clone());
+            deployed.extend(directories(&trial).filter(|dir| dir != *own));
+        }
+    }
+    let mut entries = Vec::new();
+    for (_, nodes, blind_spots) in found.into_iter().filter(|(dir, ..)| !deployed.contains(*dir)) {
+        entries.extend(nodes);
+        tree.blind_spots.extend(blind_spots);
+    }
+    entries
+}
+
+fn directories(tree: &Tree) -> impl Iterator<Item = PathBuf> {
+    tree.nodes.iter().flat_map(|node| node.sources.iter()).filter_map(|s| s.directory.clone())
+}
