@@ -1,0 +1,61 @@
+//! Gathers what shares a cause into one finding.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenure_model::Location;
+use tenure_model::estate::{Estate, Object, OwnerId};
+use tenure_model::words;
+
+/// How many things a message names before it counts the rest.
+pub(super) const MOST_NAMED: usize = 3;
+
+/// One declaration: a set's Applications share it, as do the instances of a Terraform block.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Cause<'e> {
+    Written(&'e Location),
+    Seen(OwnerId),
+}
+
+pub(super) fn cause(estate: &Estate, owner: OwnerId) -> Cause<'_> {
+    match (&estate.owner(owner).location, generating_set(estate, owner)) {
+        (Some(location), _) => Cause::Written(location),
+        (None, set) => Cause::Seen(set.unwrap_or(owner)),
+    }
+}
+
+fn generating_set(estate: &Estate, owner: OwnerId) -> Option<OwnerId> {
+    estate.app(owner).filter(|app| app.spec.generated_by.is_some())?.parent
+}
+
+/// Groups, none of them empty, in the order of their keys.
+pub(super) fn group_by<T, K: Ord>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups.into_values().collect()
+}
+
+pub(super) fn distinct<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeSet<T> {
+    items.into_iter().collect()
+}
+
+/// `a, b and 7 more`, each once.
+pub(super) fn named(items: impl IntoIterator<Item = impl ToString>) -> String {
+    words::list(distinct(items.into_iter().map(|item| item.to_string())), MOST_NAMED)
+}
+
+pub(super) fn distinct_objects<'e>(
+    objects: impl IntoIterator<Item = &'e Object>,
+) -> Vec<&'e Object> {
+    let by_id = objects.into_iter().map(|object| ((&object.id, object.cluster), object));
+    by_id.collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+/// The subject of a sentence about an owner's declaration: its ApplicationSet, if it has one.
+pub(super) fn declarer(estate: &Estate, owner: OwnerId) -> String {
+    estate.owner(generating_set(estate, owner).unwrap_or(owner)).to_string()
+}

@@ -1,0 +1,67 @@
+use tenure_model::estate::Estate;
+use tenure_model::{Finding, Severity};
+
+use super::contest::{self, Contest, Rival, occasion, open_by_cause, over_other_fields};
+use super::treatment::Ignores;
+use crate::Rule;
+use crate::boundary::causes::{declarer, group_by, named};
+
+pub(in crate::boundary) const RULE: Rule = Rule {
+    name: "controller-owned-field",
+    summary: "An owner declares a field that a controller rewrites",
+    explanation: "\
+Some controllers write into objects that are not theirs: cert-manager injects CA bundles, \
+Kubernetes fills in the rules of an aggregated ClusterRole, istiod closes its webhook's failure \
+policy. If the owner declares the same field, the two take turns. The Application is never Synced \
+or the plan never empty, and after each write the object is wrong until the controller notices.
+
+Well-known controllers are recognised from the manifest. With `--live`, so is any other that has \
+taken a declared field, by the object's field managers. It is a warning, since the controller has \
+to be running.",
+    before: "\
+```yaml
+kind: ValidatingWebhookConfiguration
+metadata:
+  annotations: {cert-manager.io/inject-ca-from: system/webhook}
+webhooks:
+  - clientConfig: {caBundle: Cg==, service: {name: webhook, namespace: system}}
+```",
+    after: "\
+```yaml
+webhooks:
+  - clientConfig: {service: {name: webhook, namespace: system}}
+```",
+    remedy: "\
+Leave the field out. Where the manifest is not yours to change, ignore exactly that field, as \
+`--fix` does for the well-known controllers.",
+    bodies: &[],
+    check,
+};
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let contests = over_other_fields(estate, &Ignores::new(estate));
+    let by_owner = open_by_cause(estate, contests).into_iter();
+    let by_rival = by_owner.flat_map(|contests| group_by(contests, |it| it.rival.name()));
+    by_rival.map(|contests| finding(estate, &contests)).collect()
+}
+
+fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
+    let (first, rival) = (&contests[0], contests[0].rival.name());
+    let message = format!(
+        "{} sets {} of {}, which {rival} writes",
+        declarer(estate, first.claim.owner),
+        named(contests.iter().map(|contest| contest.path.dotted())),
+        named(contests.iter().map(|contest| &contest.object.id)),
+    );
+    let finding = contest::finding(estate, contests, Severity::Warning, message);
+    let undoes = format!("{} puts the declared value back", occasion(estate, first.claim));
+    match first.rival {
+        Rival::Known(entry) => finding
+            .assuming([format!("{rival} runs on that cluster")])
+            .note(format!("{undoes}, and {} until the field is written again", entry.harm)),
+        // Whether that writer should have the field is for a person to say.
+        _ => Finding { fixes: Vec::new(), ..finding }
+            .assuming([format!("{rival} is a controller that wants another value")])
+            .note(undoes),
+    }
+}

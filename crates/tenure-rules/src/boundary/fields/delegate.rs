@@ -1,0 +1,228 @@
+//! The narrowest edits with which an owner leaves fields to whoever else writes them.
+
+use serde_json::{Value, json};
+use tenure_model::estate::{App, Estate, Object, OwnerId};
+use tenure_model::terraform::{Code, Resource};
+use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step};
+
+use super::declared::{
+    KUBECTL_MANIFEST, KUBERNETES_MANIFEST, argument, code_of, is_typed, reference, written,
+};
+use super::treatment::{Ignores, RESPECT, covers, misses_by_group, selected};
+use crate::boundary::causes::{group_by, named};
+use crate::boundary::ignores::guarded::hidden_by;
+
+/// How to give fields away.
+#[derive(Clone, Debug, Default)]
+pub struct Delegation {
+    /// To be made together. Empty when no edit is certain, or when the fields are already given away.
+    pub fixes: Vec<Fix>,
+    /// The same in words, or else what to do by hand.
+    pub advice: String,
+    /// Other instances of the same Terraform block, which the edits change too.
+    pub also_changes: Vec<OwnerId>,
+}
+
+/// Each path is a field of the object as `owner` declares it.
+pub fn delegate(estate: &Estate, owner: OwnerId, fields: &[(&Object, FieldPath)]) -> Delegation {
+    let dotted = named(fields.iter().map(|(_, path)| path.dotted()));
+    if let Some(app) = estate.app(owner) {
+        return in_application(estate, app, fields);
+    }
+    let advice = match code_of(estate, owner) {
+        Some((resource, code)) if is_typed(resource) => {
+            return in_typed_resource(estate, owner, resource, code, fields);
+        }
+        Some((resource, _)) if resource.type_name == KUBERNETES_MANIFEST => {
+            format!(
+                "add {dotted} to computed_fields, beside metadata.labels and metadata.annotations"
+            )
+        }
+        Some((resource, _)) if resource.type_name == KUBECTL_MANIFEST => {
+            format!("add {dotted} to ignore_fields, and take it out of yaml_body")
+        }
+        _ if estate.owner(owner).role == tenure_model::estate::Role::ApplicationSet => {
+            format!("add {dotted} to the set's ignoreApplicationDifferences")
+        }
+        _ => {
+            format!("make the chart or manifest leave out {dotted}, which resets it one last time")
+        }
+    };
+    Delegation { advice, ..Delegation::default() }
+}
+
+fn in_typed_resource(
+    estate: &Estate,
+    owner: OwnerId,
+    resource: &Resource,
+    code: &Code,
+    fields: &[(&Object, FieldPath)],
+) -> Delegation {
+    let arguments = fields.iter().map(|(_, path)| argument(resource, code, path));
+    let Some(mut arguments) = arguments.collect::<Option<Vec<_>>>() else {
+        let advice = format!("add the field to the ignore_changes of {}", resource.address);
+        return Delegation { advice, ..Delegation::default() };
+    };
+    let advice = format!("add {} to ignore_changes", named(arguments.iter().map(reference)));
+    arguments.retain(|argument| !code.ignore_changes.iter().any(|it| argument.starts_with(it)));
+    // A module that is not at hand has only its call for a place, and a downloaded one is a copy.
+    let roots = estate.roots.iter().filter_map(|root| root.code.as_ref());
+    let mut unread = roots.flat_map(|root| &root.unread_modules);
+    let is_ours = !unread.any(|module| module.location == code.location)
+        && !code.location.file.iter().any(|name| name == ".terraform");
+    let fix = |argument| Fix {
+        location: code.location.clone(),
+        edit: FixEdit::IgnoreChanges(reference(argument)),
+    };
+    let shares_block = |other: &OwnerId| {
+        *other != owner && estate.owner(*other).location.as_ref() == Some(&code.location)
+    };
+    Delegation {
+        fixes: arguments.iter().filter(|_| is_ours).map(fix).collect(),
+        advice,
+        also_changes: (0..estate.owners.len()).map(OwnerId).filter(shares_block).collect(),
+    }
+}
+
+fn in_application(estate: &Estate, app: &App, fields: &[(&Object, FieldPath)]) -> Delegation {
+    let ignores = Ignores::of_apps(estate, std::slice::from_ref(app));
+    let mut edits: Vec<(FieldPath, FixEdit)> = Vec::new();
+    let mut obstacle = respect_obstacle(estate, &ignores, app);
+    for fields in group_by(fields, |(object, _)| &object.id) {
+        let object = fields[0].0;
+        let manifest = object.claim_of(app.owner).and_then(|claim| claim.manifest());
+        let body = manifest.map_or(&Value::Null, |manifest| &manifest.body);
+        let mut paths = Vec::new();
+        for (_, path) in fields {
+            obstacle = obstacle.or_else(|| frozen_list(&object.id, path));
+            let mut covering = ignores.all(app.owner).filter(|rule| covers(rule, body, path, &[]));
+            if covering.any(|rule| rule.matches(&object.id)) {
+                continue;
+            }
+            let slip = ignores.own(app.owner).iter().find(|rule| {
+                misses_by_group(rule, &object.id)
+                    && rule.select(body).is_ok_and(|all| all == std::slice::from_ref(path))
+            });
+            match slip {
+                Some(rule) => edits
+                    .push((rule.field.key("group"), FixEdit::Set(object.id.group.clone().into()))),
+                None => paths.push(path),
+            }
+        }
+        if !paths.is_empty() {
+            let entry = entry(app, &object.id, body, &paths);
+            edits.push((app.spec.field("/spec/ignoreDifferences"), FixEdit::Append(entry)));
+        }
+    }
+    edits.extend(respect(app));
+    let pointers = named(fields.iter().map(|(_, path)| path));
+    let advice =
+        format!("add an ignoreDifferences entry for {pointers}, with sync option {RESPECT}");
+    match obstacle {
+        Some(obstacle) => {
+            let advice = format!("take {pointers} out of Git: {RESPECT} would freeze {obstacle}");
+            Delegation { advice, ..Delegation::default() }
+        }
+        None => Delegation { fixes: fixes(estate, app, edits), advice, also_changes: Vec::new() },
+    }
+}
+
+/// The edit that makes a sync keep ignored fields, unless it does.
+pub(in crate::boundary) fn respect(app: &App) -> Option<(FieldPath, FixEdit)> {
+    let edit = (app.spec.field("/spec/syncPolicy/syncOptions"), FixEdit::Append(RESPECT.into()));
+    (!app.spec.has_sync_option(RESPECT)).then_some(edit)
+}
+
+/// What Git could no longer change, if the Application began to respect the rules that it has.
+pub(in crate::boundary) fn respect_obstacle(
+    estate: &Estate,
+    ignores: &Ignores<'_>,
+    app: &App,
+) -> Option<String> {
+    respect(app)?;
+    let manifests = estate.claims_of(app.owner).filter_map(|(_, claim)| written(estate, claim));
+    manifests.into_iter().find_map(|manifest| {
+        let rules = ignores.all(app.owner).filter(|rule| rule.matches(&manifest.id));
+        let mut paths = rules.flat_map(|rule| selected(rule, &manifest.body).unwrap_or_default());
+        paths.find_map(|path| {
+            let hidden = hidden_by(&manifest.id, &manifest.body, &path);
+            let guarded = hidden.map(|what| format!("{what} of {}", manifest.id));
+            guarded.or_else(|| frozen_list(&manifest.id, &path))
+        })
+    })
+}
+
+/// Argo CD has no merge keys for a custom resource, so it keeps the whole live list.
+fn frozen_list(id: &ObjectId, path: &FieldPath) -> Option<String> {
+    let is_custom = id.group.contains('.')
+        && (!id.group.ends_with(".k8s.io") || id.group.starts_with("gateway."));
+    let at = path.0.iter().position(|step| matches!(step, Step::Index(_))).filter(|_| is_custom)?;
+    Some(format!("all of {} in {id}", FieldPath(path.0[..at].to_vec()).dotted()))
+}
+
+/// Edits of an Application as fixes, if its declaration is a plain YAML document.
+pub(in crate::boundary) fn fixes(
+    estate: &Estate,
+    app: &App,
+    edits: impl IntoIterator<Item = (FieldPath, FixEdit)>,
+) -> Vec<Fix> {
+    let Some(document) = document(estate, app) else { return Vec::new() };
+    edits.into_iter().map(|(field, edit)| Fix { location: document.at(field), edit }).collect()
+}
+
+fn document<'e>(estate: &Estate, app: &'e App) -> Option<&'e Location> {
+    let location = app.spec.manifest.location.as_ref().filter(|_| app.declared)?;
+    let is_yaml = location.file.extension().is_some_and(|it| it == "yaml" || it == "yml")
+        && location.file.file_stem().is_some_and(|stem| stem != "kustomization")
+        && !location.file.iter().rev().take(3).any(|name| name == "templates");
+    let id = app.spec.generated_by.as_ref().unwrap_or(&app.spec.manifest.id);
+    let object = estate.object(app.host, id);
+    let from_chart = object.is_some_and(|it| it.claims.iter().any(|claim| claim.release.is_some()));
+    // A set can lay other templates over its main one.
+    let is_overlaid = object.and_then(|it| estate.body(it)).is_some_and(|body| {
+        let overlays = format!("{}{}", body["spec"]["templatePatch"], body["spec"]["generators"]);
+        ["ignoreDifferences", "syncOptions"].iter().any(|key| overlays.contains(key))
+    });
+    (is_yaml && !from_chart && !is_overlaid && app.spec.manifest.id.is_known()).then_some(location)
+}
+
+fn entry(app: &App, id: &ObjectId, body: &Value, paths: &[&FieldPath]) -> Value {
+    let mut entry = serde_json::Map::new();
+    let is_elsewhere = id.namespace != app.spec.destination().namespace;
+    let namespace = if is_elsewhere { id.namespace.as_str() } else { "" };
+    let target =
+        [("group", &*id.group), ("kind", &id.kind), ("name", &id.name), ("namespace", namespace)];
+    for (key, value) in target.into_iter().filter(|(_, value)| !value.is_empty()) {
+        entry.insert(key.to_owned(), value.into());
+    }
+    for path in paths {
+        let (list, selector) = match expression(body, path) {
+            Some(expression) => ("jqPathExpressions", expression),
+            None => ("jsonPointers", path.to_string().replacen("/stringData/", "/data/", 1)),
+        };
+        if let Value::Array(items) = entry.entry(list).or_insert(json!([])) {
+            items.push(selector.into());
+        }
+    }
+    entry.into()
+}
+
+/// A jq path that picks list items by name, so that it outlasts a change of order.
+fn expression(body: &Value, path: &FieldPath) -> Option<String> {
+    let (mut text, mut here, mut by_name) = (String::new(), FieldPath::default(), false);
+    for step in &path.0 {
+        here = here.then(step.clone());
+        match (step, here.get(body).map_or("", |item| item["name"].text())) {
+            (Step::Key(key), _) if key.chars().all(|c| c.is_ascii_alphabetic()) => {
+                text += &format!(".{key}");
+            }
+            (Step::Key(key), _) => text += &format!(".{}", json!(key)),
+            (Step::Index(index), "") => text += &format!("[{index}]"),
+            (Step::Index(_), name) => {
+                text += &format!("[]? | select(.name == {}) | ", json!(name));
+                by_name = true;
+            }
+        }
+    }
+    by_name.then(|| text.trim_end_matches([' ', '|']).to_owned())
+}

@@ -1,0 +1,161 @@
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tenure_model::argocd::{IgnoreRule, IgnoreSource, Selector};
+use tenure_model::estate::{App, Estate, Object};
+use tenure_model::live::manager_system;
+use tenure_model::{FieldPath, Finding, ObjectId, Severity, System};
+
+use super::guarded::{guarded, hidden_by, specimen};
+use super::{place, scope};
+use crate::Rule;
+use crate::boundary::causes::{cause, declarer, distinct, distinct_objects, group_by, named};
+use crate::boundary::fields::declared::{argument, code_of, is_typed, reference, written};
+use crate::boundary::fields::treatment::{Ignores, RESPECT};
+
+pub(in crate::boundary) const RULE: Rule = Rule {
+    name: "broad-ignore",
+    summary: "An ignore rule hides images, security settings, permissions or whole objects",
+    explanation: "\
+An Application stays Synced whatever happens to an ignored field, and self-heal leaves it alone. \
+A rule that was written to quiet one field often covers much more: images, security contexts, \
+RBAC, network policy, admission rules, all labels or annotations, the data of every Secret, or \
+whatever `kubectl` wrote. A change in Git to those fields starts no sync either.
+
+Rules in Applications and in `argocd-cm` are warnings. The same in a typed Terraform resource's \
+`ignore_changes` is a note, except for labels, annotations and `all`, which is how Terraform \
+shares an object or hands it over.",
+    before: "\
+```yaml
+ignoreDifferences:
+  - group: admissionregistration.k8s.io
+    kind: ValidatingWebhookConfiguration
+    jsonPointers: [/webhooks]
+```",
+    after: "\
+```yaml
+ignoreDifferences:
+  - group: admissionregistration.k8s.io
+    kind: ValidatingWebhookConfiguration
+    name: policy
+    jqPathExpressions: ['.webhooks[]?.clientConfig.caBundle']
+```",
+    remedy: "\
+Name the object and the one field that differs. `tenure drift APP` shows which that is, hidden \
+differences included.",
+    bodies: &[],
+    check,
+};
+
+/// One selector that hides too much.
+struct Excess<'e> {
+    app: &'e App,
+    rule: &'e IgnoreRule,
+    field: &'e FieldPath,
+    what: String,
+    objects: Vec<&'e Object>,
+}
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let (ignores, specimen) = (Ignores::new(estate), specimen());
+    let (mut found, mut hosts) = (Vec::new(), BTreeSet::new());
+    for app in &estate.apps {
+        let is_first = hosts.insert((app.host, &app.settings.namespace));
+        let rules = ignores.all(app.owner);
+        for rule in rules.filter(|rule| is_first || rule.source == IgnoreSource::Application) {
+            found.extend(excesses(estate, app, rule, &specimen));
+        }
+    }
+    let groups = group_by(found, |it| {
+        (it.rule.source == IgnoreSource::ConfigMap, cause(estate, it.app.owner))
+    });
+    let in_argocd = groups.iter().map(|group| finding(estate, group));
+    in_argocd.chain(in_terraform(estate)).collect()
+}
+
+fn excesses<'e>(
+    estate: &'e Estate,
+    app: &'e App,
+    rule: &'e IgnoreRule,
+    specimen: &Value,
+) -> Vec<Excess<'e>> {
+    let is_own = rule.source == IgnoreSource::Application;
+    let matched = estate.claims_of(app.owner).filter(|(it, _)| is_own && rule.matches(&it.id));
+    let bodies: Vec<(&Object, &Value)> =
+        matched.filter_map(|(it, claim)| Some((it, &*written(estate, claim)?.body))).collect();
+    // One named ClusterRole is most often an aggregated one, whose rules are not Git's.
+    let is_unseen = bodies.is_empty()
+        && !(is_own && app.fully_rendered())
+        && (rule.kind != "ClusterRole" || rule.name.is_empty());
+    let any = ObjectId::new(&rule.group, &rule.kind, "", "");
+    let excess = |(selector, field): &'e (Selector, FieldPath)| {
+        let hides = |id, body| hidden(rule, selector, id, body);
+        let hidden = bodies.iter().filter_map(|(it, body)| Some((*it, hides(&it.id, body)?)));
+        let (objects, whats): (Vec<_>, Vec<_>) = hidden.unzip();
+        let what = whats.into_iter().next().or_else(|| hides(&any, specimen).filter(|_| is_unseen));
+        Some(Excess { app, rule, field, what: what?, objects })
+    };
+    rule.selectors.iter().filter_map(excess).collect()
+}
+
+fn hidden(rule: &IgnoreRule, selector: &Selector, id: &ObjectId, body: &Value) -> Option<String> {
+    if let Selector::Manager(name) = selector {
+        let is_broad = manager_system(name) == System::Human || name == "argocd-controller";
+        return is_broad.then(|| format!("the edits by {name}"));
+    }
+    let is_all_data = |path: &FieldPath| {
+        let holds_data = ["Secret", "ConfigMap", "*"].contains(&id.kind.as_str());
+        (holds_data && rule.name.is_empty() && path.to_string() == "/data").then_some("the data")
+    };
+    let paths = selector.select(body).ok()?;
+    let what = paths.iter().find_map(|path| hidden_by(id, body, path).or(is_all_data(path)));
+    what.map(str::to_owned)
+}
+
+fn finding(estate: &Estate, excesses: &[Excess<'_>]) -> Finding {
+    let Excess { app, rule, .. } = excesses[0];
+    let is_own = rule.source == IgnoreSource::Application;
+    let who = if is_own { declarer(estate, app.owner) } else { "argocd-cm".to_owned() };
+    let phrase = |it: &Excess<'_>| format!("{} of {}", it.what, scope(it.rule));
+    let message = format!("{who} ignores {}", named(excesses.iter().map(phrase)));
+    let mut finding = Finding::new(Severity::Warning, message)
+        .objects(distinct_objects(excesses.iter().flat_map(|it| it.objects.iter().copied())))
+        .owners(distinct(excesses.iter().filter(|_| is_own).map(|it| it.app.owner)))
+        .assuming(["somebody changes one of those fields"]);
+    for same in group_by(excesses, |it| it.field) {
+        let location = place(estate, app, same[0].rule, same[0].field);
+        finding = finding.label(location, format!("hides {}", same[0].what));
+    }
+    let in_git =
+        if app.spec.has_sync_option(RESPECT) { "is never applied" } else { "starts no sync" };
+    finding
+        .note(format!("an edit by hand stays, under Synced, and a change in Git {in_git}"))
+        .help("name the object and the one field that differs: `tenure drift` shows which it is")
+}
+
+fn in_terraform(estate: &Estate) -> Vec<Finding> {
+    let hidden = estate.claims().filter_map(|(object, claim)| {
+        let (resource, code) = code_of(estate, claim.owner).filter(|(it, _)| is_typed(it))?;
+        let mut fields = guarded(&object.id, &written(estate, claim)?.body).into_iter();
+        fields.find_map(|(field, what)| {
+            let argument = argument(resource, code, &field)?;
+            let entry = code.ignore_changes.iter().find(|entry| argument.starts_with(entry))?;
+            let is_sharing =
+                entry.0.is_empty() || field.starts_with(&FieldPath::parse("/metadata"));
+            (!is_sharing).then_some((object, claim.owner, code, entry, what))
+        })
+    });
+    let groups = group_by(hidden, |(_, owner, ..)| cause(estate, *owner)).into_iter();
+    let findings = groups.map(|group| {
+        let (object, owner, code, entry, what) = group[0];
+        let location = code.location.at(FieldPath::parse("/lifecycle/0/ignore_changes"));
+        let message = format!("{} ignores {what} of {}", estate.owner(owner), object.id);
+        Finding::new(Severity::Note, message)
+            .label(Some(location), format!("{} hides {what}", reference(entry)))
+            .objects(group.iter().map(|it| it.0))
+            .owners(group.iter().map(|it| it.1))
+            .note("the plan shows neither an edit by hand nor a change in the code")
+            .help("ignore only the argument that something else writes")
+    });
+    findings.collect()
+}

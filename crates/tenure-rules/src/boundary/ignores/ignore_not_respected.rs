@@ -1,0 +1,196 @@
+use std::collections::BTreeMap;
+
+use tenure_model::argocd::{IgnoreRule, IgnoreSource};
+use tenure_model::estate::{App, Estate, Object, OwnerId};
+use tenure_model::{FieldPath, Finding, ObjectId, Severity};
+
+use super::guarded::hidden_by;
+use super::{place, scope};
+use crate::Rule;
+use crate::boundary::causes::{cause, declarer, distinct, distinct_objects, group_by, named};
+use crate::boundary::fields::contest::{self, AUTOSCALERS, Contest, Rival};
+use crate::boundary::fields::declared::written;
+use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle};
+use crate::boundary::fields::treatment::{Ignores, RESPECT, Treatment, covers, selected};
+
+pub(in crate::boundary) const RULE: Rule = Rule {
+    name: "ignore-not-respected",
+    summary: "A field is hidden from the diff, and a sync overwrites it anyway",
+    explanation: "\
+`ignoreDifferences` changes only what Argo CD compares. Unless the Application has the sync option \
+`RespectIgnoreDifferences=true`, each sync still applies Git's value. The Application looks \
+settled until an unrelated commit scales a workload down or replaces a password.
+
+It is an error when an autoscaler writes the field, a warning for another field that Git sets, \
+and a note when the source could not be rendered. Ignoring a field that Git does not set needs no \
+option.",
+    before: "\
+```yaml
+spec:
+  ignoreDifferences:
+    - {group: apps, kind: Deployment, jsonPointers: [/spec/replicas]}
+```",
+    after: "\
+```yaml
+spec:
+  ignoreDifferences:
+    - {group: apps, kind: Deployment, jsonPointers: [/spec/replicas]}
+  syncPolicy:
+    syncOptions: [RespectIgnoreDifferences=true]
+```",
+    remedy: "\
+Add the option. It covers all of the Application's rules, and Git can no longer change what they \
+select, so `--fix` adds it only where none is broad or reaches into a list of a custom resource.",
+    bodies: AUTOSCALERS,
+    check,
+};
+
+/// A field that Git sets and a rule hides.
+struct Overwrite<'e> {
+    app: &'e App,
+    rule: &'e IgnoreRule,
+    object: &'e Object,
+    path: FieldPath,
+    contest: Option<&'e Contest<'e>>,
+    assumptions: Vec<String>,
+}
+
+impl Overwrite<'_> {
+    fn is_scaled(&self) -> bool {
+        self.contest.is_some_and(|contest| matches!(contest.rival, Rival::Autoscaler(_)))
+    }
+}
+
+type Contests<'e> = BTreeMap<(OwnerId, &'e ObjectId), Vec<&'e Contest<'e>>>;
+
+fn check(estate: &Estate) -> Vec<Finding> {
+    let ignores = Ignores::new(estate);
+    let all = contest::all(estate, &ignores);
+    let mut contests = Contests::new();
+    for contest in all.iter().filter(|contest| contest.treatment == Treatment::Hidden) {
+        contests.entry((contest.claim.owner, &contest.object.id)).or_default().push(contest);
+    }
+    let careless = estate.apps.iter().filter(|app| !app.spec.has_sync_option(RESPECT));
+    let groups = group_by(careless, |app| cause(estate, app.owner));
+    let judge = |apps: &Vec<&App>| {
+        let each = apps.iter().flat_map(|app| overwrites(estate, &ignores, &contests, app));
+        let mut found: Vec<_> = each.collect();
+        found.sort_by_key(|it| (!it.is_scaled(), it.assumptions.len()));
+        match found.is_empty() {
+            true => apps.iter().find_map(|app| unrendered(estate, &ignores, app)),
+            false => Some(remedied(estate, &ignores, apps, finding(estate, &found))),
+        }
+    };
+    groups.iter().filter_map(judge).collect()
+}
+
+fn overwrites<'e>(
+    estate: &'e Estate,
+    ignores: &'e Ignores<'_>,
+    contests: &Contests<'e>,
+    app: &'e App,
+) -> Vec<Overwrite<'e>> {
+    let mut found = Vec::new();
+    let renderings = app.sources.iter().map(|source| &source.rendering);
+    let unstable = distinct(renderings.flat_map(|it| &it.unstable).map(|(id, _)| id));
+    for (object, claim) in estate.claims_of(app.owner) {
+        let Some(manifest) = written(estate, claim) else { continue };
+        let contests = contests.get(&(app.owner, &object.id)).map_or(&[][..], Vec::as_slice);
+        for rule in ignores.all(app.owner).filter(|rule| rule.matches(&object.id)) {
+            let mut add = |path, contest, assumptions| {
+                found.push(Overwrite { app, rule, object, path, contest, assumptions });
+            };
+            for &contest in contests {
+                if covers(rule, &manifest.body, &contest.path, contest.rival.managers()) {
+                    add(contest.path.clone(), Some(contest), contest.assumptions.clone());
+                }
+            }
+            // A rule for all Applications says nothing about who else writes this one's fields.
+            let is_random = unstable.contains(&object.id);
+            if rule.source == IgnoreSource::ConfigMap && !is_random {
+                continue;
+            }
+            for path in selected(rule, &manifest.body).unwrap_or_default() {
+                let is_set = path.get(&manifest.body).is_some_and(|value| !value.is_null());
+                let is_broad = !is_random && hidden_by(&object.id, &manifest.body, &path).is_some();
+                let is_said = contests.iter().any(|contest| contest.path.starts_with(&path));
+                if is_set && !is_broad && !is_said && !is_inert(&object.id, &path) {
+                    add(path, None, claim.condition.iter().map(ToString::to_string).collect());
+                }
+            }
+        }
+    }
+    found
+}
+
+/// Fields that are ignored because the API server drops or respells them, so writing them is harmless.
+fn is_inert(id: &ObjectId, path: &FieldPath) -> bool {
+    const ENDINGS: &[&str] = &["/preserveUnknownFields", "/divisor", "/creationTimestamp"];
+    let pointer = path.to_string();
+    pointer.starts_with("/status")
+        || (id.kind == "StatefulSet" && pointer.starts_with("/spec/volumeClaimTemplates"))
+        || ENDINGS.iter().any(|ending| pointer.ends_with(ending))
+}
+
+fn finding(estate: &Estate, found: &[Overwrite<'_>]) -> Finding {
+    let first = &found[0];
+    let alike = || found.iter().filter(|it| it.is_scaled() == first.is_scaled());
+    let message = format!(
+        "{} ignores {} of {}, but each sync still writes it",
+        declarer(estate, first.app.owner),
+        named(alike().map(|it| it.path.dotted())),
+        named(alike().map(|it| &it.object.id)),
+    );
+    let mut finding = Finding::new(Severity::Error, message)
+        .objects(distinct_objects(found.iter().map(|it| it.object)))
+        .owners(distinct(found.iter().map(|it| it.app.owner)))
+        .assuming(&first.assumptions);
+    if found.iter().all(|it| it.rule.source == IgnoreSource::ConfigMap) {
+        let policy = first.app.spec.location_of(first.app.spec.field("/spec/syncPolicy"));
+        finding = finding.label(policy, "does not respect the ignore rules of argocd-cm");
+    }
+    for same in group_by(found, |it| &it.rule.field) {
+        let Overwrite { app, rule, .. } = same[0];
+        finding = finding.label(place(estate, app, rule, &rule.field), "changes only the diff");
+    }
+    let rivals = named(alike().filter_map(|it| Some(it.contest?.rival.name())));
+    match first.contest {
+        _ if first.is_scaled() => finding.note(format!(
+            "Git sets the replicas under {rivals}: any commit scales back to that number"
+        )),
+        Some(_) => finding
+            .assuming([format!("{rivals} writes the field")])
+            .note("any commit puts Git's value back"),
+        None => finding
+            .assuming(["the live value is meant to differ from Git's"])
+            .note("any commit puts Git's value back"),
+    }
+}
+
+/// `apps` share one declaration, so the option must be safe for all of them.
+fn remedied(estate: &Estate, ignores: &Ignores<'_>, apps: &[&App], finding: Finding) -> Finding {
+    match apps.iter().find_map(|app| respect_obstacle(estate, ignores, app)) {
+        Some(obstacle) => finding.help(format!(
+            "take the field out of Git, or narrow the rules first: {RESPECT} would freeze {obstacle}"
+        )),
+        None => Finding { fixes: fixes(estate, apps[0], respect(apps[0])), ..finding }
+            .help(format!("add {RESPECT} to syncPolicy.syncOptions")),
+    }
+}
+
+fn unrendered(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Finding> {
+    let is_unseen = |rule: &&IgnoreRule| {
+        let seen = estate.claims_of(app.owner).filter(|(_, claim)| claim.desired.is_some());
+        !seen.into_iter().any(|(object, _)| rule.matches(&object.id))
+    };
+    let rule = ignores.own(app.owner).iter().filter(|_| !app.fully_rendered()).find(is_unseen)?;
+    let who = declarer(estate, app.owner);
+    let message = format!("{who} ignores fields of {}, but not when it syncs", scope(rule));
+    let finding = Finding::new(Severity::Note, message)
+        .label(place(estate, app, rule, &rule.field), "changes only the diff")
+        .owners([app.owner])
+        .assuming(["its source, which was not rendered, sets those fields"])
+        .note("any commit puts Git's value back")
+        .help(format!("add {RESPECT} to syncPolicy.syncOptions"));
+    Some(finding)
+}
