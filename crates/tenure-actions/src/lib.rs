@@ -4,6 +4,8 @@
 //! makes it refuse or stop short is a [`Stop`] inside an ordinary error. Everything here blocks.
 
 pub mod managers;
+pub mod pause;
+pub mod pin;
 pub mod proof;
 
 mod app;

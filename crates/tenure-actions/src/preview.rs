@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenure_cluster::{Cause, Cluster, ClusterError};
 use tenure_model::{FieldPath, Json, ObjectId, secret};
 
@@ -82,7 +82,16 @@ impl Preview {
         let nothing = Self { id: id.clone(), ..Self::default() };
         let Some(live) = cluster.get_raw(id)? else { return Ok(Self { creates: true, ..nothing }) };
         match dry_run(&live) {
-            Ok(after) => Ok(Self::between(id, &live, &after)),
+            Ok(after) if after["apiVersion"] == live["apiVersion"] => {
+                Ok(Self::between(id, &live, &after))
+            }
+            Ok(after) => {
+                // Applying no field at all makes the server show the object in that version.
+                let metadata = json!({"name": id.name, "namespace": id.namespace});
+                let empty = json!({"apiVersion": after["apiVersion"], "kind": id.kind, "metadata": metadata});
+                let live = cluster.writer("tenure-preview").dry_run(true).apply(&empty, false)?;
+                Ok(Self::between(id, &live, &after))
+            }
             Err(error) if error.cause == Cause::Invalid => {
                 Ok(Self { rejected: Some(error.message), ..nothing })
             }
@@ -158,8 +167,6 @@ impl fmt::Display for FieldChange {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -77,6 +77,11 @@ impl Terraform {
         self.output(&["init", "-input=false", "-no-color"], &[]).map(drop)
     }
 
+    pub fn workspaces(&self) -> Result<Vec<String>> {
+        let listing = String::from_utf8(self.output(&["workspace", "list"], &[])?)?;
+        Ok(listing.split_whitespace().filter(|word| *word != "*").map(str::to_owned).collect())
+    }
+
     /// The raw state, secrets included. Empty when there is none.
     pub fn pull_state(&self) -> Result<Vec<u8>> {
         self.output(&["state", "pull"], &[])

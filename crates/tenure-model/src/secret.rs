@@ -23,6 +23,7 @@ const COPIES: &[&str] = &[
     "kapp.k14s.io/original",
     "objectset.rio.cattle.io/applied",
     "banzaicloud.com/last-applied",
+    crate::pin::ANNOTATION,
 ];
 
 /// Annotations that repeat one of a Secret's values.

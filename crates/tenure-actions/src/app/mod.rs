@@ -1,22 +1,23 @@
 //! Drives an Application through the Kubernetes API alone, as Argo CD's own server does.
 
+mod family;
 mod operation;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use tenure_cluster::{Cause, Cluster};
+use tenure_cluster::Cluster;
 use tenure_model::argocd::{Application, GROUP};
 use tenure_model::{Json, Manifest, ObjectId, words};
 
+pub(crate) use self::family::{list, other_keeper};
 pub use self::operation::SyncRequest;
 use crate::wait::until_no_conflict;
 use crate::{MANAGER, Poll, wait_for};
 
 const KIND: &str = "Application";
 const REFRESH: &str = "argocd.argoproj.io/refresh";
-const USUAL_NAMESPACE: &str = "argocd";
 
 /// A handle on an Application, which need not exist. Every method reads it afresh.
 #[derive(Clone)]
@@ -33,13 +34,7 @@ impl LiveApp {
     /// Finds `NAME` in any namespace, or `NAMESPACE/NAME`.
     pub fn find(cluster: &Cluster, wanted: &str) -> Result<Self> {
         let (namespace, name) = wanted.split_once('/').unwrap_or(("", wanted));
-        let list = |namespace| cluster.list_raw(GROUP, KIND, namespace, "");
-        let all = match list(namespace) {
-            Err(error) if error.cause == Cause::Forbidden && namespace.is_empty() => {
-                list(cluster.default_namespace()).or_else(|_| list(USUAL_NAMESPACE))
-            }
-            listed => listed,
-        }?;
+        let all = list(cluster, KIND, namespace, cluster.default_namespace())?;
         let ids: Vec<ObjectId> = all.iter().map(|body| ObjectId::of(body, "")).collect();
         match ids.iter().filter(|id| id.name == name).collect::<Vec<_>>()[..] {
             [id] => Ok(Self::new(cluster, &id.namespace, name)),
@@ -89,10 +84,16 @@ impl LiveApp {
         })
     }
 
-    /// Makes Argo CD read the source and compare again, and waits until it has.
-    pub fn refresh(&self, timeout: Duration) -> Result<Application> {
+    /// Asks Argo CD to read the source and compare again.
+    pub fn request_refresh(&self) -> Result<()> {
         let patch = json!({"metadata": {"annotations": {REFRESH: "normal"}}});
         self.cluster.writer(MANAGER).merge_patch(&self.id, &patch)?;
+        Ok(())
+    }
+
+    /// The same, and waits until it has.
+    pub fn refresh(&self, timeout: Duration) -> Result<Application> {
+        self.request_refresh()?;
         self.wait("to be refreshed", timeout, |app| app.manifest.annotation(REFRESH).is_none())
     }
 

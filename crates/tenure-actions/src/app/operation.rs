@@ -104,6 +104,8 @@ impl SyncRequest {
     fn body(&self, app: &Application) -> Value {
         // An operation inherits no options from the spec.
         let own = app.spec()["syncPolicy"]["syncOptions"].items().iter().map(Json::text);
+        // That one would skip objects that are Synced and not yet tracked.
+        let own = own.filter(|option| *option != "ApplyOutOfSyncOnly=true");
         let options: Vec<&str> = own.chain(self.options.iter().map(String::as_str)).collect();
         let resources = self.resources.iter().map(|id| {
             json!({"group": id.group, "kind": id.kind, "namespace": id.namespace, "name": id.name})

@@ -36,6 +36,11 @@ impl<'a> Step<'a> {
         self
     }
 
+    /// Runs it unless it is done: for a step that another makes only when its own turn comes.
+    pub fn carry_out(&self) -> Result<()> {
+        if self.state()? == State::Done { Ok(()) } else { (self.run)() }
+    }
+
     pub(super) fn state(&self) -> Result<State> {
         Ok(match &self.is_done {
             None => State::Check,

@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tenure_actions::{Consent, Console, Ending, Plan, Stop, progress, refuse};
 use tenure_cluster::Cluster;
+use tenure_estate::{Reader, Sources};
 
 use crate::Outcome;
 use crate::report::{self, text::style};
-use crate::sources::SourceFlags;
+use crate::sources::{SourceFlags, working_directory};
 
 const LONGEST_DURATION: Duration = Duration::from_secs(366 * 24 * 3600);
 
@@ -62,6 +63,11 @@ pub(crate) fn conclude<T>(result: Result<T>) -> Result<Outcome> {
 pub(crate) fn one_cluster(sources: &SourceFlags) -> Result<Cluster> {
     ensure!(sources.contexts.len() <= 1, "this command takes one --context");
     sources.connect()?.pop().context("there is no cluster to connect to")
+}
+
+/// The working directory and the named sources, rendered afresh.
+pub(crate) fn open(sources: &SourceFlags) -> Result<Reader> {
+    Reader::new(Sources { bypass_render_cache: true, ..sources.sources(working_directory())? })
 }
 
 pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {

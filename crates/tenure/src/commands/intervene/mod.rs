@@ -1,14 +1,48 @@
 //! Commands that act on one Application.
 
+mod pause;
+mod pin;
+
 use anyhow::Result;
 
+use super::writing::conclude;
 use crate::Outcome;
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Pause(pause::Pause),
+    Resume(pause::Resume),
+    Pin(pin::Pin),
+    Unpin(pin::Unpin),
+}
 
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
-        match self {}
+        conclude(match self {
+            Self::Pause(command) => command.run(),
+            Self::Resume(command) => command.run(),
+            Self::Pin(command) => command.run(),
+            Self::Unpin(command) => command.run(),
+        })
+    }
+}
+
+#[derive(clap::Args)]
+struct AppArgument {
+    /// The Application, as NAME or NAMESPACE/NAME
+    #[arg(value_name = "APP")]
+    name: String,
+
+    /// The Application's namespace
+    #[arg(short, long)]
+    namespace: Option<String>,
+}
+
+impl AppArgument {
+    fn qualified(&self) -> String {
+        match &self.namespace {
+            Some(namespace) if !self.name.contains('/') => format!("{namespace}/{}", self.name),
+            _ => self.name.clone(),
+        }
     }
 }

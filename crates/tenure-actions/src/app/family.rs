@@ -1,0 +1,119 @@
+//! What stands around a live Application: its Argo CD, its project and whatever keeps it.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tenure_cluster::{Cause, Cluster};
+use tenure_model::argocd::{
+    Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings, TRACKING_ID, TrackingId,
+};
+use tenure_model::pin::Parent;
+use tenure_model::{Json, Manifest, ObjectId, System};
+
+use super::{KIND, LiveApp};
+use crate::managers;
+
+const USUAL_NAMESPACE: &str = "argocd";
+
+/// Argo CD's objects of one kind. Without a namespace, as widely as this user may list them.
+pub(crate) fn list(
+    cluster: &Cluster,
+    kind: &str,
+    namespace: &str,
+    likely: &str,
+) -> Result<Vec<Value>> {
+    let list = |namespace| cluster.list_raw(GROUP, kind, namespace, "");
+    Ok(match list(namespace) {
+        Err(error) if error.cause == Cause::Forbidden && namespace.is_empty() => {
+            list(likely).or_else(|_| list(USUAL_NAMESPACE))
+        }
+        listed => listed,
+    }?)
+}
+
+/// The tool other than Argo CD that wrote an object's spec, and will write it again.
+pub(crate) fn other_keeper(object: &Value) -> Option<System> {
+    let writes_spec =
+        |manager: &&tenure_model::live::FieldManager| manager.fields.contains("\"f:spec\"");
+    let managers = managers::of(object);
+    let mut systems = managers.iter().filter(writes_spec).map(|manager| manager.system());
+    systems.find(|system| matches!(system, System::Terraform | System::Helm | System::Flux))
+}
+
+impl LiveApp {
+    /// Its Argo CD's settings; the defaults if this user may not read them.
+    pub fn settings(&self) -> Result<Settings> {
+        let namespace = argocd_namespace(&self.get()?);
+        let config_map =
+            match self.cluster.get_raw(&ObjectId::new("", "ConfigMap", &namespace, "argocd-cm")) {
+                Err(error) if error.cause == Cause::Forbidden => None,
+                read => read?,
+            };
+        Ok(Settings::from_config_map(&namespace, &config_map.unwrap_or_default()["data"]))
+    }
+
+    pub fn project_id(&self) -> Result<ObjectId> {
+        let app = self.get()?;
+        Ok(ObjectId::new(GROUP, "AppProject", &argocd_namespace(&app), app.project()))
+    }
+
+    /// The ApplicationSet and the Applications that keep its spec.
+    pub fn parents(&self) -> Result<Vec<Parent>> {
+        let app = self.get()?;
+        let mut parents: Vec<Parent> = self
+            .applications_keeping(&app.manifest.body)?
+            .into_iter()
+            .map(Parent::Application)
+            .collect();
+        let references = app.manifest.body["metadata"]["ownerReferences"].items();
+        for reference in references.iter().filter(|reference| reference["kind"] == "ApplicationSet")
+        {
+            let id =
+                ObjectId::new(GROUP, "ApplicationSet", app.namespace(), reference["name"].text());
+            let set = self
+                .cluster
+                .get_raw(&id)
+                .with_context(|| format!("cannot read {id}, which generates it"))?;
+            parents.extend(set.map(|set| Parent::Set(Manifest::new(set, "", None))));
+        }
+        Ok(parents)
+    }
+
+    /// The Applications that deploy an object of this cluster.
+    pub(crate) fn applications_keeping(&self, object: &Value) -> Result<Vec<Application>> {
+        let (id, metadata) = (ObjectId::of(object, ""), &object["metadata"]);
+        let tracked = TrackingId::parse(metadata["annotations"][TRACKING_ID].text())
+            .map(|mark| mark.instance);
+        let keeps = |app: &Application| {
+            let destination = app.destination();
+            let marks_it = tracked
+                .as_ref()
+                .is_some_and(|instance| instance.rsplit('_').next() == Some(app.name()))
+                || metadata["labels"]
+                    .entries()
+                    .any(|(key, name)| key.ends_with("/instance") && name == app.name());
+            (marks_it
+                || destination.server == IN_CLUSTER_SERVER
+                || destination.name == IN_CLUSTER_NAME)
+                && app
+                    .resources()
+                    .iter()
+                    .any(|resource| resource.id == id && !resource.requires_pruning)
+        };
+        let all = list(&self.cluster, KIND, "", &self.id.namespace)?.into_iter();
+        Ok(all
+            .filter_map(|body| Application::from_manifest(Manifest::new(body, "", None)))
+            .filter(keeps)
+            .collect())
+    }
+
+    pub(crate) fn sibling(&self, other: &Application) -> Self {
+        Self::new(&self.cluster, other.namespace(), other.name())
+    }
+}
+
+fn argocd_namespace(app: &Application) -> String {
+    app.manifest.body["status"]["controllerNamespace"]
+        .as_str()
+        .unwrap_or(app.namespace())
+        .to_owned()
+}

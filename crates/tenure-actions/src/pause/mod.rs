@@ -1,0 +1,200 @@
+//! `tenure pause` and `tenure resume`, as plans.
+
+mod hold;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde_json::Value;
+use tenure_cluster::Cluster;
+use tenure_model::pause::{self, Pause};
+use tenure_model::{ObjectId, words};
+
+pub use self::hold::{Holding, holding};
+use crate::app::list;
+use crate::wait::until_no_conflict;
+use crate::{LiveApp, MANAGER, Plan, Step, managers, private, stop_short};
+
+/// A second `pause` for the same reason changes nothing, unless it moves the end by more than this.
+const SAME_END: Duration = Duration::from_secs(300);
+
+pub fn is_paused(app: &LiveApp) -> Result<bool> {
+    let project = app.cluster.get_raw(&app.project_id()?)?;
+    Ok(project.is_some_and(|project| pause::is_paused(&project, app.name())))
+}
+
+pub fn pause_plan<'a>(
+    app: &'a LiveApp,
+    holding: &'a Holding,
+    length: Duration,
+    reason: &str,
+    timeout: Duration,
+) -> Result<Plan<'a>> {
+    let since = Timestamp::from_second(Timestamp::now().as_second())?;
+    let until = since.checked_add(length)?;
+    let mut plan = Plan::new(format!("Pause {} until {until}", app.id));
+    plan.lock(&app.cluster, &app.id);
+    for note in &holding.notes {
+        plan.note(note);
+    }
+    if LiveApp::is_busy(&app.get()?) {
+        plan.note("A sync is in flight. An automatic one waits for the resume; `argocd app terminate-op` ends it.");
+    }
+    let parents =
+        holding.parents.iter().rev().map(|(parent, _)| (parent, Some(app.id.qualified_name())));
+    for (paused, on_behalf_of) in parents.chain([(app, None)]) {
+        let (namespace, application) = (paused.id.namespace.clone(), paused.name().to_owned());
+        let pause = Pause {
+            namespace,
+            application,
+            by: private::user(),
+            reason: reason.to_owned(),
+            since,
+            until,
+            on_behalf_of,
+        };
+        plan.step(add_window(&app.cluster, paused.project_id()?, pause));
+    }
+    plan.step(Step::check("See that the pause holds", move || {
+        for keeper in &holding.keepers {
+            keeper.refresh(timeout)?;
+        }
+        match is_paused(app)? {
+            true => Ok(()),
+            false => Err(stop_short(
+                "something has removed the sync window again",
+                "`tenure who` on the AppProject shows what",
+            )),
+        }
+    }));
+    plan.afterwards(format!(
+        "A sync by hand still works. The pause does not end by itself: tenure resume {}",
+        app.name()
+    ));
+    Ok(plan)
+}
+
+fn add_window(cluster: &Cluster, project: ObjectId, pause: Pause) -> Step<'_> {
+    let description = format!("Add a deny sync window for {} to {project}", pause.application);
+    let is_same = |a: &Pause, b: &Pause| {
+        (&a.namespace, &a.application, &a.on_behalf_of)
+            == (&b.namespace, &b.application, &b.on_behalf_of)
+    };
+    let (id, wanted) = (project.clone(), pause.clone());
+    let is_done = move || {
+        let project = read(cluster, &id)?;
+        let says_it = |other: &Pause| {
+            is_same(other, &wanted)
+                && other.reason == wanted.reason
+                && !other.is_overdue(wanted.since)
+                && other.until.duration_until(wanted.until).unsigned_abs() <= SAME_END
+        };
+        Ok(pause::is_paused(&project, &wanted.application)
+            && Pause::recorded(&project)?.iter().any(says_it))
+    };
+    Step::new(description, is_done, move || {
+        change(cluster, &project, |pauses| {
+            pauses.retain(|other| !is_same(other, &pause));
+            pauses.push(pause.clone());
+        })
+    })
+}
+
+/// `app` need not exist any more. `reverts` are the live edits that a sync would undo.
+pub fn resume_plan<'a>(app: &'a LiveApp, reverts: &[String]) -> Result<Plan<'a>> {
+    let subject = app.id.qualified_name();
+    let mut plan = Plan::new(format!("Resume {}", app.id));
+    plan.lock(&app.cluster, &app.id);
+    let all = recorded(&app.cluster, &app.id.namespace)?;
+    let mut ending: Vec<_> =
+        all.iter().filter(|(_, pause)| pause.subject() == subject).cloned().collect();
+    // Its own window goes before those of the parents that keep it in place.
+    ending.sort_by_key(|(_, pause)| pause.on_behalf_of.is_some());
+    let others = all
+        .iter()
+        .filter(|(_, pause)| pause.application == app.name() && pause.subject() != subject);
+    let others = words::list(others.map(|(_, pause)| pause.subject()), 5);
+    match ending.first() {
+        Some((_, Pause { by, since, until, reason, .. })) => {
+            plan.note(format!("Paused by {by} from {since} until {until}: {reason}"));
+            for line in reverts {
+                plan.note(line);
+            }
+        }
+        None if others.is_empty() => drop(plan.note("It is not paused.")),
+        None => {}
+    }
+    if !others.is_empty() {
+        plan.note(format!("It stays paused for the sake of {others}; resume that."));
+    }
+    for (project, pause) in ending {
+        let description =
+            format!("Remove the sync window for {} from {project}", pause.application);
+        let (id, ended) = (project.clone(), pause.clone());
+        let is_done = move || Ok(!Pause::recorded(&read(&app.cluster, &id)?)?.contains(&ended));
+        plan.step(Step::new(description, is_done, move || {
+            change(&app.cluster, &project, |pauses| pauses.retain(|other| *other != pause))
+        }));
+    }
+    if app.try_get()?.is_some() {
+        plan.step(Step::check("Have Argo CD look at it again", || app.request_refresh()));
+    }
+    Ok(plan)
+}
+
+/// Finds an Application by its pause, so that one that was deleted meanwhile can be resumed too.
+pub fn find(cluster: &Cluster, wanted: &str) -> Result<LiveApp> {
+    LiveApp::find(cluster, wanted).or_else(|error| {
+        let mut pauses =
+            recorded(cluster, cluster.default_namespace())?.into_iter().map(|(_, pause)| pause);
+        let pause = pauses.find(|pause| {
+            pause.on_behalf_of.is_none()
+                && (pause.application == wanted || pause.subject() == wanted)
+        });
+        let app = pause.map(|pause| LiveApp::new(cluster, &pause.namespace, &pause.application));
+        app.filter(|app| matches!(app.try_get(), Ok(None))).ok_or(error)
+    })
+}
+
+fn recorded(cluster: &Cluster, likely_namespace: &str) -> Result<Vec<(ObjectId, Pause)>> {
+    let mut all = Vec::new();
+    for project in list(cluster, "AppProject", "", likely_namespace)? {
+        let id = ObjectId::of(&project, "");
+        all.extend(
+            Pause::recorded(&project)
+                .context(id.clone())?
+                .into_iter()
+                .map(|pause| (id.clone(), pause)),
+        );
+    }
+    Ok(all)
+}
+
+fn read(cluster: &Cluster, project: &ObjectId) -> Result<Value> {
+    cluster.get_raw(project)?.with_context(|| format!("{project} does not exist"))
+}
+
+fn change(cluster: &Cluster, id: &ObjectId, edit: impl Fn(&mut Vec<Pause>)) -> Result<()> {
+    let none_left = until_no_conflict(|| {
+        let project = read(cluster, id)?;
+        let mut pauses = Pause::recorded(&project)?;
+        let lapsed: Vec<Pause> = pauses
+            .iter()
+            .filter(|p| !pause::is_paused(&project, &p.application))
+            .cloned()
+            .collect();
+        // A pause whose window somebody removed must not come back with this write.
+        pauses.retain(|pause| !lapsed.contains(pause));
+        edit(&mut pauses);
+        let none_left = pauses.is_empty();
+        let mut patch = pause::patch(&project, pauses);
+        patch["metadata"]["resourceVersion"] = project["metadata"]["resourceVersion"].clone();
+        cluster.writer(MANAGER).merge_patch(id, &patch)?;
+        Ok(none_left)
+    })?;
+    if none_left {
+        managers::drop(cluster, id, |entry| entry.name == MANAGER && !entry.applied)?;
+    }
+    Ok(())
+}

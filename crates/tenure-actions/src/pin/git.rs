@@ -1,0 +1,160 @@
+//! A pin as an edit of the Application's own file, which its parent then applies.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use tenure_manifest::yaml::{self, Edit};
+use tenure_model::argocd::Application;
+use tenure_model::estate::Estate;
+use tenure_model::pin::{Parent, Pin, Version, changes};
+use tenure_model::{FieldPath, Json, Location};
+
+use super::plan::sync_child;
+use super::{Author, is_pinned_to, record_path};
+use crate::{Edits, LiveApp, Step, refuse, stop_short};
+
+/// The checkout that declares the Application.
+pub struct InGit<'a> {
+    pub estate: &'a Estate,
+    pub push: bool,
+}
+
+impl<'a> InGit<'a> {
+    pub(super) fn pin_steps(
+        &self,
+        app: &'a LiveApp,
+        version: &'a Version,
+        author: Author<'_>,
+        timeout: Duration,
+    ) -> Result<Vec<Step<'a>>> {
+        let mut edits = Edits::new(format!("Pin {} to {version}", app.name()));
+        let (declared, location) = self.declaration(app, &mut edits)?;
+        if !is_pinned_to(&declared, version) {
+            let pin =
+                Pin::new(&declared, version, None, (author.by, author.reason), Timestamp::now())?;
+            let record = Edit::Set(record_path(), pin.to_annotation().into());
+            edits.yaml(
+                &location,
+                &[source_edits(&declared, &version.applied_to(&declared)), vec![record]].concat(),
+            )?;
+        }
+        self.steps(app, edits, timeout, move |now| is_pinned_to(now, version))
+    }
+
+    pub(super) fn unpin_steps(&self, app: &'a LiveApp, timeout: Duration) -> Result<Vec<Step<'a>>> {
+        let mut edits = Edits::new(format!("Unpin {}", app.name()));
+        let (declared, location) = self.declaration(app, &mut edits)?;
+        if let Some(pin) = Pin::of(&declared)? {
+            let only_one = declared.manifest.body["metadata"]["annotations"].entries().count() == 1;
+            let record = Edit::Remove(if only_one {
+                FieldPath::parse("/metadata/annotations")
+            } else {
+                record_path()
+            });
+            edits.yaml(
+                &location,
+                &[source_edits(&declared, &pin.unpinned(&declared)), vec![record]].concat(),
+            )?;
+        }
+        self.steps(app, edits, timeout, |now| matches!(Pin::of(now), Ok(None)))
+    }
+
+    fn steps(
+        &self,
+        app: &'a LiveApp,
+        edits: Edits,
+        timeout: Duration,
+        arrived: impl Fn(&Application) -> bool + Copy + 'a,
+    ) -> Result<Vec<Step<'a>>> {
+        if Pin::of(&app.get()?)?.is_some_and(|pin| pin.manager.is_some()) {
+            return Err(refuse(
+                format!("{} is pinned in the cluster, not in Git", app.name()),
+                "run `tenure unpin` without --push",
+            ));
+        }
+        let Some(Parent::Application(parent)) = app.parents()?.into_iter().next() else {
+            return Err(refuse(
+                format!("no Application applies {} from Git", app.name()),
+                "leave out --push and --in-git",
+            ));
+        };
+        let parent = app.sibling(&parent);
+        let mut steps = edits.steps(self.push)?;
+        steps.push(Step::new(
+            format!("Have {} apply it, and end an operation in flight", parent.id),
+            move || Ok(arrived(&app.get()?)),
+            move || {
+                let before = app.get()?.manifest.body["operation"].clone();
+                sync_child(&parent, app, timeout)?;
+                let now = app.get()?;
+                if !arrived(&now) {
+                    return Err(stop_short(
+                        format!("{} has synced, and the edit has not reached {}", parent.id, app.name()),
+                        "merge it into the branch that the parent follows, and see that the parent does not ignore the source",
+                    ));
+                }
+                if !before.is_null() && now.manifest.body["operation"] == before { app.terminate(timeout) } else { Ok(()) }
+            },
+        ));
+        Ok(steps)
+    }
+
+    /// The YAML document that is this Application, as it is written.
+    fn declaration(&self, app: &LiveApp, edits: &mut Edits) -> Result<(Application, Location)> {
+        let is_it = |known: &&tenure_model::estate::App| {
+            known.live.is_some() && known.spec.manifest.id == app.id
+        };
+        let rendered = self
+            .estate
+            .apps
+            .iter()
+            .find(is_it)
+            .filter(|known| known.declared)
+            .map(|known| &known.spec);
+        let Some((rendered, location)) =
+            rendered.and_then(|spec| Some((spec, spec.manifest.location.clone()?)))
+        else {
+            return Err(refuse(
+                format!("no file here declares {}", app.id),
+                "run this in the checkout that does, or name it with -C DIR",
+            ));
+        };
+        if let Some(set) = &rendered.generated_by {
+            return Err(refuse(
+                format!(
+                    "{set} generates {}, and an edit of its template would pin them all",
+                    app.name()
+                ),
+                "pin it in the cluster: leave out --push and --in-git",
+            ));
+        }
+        let text = edits.text(&location.file)?.unwrap_or_default();
+        let written = yaml::manifests(&text, Some(&location.file), &app.id.namespace)
+            .unwrap_or_default()
+            .into_iter();
+        let mut written = written
+            .filter(|manifest| {
+                manifest.location.as_ref().is_some_and(|at| at.line == location.line)
+            })
+            .filter_map(Application::from_manifest);
+        match written.find(|written| changes(written, rendered).is_empty()) {
+            Some(written) => Ok((written, location)),
+            None => Err(refuse(
+                format!("the source of {} comes from a template, a patch or Terraform", app.name()),
+                format!(
+                    "set its targetRevision by hand, starting from {}",
+                    tenure_files::relative(&location.file).display()
+                ),
+            )),
+        }
+    }
+}
+
+fn source_edits(from: &Application, to: &Application) -> Vec<Edit> {
+    let edits = changes(from, to).into_iter().map(|change| match change.to {
+        Some(value) => Edit::Set(FieldPath::parse(&change.path), value),
+        None => Edit::Remove(FieldPath::parse(&change.path)),
+    });
+    edits.collect()
+}

@@ -1,0 +1,255 @@
+//! `tenure pin` and `tenure unpin`, as plans.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tenure_model::argocd::Application;
+use tenure_model::pin::{self, Change, Parent, Pin, Undone, Version, changes};
+use tenure_model::{FieldPath, Json};
+
+use super::{Author, InGit, is_pinned_to};
+use crate::app::other_keeper;
+use crate::{LiveApp, Plan, Step, SyncRequest, managers, pause, refuse, stop_short};
+
+pub fn pin_plan<'a>(
+    app: &'a LiveApp,
+    version: &'a Version,
+    author: Author<'a>,
+    in_git: Option<InGit<'a>>,
+    timeout: Duration,
+) -> Result<Plan<'a>> {
+    let now = app.get()?;
+    let mut plan = Plan::new(format!("Pin {} to {version}", app.id));
+    plan.lock(&app.cluster, &app.id);
+    let details = changes(&now, &version.applied_to(&now)).iter().map(describe).collect::<Vec<_>>();
+    let undo = if in_git.is_some() { " --push" } else { "" };
+    if let Some(in_git) = in_git {
+        plan.steps(in_git.pin_steps(app, version, author, timeout)?);
+    } else {
+        require_live_pin(&now)?;
+        require_it_holds(app, &now, version, author.manager, &mut plan)?;
+        let ending = if LiveApp::is_busy(&now) { ", and end the operation in flight" } else { "" };
+        let step = Step::new(
+            format!("Fix its source at {version}{ending}"),
+            move || Ok(is_pinned_to(&app.get()?, version)),
+            move || super::pin(app, version, author).map(drop),
+        );
+        plan.step(step.details(details));
+    }
+    if now.prunes() {
+        plan.note("It prunes: objects that the earlier version lacks will be deleted.");
+    }
+    if pause::is_paused(app)? {
+        plan.note("It is paused. The sync goes ahead all the same, and reverts live edits.");
+    }
+    plan.step(Step::new(
+        "Sync it, hooks included",
+        move || app.get().map(|now| is_pinned_to(&now, version) && has_deployed(&now)),
+        move || deploy(app, timeout),
+    ));
+    plan.step(Step::check("Wait until it is Healthy, and see that the pin holds", move || {
+        app.refresh(timeout)?;
+        let settled = |now: &Application| {
+            now.manifest.body["status"]["health"]["status"] == "Healthy"
+                || !is_pinned_to(now, version)
+        };
+        match is_pinned_to(&app.wait("to be Healthy", timeout, settled)?, version) {
+            true => Ok(()),
+            false => Err(stop_short(
+                "something has undone the pin",
+                format!(
+                    "`tenure who application/{} -n {}` shows what",
+                    app.name(),
+                    app.id.namespace
+                ),
+            )),
+        }
+    }));
+    plan.afterwards(format!(
+        "It no longer follows its branch. To let it: tenure unpin {}{undo}",
+        app.name()
+    ));
+    Ok(plan)
+}
+
+pub fn unpin_plan<'a>(
+    app: &'a LiveApp,
+    in_git: Option<InGit<'a>>,
+    timeout: Duration,
+) -> Result<Plan<'a>> {
+    let now = app.get()?;
+    let mut plan = Plan::new(format!("Unpin {}", app.id));
+    plan.lock(&app.cluster, &app.id);
+    let record = Pin::of(&now)?;
+    match &record {
+        None => plan.note("It is not pinned."),
+        Some(Pin { by, since, reason, .. }) => {
+            let reason = if reason.is_empty() { String::new() } else { format!(": {reason}") };
+            plan.note(format!("Pinned by {by} at {since:.0}{reason}")).note(match now.auto_sync() {
+                true => "Auto-sync will deploy whatever its source has now, so mend that first.",
+                false => "It has no auto-sync, so nothing is deployed until somebody syncs it.",
+            })
+        }
+    };
+    if let Some(in_git) = in_git {
+        plan.steps(in_git.unpin_steps(app, timeout)?);
+        return Ok(plan);
+    }
+    require_live_pin(&now)?;
+    let manager = record
+        .as_ref()
+        .and_then(|pin| pin.manager.clone())
+        .unwrap_or_else(|| pin::MANAGER.to_owned());
+    let settings = app.settings()?;
+    let mut keeper = app.parents()?.into_iter().find(|parent| parent.takes_back(&now, &settings));
+    if let Some(Parent::Application(parent)) = &keeper
+        && pause::is_paused(&app.sibling(parent))?
+    {
+        keeper = None;
+    }
+    // A parent may want a newer version by now, and the old one must not come back in between.
+    let description = match &keeper {
+        Some(parent) => format!("Remove the pin, and let {} set the source", parent.manifest().id),
+        None => "Put the source back and remove the pin".to_owned(),
+    };
+    let restored =
+        record.filter(|_| keeper.is_none()).map(|pin| changes(&now, &pin.unpinned(&now)));
+    let name = manager.clone();
+    let is_done = move || {
+        let now = app.get()?;
+        Ok(Pin::of(&now)?.is_none()
+            && !managers::of(&now.manifest.body).iter().any(|entry| entry.name == name))
+    };
+    let run = move || {
+        match &keeper {
+            None => super::unpin(app, None, &manager),
+            Some(Parent::Set(_)) => super::release(app, &manager, |_, now| now.clone()),
+            Some(Parent::Application(parent)) => {
+                managers::drop(&app.cluster, &app.id, |entry| entry.name == manager)?;
+                sync_child(&app.sibling(parent), app, timeout)?;
+                super::release(app, &manager, Pin::without_additions)
+            }
+        }
+        .map(drop)
+    };
+    plan.step(
+        Step::new(description, is_done, run).details(restored.iter().flatten().map(describe)),
+    );
+    Ok(plan)
+}
+
+pub(super) fn sync_child(parent: &LiveApp, child: &LiveApp, timeout: Duration) -> Result<()> {
+    parent.refresh(timeout)?;
+    parent
+        .sync(&SyncRequest { resources: vec![child.id.clone()], ..SyncRequest::default() }, timeout)
+}
+
+fn require_live_pin(app: &Application) -> Result<()> {
+    match Pin::of(app)? {
+        Some(Pin { manager: None, .. }) => Err(refuse(
+            format!("the pin of {} is in Git", app.name()),
+            "run this in that checkout, with --push",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn require_it_holds(
+    app: &LiveApp,
+    now: &Application,
+    version: &Version,
+    manager: &str,
+    plan: &mut Plan<'_>,
+) -> Result<()> {
+    if is_pinned_to(now, version) {
+        return Ok(());
+    }
+    let settings = app.settings()?;
+    for parent in app.parents()? {
+        let Some(obstacle) = pin::obstacle(now, Some(version), &parent, &settings, manager) else {
+            continue;
+        };
+        let why = format!("the pin would not hold: {}", obstacle.why);
+        match &parent {
+            Parent::Set(_) => return Err(refuse(why, obstacle.help)),
+            Parent::Application(parent) if pause::is_paused(&app.sibling(parent))? => plan
+                .note(format!("The pin holds only while Application {} is paused.", parent.name())),
+            Parent::Application(_) if obstacle.when == Undone::AtNextSync => {
+                plan.note(format!("The pin may not last: {}.", obstacle.why))
+            }
+            Parent::Application(parent) => {
+                let in_git =
+                    if obstacle.edits.is_empty() { "" } else { "; or pin in Git, with --push" };
+                return Err(refuse(
+                    why,
+                    format!(
+                        "{}{in_git}; or first run `tenure pause {}`",
+                        obstacle.help,
+                        parent.name()
+                    ),
+                ));
+            }
+        };
+    }
+    if let Some(system) = other_keeper(&now.manifest.body) {
+        plan.note(format!(
+            "{system} wrote this Application, and may undo the pin when it next applies."
+        ));
+    }
+    Ok(())
+}
+
+/// Whether Argo CD has compared the present sources and found them live, but for objects that
+/// the Application is not allowed to prune.
+fn has_deployed(app: &Application) -> bool {
+    let sync = &app.manifest.body["status"]["sync"];
+    let compared = if app.has_multiple_sources() { "sources" } else { "source" };
+    let revisions = |sources: &serde_json::Value| -> Vec<String> {
+        let sources =
+            if sources.is_array() { sources.items() } else { std::slice::from_ref(sources) };
+        sources.iter().map(|source| source["targetRevision"].text().to_owned()).collect()
+    };
+    let applied = app
+        .resources()
+        .iter()
+        .all(|r| r.status != "OutOfSync" || (r.requires_pruning && !app.prunes()));
+    revisions(&sync["comparedTo"][compared]) == revisions(&app.spec()[compared])
+        && sync["status"] != "Unknown"
+        && applied
+        && !LiveApp::is_busy(app)
+}
+
+/// Auto-sync may get there first; a second sync would run the hooks twice.
+fn deploy(app: &LiveApp, timeout: Duration) -> Result<()> {
+    app.wait("to end its operation", timeout, |now| !LiveApp::is_busy(now))?;
+    if app.refresh(timeout)?.manifest.body["status"]["sync"]["status"] == "Unknown" {
+        return Err(stop_short(
+            format!(
+                "Argo CD cannot render {} at that revision, and has deployed nothing",
+                app.name()
+            ),
+            format!(
+                "`argocd app get {0}` says why; pin another revision, or run `tenure unpin {0}`",
+                app.name()
+            ),
+        ));
+    }
+    app.wait("to finish its sync", timeout, |now| !LiveApp::is_busy(now))?;
+    let now = app.refresh(timeout)?;
+    if has_deployed(&now) {
+        return Ok(());
+    }
+    app.sync(&SyncRequest { prune: now.prunes(), ..SyncRequest::default() }, timeout)
+}
+
+/// Only a revision is shown: any other field may be a Helm value.
+fn describe(change: &Change) -> String {
+    let field = FieldPath::parse(&change.path).dotted();
+    let [from, to] =
+        [&change.from, &change.to].map(|value| value.as_ref().map_or("(absent)", Json::text));
+    if field.ends_with(".targetRevision") && !field.contains(".helm.") {
+        format!("{field}: {from} -> {to}")
+    } else {
+        format!("{field} changes")
+    }
+}

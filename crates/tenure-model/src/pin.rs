@@ -1,1 +1,0 @@
-//! How a pin is recorded, and whether it would hold.
