@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenure_model::argocd::{Destination, GROUP, Project, RegisteredCluster, Verdict};
 use tenure_model::estate::{App, ClusterId, Estate, Object};
 use tenure_model::repo_url::without_credentials;
-use tenure_model::{FieldPath, Finding, Json, Location, ObjectId, Severity, unknown, words};
+use tenure_model::{FieldPath, Finding, Json, Location, ObjectId, Severity, kinds, unknown, words};
 
 use super::apps::{self, Cause, merged, place, rendered};
 use crate::Rule;
@@ -109,9 +109,9 @@ fn refusals<'e>(estate: &'e Estate, app: &App, project: &Project, host: &Host) -
     let mut refuse = |what, asked_at, list, objects| {
         refusals.push(Refusal { what, asked_at, list, objects });
     };
-    if app.settings_known
-        && project.permits_source_namespace(&app.spec, &app.settings) == Verdict::No
-    {
+    // Projects live in Argo CD's namespace, whatever an `argocd-cm` without one suggests.
+    let is_elsewhere = app.settings_known && project.manifest.id.namespace != app.spec.namespace();
+    if is_elsewhere && project.permits_source_namespace(&app.spec, &app.settings) == Verdict::No {
         let what = format!("Applications in namespace {}", app.spec.namespace());
         refuse(what, place(app, "/metadata/namespace"), "sourceNamespaces", vec![]);
     }
@@ -152,7 +152,12 @@ fn refusals<'e>(estate: &'e Estate, app: &App, project: &Project, host: &Host) -
         }
     }
     let is_denied = |it: &&Object| {
-        project.permits_object(&it.id) == Verdict::No && !may_be_cluster_scoped(&it.id, project)
+        // With no namespace to fall back on, having none does not show an object's scope.
+        let scope_is_known = !(it.id.namespace.is_empty() && to.namespace.is_empty())
+            || kinds::is_cluster_scoped(&it.id.group, &it.id.kind);
+        scope_is_known
+            && project.permits_object(&it.id) == Verdict::No
+            && !may_be_cluster_scoped(&it.id, project)
     };
     let (global, namespaced): (Vec<&Object>, _) =
         objects().filter(is_denied).partition(|it| it.id.namespace.is_empty());
@@ -215,7 +220,9 @@ fn refused(
 fn without_project(estate: &Estate, app: &App) -> Option<Finding> {
     let parent = app.parent.and_then(|parent| estate.resource(parent));
     let has_default = parent.is_some_and(|(_, it)| it.type_name.starts_with("argocd_"));
-    (app.spec.spec()["project"].is_null() && app.live.is_none() && !has_default).then(|| {
+    let spec = app.spec.spec();
+    let lacks = spec["project"].is_null() && spec.entries().all(|(key, _)| unknown::is_known(key));
+    (lacks && app.live.is_none() && !has_default).then(|| {
         Finding::new(Severity::Error, format!("Application {} names no project", app.spec.name()))
             .label(place(app, "/spec"), "has no `project`")
             .assuming(app.parent.is_none().then_some("it is applied as it is written"))

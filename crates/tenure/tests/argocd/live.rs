@@ -1,20 +1,23 @@
 //! Each test has a real Argo CD show the fault, and checks that tenure names it.
 
 use serde_json::{Value, json};
-use tenure_lab::{GitRepo, Lab, Run, wait_until, write_files};
+use tenure_lab::{GitRepo, Lab, Options, Run, application, wait_until, write_files};
 
 use crate::pieces::*;
 
 /// A repository and a namespace, whose name the test's Applications start with.
-struct Scene {
-    lab: &'static Lab,
+struct Scene<'l> {
+    lab: &'l Lab,
     repo: GitRepo,
     name: String,
 }
 
-impl Scene {
+impl<'l> Scene<'l> {
     fn new(prefix: &str) -> Self {
-        let lab = Lab::shared();
+        Self::on(Lab::shared(), prefix)
+    }
+
+    fn on(lab: &'l Lab, prefix: &str) -> Self {
         Self { lab, repo: lab.git_repo(prefix), name: lab.namespace(prefix) }
     }
 
@@ -31,6 +34,14 @@ impl Scene {
         let mut headlines: Vec<String> = own.map(|it| it.replace(&self.name, "X")).collect();
         headlines.sort();
         headlines
+    }
+
+    /// Writes a chart of these objects, and gives its directory.
+    fn chart(&self, name: &str, objects: &[Value]) -> String {
+        let dir = self.lab.scratch_dir("chart");
+        let about = format!("-- Chart.yaml --\napiVersion: v2\nname: {name}\nversion: 1.0.0");
+        write_files(&dir, &format!("{about}\n-- templates/all.yaml --\n{}", documents(objects)));
+        dir.display().to_string()
     }
 
     fn fails(&self, app: &Value, reason: &str) {
@@ -114,15 +125,8 @@ fn a_stray_mark_gets_a_releases_object_pruned() {
             &format!("{name}-{app}:/ConfigMap:{name}/{object}"),
         )
     };
-    let chart = lab.scratch_dir("chart");
-    let templates = documents(&[marked("held", "web"), marked("left", "gone")]);
-    write_files(
-        &chart,
-        &format!(
-            "-- Chart.yaml --\napiVersion: v2\nname: c\nversion: 1.0.0\n-- templates/a.yaml --\n{templates}"
-        ),
-    );
-    lab.helm(&["install", "r", &chart.to_string_lossy(), "-n", name]);
+    let chart = scene.chart("c", &[marked("held", "web"), marked("left", "gone")]);
+    lab.helm(&["install", "r", &chart, "-n", name]);
     lab.apply(name, &marked("exported", "web").to_string());
     wait_until("the Application to list three objects for pruning", || {
         app.refresh().get()["status"]["resources"].to_string().matches("requiresPruning").count()
@@ -170,11 +174,15 @@ fn argo_cd_refuses_what_is_reported_of_projects() {
     let allowed = within("allowed", config_map("a"));
     let kind = within("kind", object("v1", "Namespace", name));
     let outside = within("outside", config_map("b").at("/metadata/namespace", "default"));
+    let nowhere = within("nowhere", config_map("d")).at("/spec/destination/namespace", "");
     let lost = within("lost", config_map("c")).at("/spec/project", "nowhere");
     scene.repo.publish("Add the objects");
     scene.lab.create_app(&allowed).sync();
     scene.fails(&kind, "not permitted");
     scene.fails(&outside, "not permitted");
+    scene.lab.create_app(&nowhere).wait_until("to be refused its destination", |app| {
+        app["status"]["conditions"].to_string().contains("InvalidSpecError")
+    });
     scene.lab.create_app(&lost).wait_until("to miss its project", |app| {
         app["status"]["conditions"].to_string().contains("does not exist")
     });
@@ -182,6 +190,7 @@ fn argo_cd_refuses_what_is_reported_of_projects() {
         scene.finds(". --live", "project-violation"),
         [
             "error: nothing defines project nowhere, which Application X-lost uses",
+            "error: project X does not allow a destination with no namespace on https://kubernetes.default.svc for Application X-nowhere",
             "error: project X does not allow kind Namespace for Application X-kind",
             "error: project X does not allow objects in namespace default for Application X-outside",
         ]
@@ -204,5 +213,109 @@ fn waves_are_mended_within_an_application_but_not_across_two() {
     assert_eq!(
         scene.finds(". --live", "wave-order"),
         ["error: Application X-parent syncs Widget X/w before its CRD exists"]
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_release_of_argo_cd_that_an_application_takes_under_another_name() {
+    let scene = Scene::new("self");
+    let Scene { lab, name, .. } = &scene;
+    // A stand-in for the chart: the lab's own Argo CD must not be touched.
+    let chart = scene.chart("argo-cd", &[config_map("argocd-cm")]);
+    lab.publish_chart(&chart);
+    lab.helm(&["install", "argocd", &chart, "-n", name]);
+    let source =
+        json!({"repoURL": lab.charts_url(), "chart": "argo-cd", "targetRevision": "1.0.0"});
+    let app = lab.create_app(&application(name, source, name));
+    app.refresh();
+    assert_eq!(
+        scene.finds("--live", "self-management"),
+        ["error: Application X deploys Argo CD as release X, but it was installed as argocd"]
+    );
+    app.patch(json!({}).at("/spec/source/helm/releaseName", "argocd")).refresh();
+    assert_eq!(
+        scene.finds("--live", "self-management"),
+        ["error: Argo CD manages its own chart, which Helm release X/argocd still owns"]
+    );
+    assert_eq!(scene.finds("--live", "double-ownership"), QUIET);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_secret_that_is_no_longer_rendered_would_be_pruned() {
+    let scene = Scene::new("prune");
+    let app = scene.app("argo", &[config_map("a"), object("v1", "Secret", "argocd-secret")]);
+    scene.repo.publish("Add the Secret");
+    let app = scene.lab.create_app(&app);
+    app.sync();
+    scene.app("argo", &[config_map("a")]);
+    scene.repo.publish("Drop the Secret");
+    app.refresh();
+    assert_eq!(
+        scene.finds("--live", "self-management"),
+        ["warning: Application X-argo would prune Secret X/argocd-secret"]
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_parent_keeps_the_last_of_a_name_and_waits_for_no_child() {
+    let scene = Scene::new("twice");
+    let (lost, kept) =
+        (scene.app("lost", &[config_map("a")]), scene.app("kept", &[config_map("b")]));
+    let lost = lost.at("/metadata/name", kept["metadata"]["name"].clone());
+    let later = scene.app("later", &[config_map("c")]).wave(1);
+    let parent = scene.app("parent", &[lost, kept, later]);
+    scene.repo.write("parent.yaml", &parent.to_string()).publish("Add the Applications");
+    scene.lab.create_app(&parent).sync();
+
+    // The parent's sync has ended, though its first wave was never synced.
+    let kept = scene.lab.app(&format!("{}-kept", scene.name)).get();
+    assert_eq!(kept["spec"]["source"]["path"], "kept");
+    assert_ne!(kept["status"]["health"]["status"], "Healthy");
+    assert_eq!(
+        scene.finds(". --live", "duplicate-application"),
+        ["error: Application X-parent renders Application argocd/X-kept twice"]
+    );
+    assert_eq!(
+        scene.finds(". --live", "waves-dont-wait"),
+        ["warning: the waves of Application X-parent do not wait for its children"]
+    );
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn label_tracking_relabels_and_takes_what_bears_the_label() {
+    let lab = Lab::start(
+        Options::default().argocd_setting("application.resourceTrackingMethod", "label"),
+    );
+    let scene = Scene::on(&lab, "label");
+    let labels = |value: &str| json!({"app.kubernetes.io/instance": value});
+    let role = |name| object("rbac.authorization.k8s.io/v1", "ClusterRole", name);
+    let selectors = json!([{"matchLabels": labels("mon")}]);
+    let roles = [
+        role("part").at("/metadata/labels", labels("mon")),
+        role("whole").at("/aggregationRule/clusterRoleSelectors", selectors),
+    ];
+    let app = scene.app("mon", &roles);
+    scene.repo.publish("Add the roles");
+    let name = format!("{}-mon", scene.name);
+    lab.apply(&scene.name, &config_map("copy").at("/metadata/labels", labels(&name)).to_string());
+    let app = lab.create_app(&app);
+    app.sync();
+    assert_eq!(lab.get("default", "clusterrole/part")["metadata"]["labels"], labels(&name));
+    wait_until("the copy to be listed", || {
+        app.refresh().get().to_string().contains("requiresPruning")
+    });
+    assert_eq!(
+        lab.tenure(scene.repo.dir(), "check . --live -o json").headlines("tracking-collision"),
+        [
+            "error: label tracking hides ClusterRole part from ClusterRole whole".to_owned(),
+            format!(
+                "warning: Application {name} would prune ConfigMap {}/copy, which it never deployed",
+                scene.name
+            ),
+        ]
     );
 }
