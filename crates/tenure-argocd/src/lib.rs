@@ -1,4 +1,6 @@
-//! Works out what Argo CD Applications and ApplicationSets produce, without Argo CD.
+//! Works out what Argo CD Applications and ApplicationSets produce, from files or through its API.
+
+pub mod api;
 
 mod generate;
 mod merge;

@@ -17,6 +17,7 @@ pub use clusters::{Cluster, ClusterId, Clusters, Relation};
 pub use conflict::{Conflict, Settlement, find_conflicts};
 pub use owner::{Owner, OwnerId, Role};
 
+use crate::audit::AuditLog;
 use crate::code_owners::CodeOwners;
 use crate::config::Config;
 use crate::live::{LiveCluster, LiveObject, Release};
@@ -38,6 +39,7 @@ pub struct Estate {
     pub roots: Vec<Root>,
     pub live: Vec<Arc<LiveCluster>>,
     pub code_owners: CodeOwners,
+    pub audit: AuditLog,
     /// The same sources at the revision that a change starts from.
     pub base: Option<Box<Estate>>,
     pub blind_spots: Vec<BlindSpot>,

@@ -110,7 +110,7 @@ fn trigger(
     }
     match owner.system {
         _ if owner.handed_to.is_some() => None,
-        System::Terraform if ignores(estate, claim.owner, path) => None,
+        System::Terraform if terraform_ignores(estate, claim.owner, path) => None,
         System::Terraform | System::Helm if claim.release.is_some() => Some(Trigger::Upgrade),
         System::Terraform => Some(Trigger::Apply),
         System::ArgoCd | System::Flux | System::Eks | System::Controller => {
@@ -134,7 +134,7 @@ fn app_trigger(app: &App, object: &Object, body: &Value, path: &FieldPath) -> Op
 }
 
 /// Whether a typed resource's `ignore_changes` covers the field, which it spells in snake case.
-fn ignores(estate: &Estate, owner: OwnerId, path: &FieldPath) -> bool {
+pub(crate) fn terraform_ignores(estate: &Estate, owner: OwnerId, path: &FieldPath) -> bool {
     let words = |path: &FieldPath| -> Vec<String> {
         let keys = path.0.iter().filter_map(|step| match step {
             Step::Key(key) => {

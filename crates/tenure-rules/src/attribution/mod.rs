@@ -1,6 +1,7 @@
 //! Who wrote each field of a live object, and what would become of an edit by hand.
 
 mod fate;
+mod users;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -10,7 +11,10 @@ use tenure_model::FieldPath;
 use tenure_model::estate::{Estate, Object};
 use tenure_model::live::LiveObject;
 
+pub(crate) use fate::terraform_ignores;
 pub use fate::{Fate, Trigger, fate};
+pub use users::Users;
+pub(crate) use users::{writes_as, writes_to};
 pub use writer::{Writer, autoscaler_of, writer};
 
 /// The writers of each field that has any. A field may be a whole list or map.

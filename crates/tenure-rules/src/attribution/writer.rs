@@ -3,6 +3,8 @@ use tenure_model::System;
 use tenure_model::estate::{Claim, Estate, Object, Owner, OwnerId, Role};
 use tenure_model::live::{FieldManager, may_be_terraform};
 
+use super::{Users, writes_as, writes_to};
+
 /// Who is behind a field manager.
 #[derive(Clone, Debug)]
 pub struct Writer {
@@ -11,14 +13,27 @@ pub struct Writer {
     pub owner: Option<OwnerId>,
     pub manager: String,
     pub time: Option<Timestamp>,
+    /// Empty without an audit log.
+    pub users: Users,
+}
+
+impl Writer {
+    /// One that only the audit log knows of, since it left no manager behind.
+    pub(crate) fn from_log(system: System, name: &str) -> Self {
+        let who = Owner::new(system, name, "", Role::Native);
+        Self { who, owner: None, manager: String::new(), time: None, users: Users::default() }
+    }
 }
 
 pub fn writer(estate: &Estate, object: &Object, manager: &FieldManager) -> Writer {
+    let writes = writes_as(writes_to(estate, object.cluster, &object.id), manager);
+    let users = Users::of(estate, writes, estate.live_object(object).and_then(|live| live.created));
     let named = |who: Owner, owner| Writer {
         who,
         owner,
         manager: manager.name.clone(),
         time: manager.time,
+        users: users.clone(),
     };
     if manager.is_autoscaler() {
         let Some(autoscaler) = autoscaler_of(estate, object) else {
@@ -77,7 +92,7 @@ fn owner_behind(estate: &Estate, object: &Object, manager: &FieldManager) -> Opt
                 is_helm && manager.system() == System::Terraform
             }
             System::Terraform => match declared_manager(estate, claim.owner) {
-                Some(declared) => declared == manager.name,
+                Some(declared) => declared == manager.name && manager.subresource.is_empty(),
                 None => !is_helm && may_be_terraform(manager),
             },
             System::Helm | System::Flux | System::Eks => owner.system == manager.system(),

@@ -1,1 +1,0 @@
-//! Gathers the desired and live objects that drift compares.

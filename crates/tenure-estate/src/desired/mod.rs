@@ -1,0 +1,150 @@
+//! Gathers the desired and live objects that drift compares.
+
+mod application;
+mod checkout;
+mod recorded;
+mod served;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use tenure_argocd::api::{ApiError, Client};
+use tenure_cluster::{Bodies, Cluster};
+use tenure_model::drift::{Comparison, Comparisons, Desired};
+use tenure_model::estate::{ClusterId, Estate, Owner, OwnerId, Role};
+use tenure_model::terraform::Action;
+use tenure_model::{BlindSpot, Json, Manifest, System, secret};
+
+use crate::Reader;
+
+/// Where bodies come from.
+pub struct Access<'a> {
+    /// The clusters that the estate was read from.
+    pub clusters: &'a [Cluster],
+    /// The first choice for what an Application wants: see [`Client::from_environment`].
+    pub argocd: Result<Option<Client>, ApiError>,
+    /// The second: its checkouts, rendered at the revision that Argo CD compared.
+    pub reader: Option<&'a Reader>,
+}
+
+/// Every owner that can drift: live Applications, Helm releases, and Terraform resources that a
+/// state holds or a plan changes.
+pub fn owners(estate: &Estate) -> Vec<OwnerId> {
+    let can_drift = |id: &OwnerId| match estate.owner(*id).role {
+        Role::Application(index) => estate.apps[index].live.is_some(),
+        Role::Release => true,
+        Role::Resource { .. } => estate.owner(*id).handed_to.is_none(),
+        Role::ApplicationSet | Role::Marks | Role::Native => false,
+    };
+    (0..estate.owners.len()).map(OwnerId).filter(can_drift).collect()
+}
+
+/// Makes an owner of each resource that a plan has news of and that puts nothing in a cluster.
+pub fn add_cloud_owners(estate: &mut Estate) {
+    let known: HashSet<(usize, usize)> = (estate.owners.iter())
+        .filter_map(|owner| match owner.role {
+            Role::Resource { root, resource } => Some((root, resource)),
+            _ => None,
+        })
+        .collect();
+    for (root, holder) in estate.roots.iter().enumerate() {
+        let scope = crate::merge::root_scope(holder);
+        for (index, resource) in holder.resources.iter().enumerate() {
+            let Some(change) = resource.change.as_ref().filter(|_| !resource.is_data) else {
+                continue;
+            };
+            let has_news = change.action != Action::NoOp || change.drifted_from.is_some();
+            if has_news && !known.contains(&(root, index)) {
+                let role = Role::Resource { root, resource: index };
+                estate.owners.push(Owner {
+                    location: resource.code.as_ref().map(|code| code.location.clone()),
+                    ..Owner::new(System::Terraform, &resource.address, &scope, role)
+                });
+            }
+        }
+    }
+}
+
+/// The objects of some of [`owners`], as wanted and as they are now. It only reads.
+pub fn gather(estate: &Estate, owners: &[OwnerId], access: &Access<'_>) -> Result<Comparisons> {
+    let (apps, others): (Vec<OwnerId>, Vec<OwnerId>) =
+        owners.iter().partition(|&&owner| estate.app(owner).is_some());
+    let mut all = recorded(estate, &others);
+    let (apps, served) = application::gather(estate, &apps, access);
+    all.owners.extend(apps.owners);
+    all.blind_spots.extend(apps.blind_spots);
+
+    let bodies = fetch(estate, &all.owners, access.clusters)?;
+    all.blind_spots.extend(bodies.values().flat_map(|bodies| bodies.blind_spots.clone()));
+    for Comparison { owner, pairs } in &mut all.owners {
+        pairs.retain_mut(|pair| {
+            let Some(bodies) = bodies.get(&pair.cluster) else { return true };
+            pair.live = bodies.objects.get(&pair.id).cloned();
+            if let Some(seen) = served.get(&(*owner, pair.id.clone())) {
+                all.blind_spots.extend(served::unmask(pair, seen).err());
+            }
+            !bodies.unread.contains(&pair.id)
+        });
+    }
+    Ok(all)
+}
+
+/// What Helm's records and Terraform's state and plans want. The live side is left empty.
+pub(crate) fn recorded(estate: &Estate, owners: &[OwnerId]) -> Comparisons {
+    let mut all = Comparisons::default();
+    let releases = recorded::releases_by_owner(estate);
+    for &owner in owners {
+        match recorded::pairs(estate, owner, releases.get(&owner).copied()) {
+            Ok(pairs) => all.owners.push(Comparison { owner, pairs }),
+            Err(spot) => {
+                all.blind_spots.push(spot);
+                all.owners.push(Comparison { owner, pairs: Vec::new() });
+            }
+        }
+    }
+    all
+}
+
+fn fetch(
+    estate: &Estate,
+    comparisons: &[Comparison],
+    clusters: &[Cluster],
+) -> Result<BTreeMap<ClusterId, Bodies>> {
+    let mut wanted = BTreeMap::<ClusterId, Vec<_>>::new();
+    for pair in comparisons.iter().flat_map(|comparison| &comparison.pairs) {
+        let version = pair.manifest().map_or("", |manifest| manifest.body["apiVersion"].text());
+        wanted.entry(pair.cluster).or_default().push((pair.id.clone(), version.to_owned()));
+    }
+    let mut bodies = BTreeMap::new();
+    for (id, objects) in wanted {
+        if let Some(cluster) = connection(estate, id, clusters) {
+            bodies.insert(id, cluster.bodies(&objects)?);
+        }
+    }
+    Ok(bodies)
+}
+
+fn connection<'c>(estate: &Estate, id: ClusterId, clusters: &'c [Cluster]) -> Option<&'c Cluster> {
+    let live = estate.live_cluster(id)?;
+    clusters.iter().find(|cluster| cluster.context() == live.context)
+}
+
+fn masked(manifest: &Manifest) -> Desired {
+    let mut manifest = manifest.clone();
+    if manifest.id.is("", "Secret") {
+        secret::mask(Arc::make_mut(&mut manifest.body));
+    }
+    Desired::Body(manifest)
+}
+
+fn unread_cluster(estate: &Estate, owner: OwnerId, cluster: ClusterId) -> BlindSpot {
+    BlindSpot::new(
+        estate.owner(owner).to_string(),
+        format!(
+            "its cluster, {}, is not known to be one that was read",
+            estate.clusters.name(cluster)
+        ),
+        "add that cluster with --context, or say which context it is in tenure.toml",
+    )
+}

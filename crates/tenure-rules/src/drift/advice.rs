@@ -1,0 +1,135 @@
+//! What happens to a difference if nobody acts, and what to do about it.
+
+use tenure_model::estate::{Estate, OwnerId, Role};
+use tenure_model::{ObjectId, words};
+
+use super::Cause::{self, *};
+use super::defaults::is_built_in;
+use super::tool::{Argo, Kind, Tool};
+
+#[derive(Clone, Copy)]
+pub(super) struct Case {
+    pub(super) cause: Cause,
+    /// Only the live object has the field.
+    pub(super) is_added: bool,
+    pub(super) is_ignored: bool,
+    pub(super) hidden: bool,
+}
+
+/// The owner as the writing commands take it.
+pub(super) fn subject(estate: &Estate, owner: OwnerId) -> String {
+    let owner = estate.owner(owner);
+    match owner.name.split_once('/').filter(|_| owner.role == Role::Release) {
+        Some((namespace, name)) => format!("release/{name} -n {namespace}"),
+        None => words::shell_word(&owner.name),
+    }
+}
+
+pub(super) fn next(tool: &Tool<'_>, id: &ObjectId, case: Case) -> &'static str {
+    let stays = "it stays until the object is recreated, and is lost then";
+    match &tool.kind {
+        Kind::Argo(argo) => after_sync(argo, id, case).unwrap_or(stays),
+        Kind::Release(_) if case.is_added => stays,
+        Kind::Release(_) => match case.cause {
+            Missing => "Helm and Terraform do not notice; the next upgrade creates it again",
+            Webhook => "it stays, since every upgrade is changed in the same way",
+            _ if !is_built_in(&id.group) => {
+                "Helm and Terraform do not notice; Helm 3 leaves it until the chart changes that field, and Helm 4 fails on the conflict"
+            }
+            _ => {
+                "Helm and Terraform do not notice; the next upgrade overwrites it, or fails on the conflict under server-side apply"
+            }
+        },
+        _ if case.is_ignored || (case.is_added && case.hidden) => stays,
+        _ => match case.cause {
+            Missing => "the next apply creates it again",
+            GitChanged => "the next apply makes the change",
+            Webhook => "every plan shows it, and no apply ends it",
+            _ if tool.resource_type() == "kubernetes_manifest" => {
+                "the next apply fails on the conflict, or overwrites it if force_conflicts is set"
+            }
+            _ => "the next apply overwrites it",
+        },
+    }
+}
+
+/// `None` when no sync touches the field.
+fn after_sync(argo: &Argo<'_>, id: &ObjectId, case: Case) -> Option<&'static str> {
+    let app = argo.app;
+    let has_failed = ["Failed", "Error"]
+        .iter()
+        .any(|phase| app.manifest.body["status"]["operationState"]["phase"] == *phase);
+    let heals = app.self_heal() && !case.hidden && !has_failed;
+    let is_due = app.auto_sync() && !argo.syncs.is_current(id) && !case.hidden && !has_failed;
+    Some(match case.cause {
+        _ if case.is_added && case.hidden => return None,
+        _ if case.is_ignored && app.has_sync_option("RespectIgnoreDifferences=true") => {
+            return None;
+        }
+        _ if case.is_ignored => "the next sync overwrites it, although no diff shows it",
+        Extraneous if app.prunes() => {
+            "the automatic sync deletes it, unless the object forbids pruning"
+        }
+        Extraneous => "it stays until somebody syncs with pruning",
+        Webhook if case.hidden => "it stays, since every sync is changed in the same way",
+        UnstableRender if heals => "self-heal replaces the value whenever Argo CD renders afresh",
+        UnstableRender => "each sync after a fresh render replaces the value",
+        Webhook | ServerDefault | Equivalent if heals => {
+            "self-heal keeps syncing, and no sync ends it"
+        }
+        Webhook | ServerDefault | Equivalent => {
+            "the Application stays OutOfSync, and no sync ends it"
+        }
+        Controller | OtherOwner if heals => {
+            "self-heal and the other writer keep overwriting each other"
+        }
+        GitChanged | Missing if is_due => {
+            "the automatic sync applies it, unless a sync window holds that back"
+        }
+        GitChanged => "nothing, until somebody syncs",
+        _ if heals => "self-heal undoes it within moments, unless a sync window holds that back",
+        _ if app.auto_sync() => "it lasts until the next commit is synced",
+        _ => "it lasts until somebody syncs",
+    })
+}
+
+pub(super) fn remedy(tool: &Tool<'_>, case: Case) -> &'static str {
+    let is_argo = tool.argo().is_some();
+    match case.cause {
+        ManualEdit if case.is_added && is_argo => {
+            "declare it with `tenure resolve NAME --keep`, or remove it with `tenure resolve NAME --restore --remove-added`"
+        }
+        ManualEdit if case.is_added && case.hidden => "declare it, or remove it with kubectl",
+        ManualEdit if case.is_ignored => {
+            "put the value back by hand, or narrow the ignore rule to the controller that it is meant for"
+        }
+        ManualEdit => {
+            "undo it with `tenure resolve NAME --restore`, or declare it with `tenure resolve NAME --keep`"
+        }
+        Controller => "give the field to its controller: `tenure resolve NAME --delegate`",
+        Webhook => {
+            "declare the value that the webhook sets, exempt the object from it, or run `tenure resolve NAME --delegate`"
+        }
+        OtherOwner => "keep one owner: `tenure check --live` says how",
+        StaleManager => "declare the field if it is needed, and else remove it with kubectl",
+        GitChanged if case.is_added && case.hidden => {
+            "remove the key with kubectl, and declare keys under `data`, where removal works"
+        }
+        GitChanged | Missing if is_argo => "sync it: `tenure resolve NAME --restore`",
+        GitChanged => "apply the plan",
+        Missing => "create it again with `tenure resolve NAME --restore`, or stop declaring it",
+        Extraneous => {
+            "sync with pruning if it should go; else declare it again, or remove its tracking mark"
+        }
+        UnstableRender => "give the chart a fixed value or an existing Secret",
+        ServerDefault => {
+            "declare the value, or annotate the Application with argocd.argoproj.io/compare-options: ServerSideDiff=true"
+        }
+        Equivalent => {
+            "write it as the cluster has it, or leave it out where the cluster has nothing"
+        }
+        Unknown => {
+            "`tenure who` shows the object's writers and --audit-log their users; `tenure resolve NAME --restore` applies it again"
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The differences of one object: which are reported, and how they are shown.
+
+use std::cell::LazyCell;
+
+use serde_json::Value;
+use tenure_model::drift::{Desired, Pair};
+use tenure_model::estate::Estate;
+use tenure_model::secret::{HIDDEN, Redactor};
+use tenure_model::{FieldPath, System, unknown};
+
+use super::cause::{Rank, Verdict};
+use super::defaults::{is_bookkeeping, is_default};
+use super::diff::{self, Change, Delta};
+use super::subject::{Party, Subject};
+use super::tool::{Kind, Tool};
+use super::{Cause, Difference, Side, advice};
+use crate::attribution::{Users, Writer, writes_to};
+
+const COMPARE_OPTIONS: &str = "argocd.argoproj.io/compare-options";
+
+struct Reporter<'a> {
+    estate: &'a Estate,
+    tool: &'a Tool<'a>,
+    pair: &'a Pair,
+    redactor: &'a Redactor,
+}
+
+pub(super) fn differences(
+    estate: &Estate,
+    tool: &Tool<'_>,
+    pair: &Pair,
+    redactor: &Redactor,
+) -> Vec<Difference> {
+    let reporter = Reporter { estate, tool, pair, redactor };
+    let live = pair.live.as_ref().and_then(|live| Some((live, live.body.as_deref()?)));
+    let subject = |live| Subject::new(estate, tool, pair, live);
+    match (&pair.desired, live) {
+        (Desired::Gone, None) => Vec::new(),
+        (Desired::Gone, Some(live)) => Vec::from_iter(reporter.extraneous(&subject(live))),
+        (_, None) => Vec::from_iter(reporter.missing()),
+        (Desired::Unread, Some(live)) => reporter.without_desired(&subject(live)),
+        (Desired::Body(manifest), Some(live)) => {
+            let deltas = reporter.deltas(&manifest.body, live.1);
+            if deltas.is_empty() && !reporter.is_out_of_sync() {
+                return Vec::new();
+            }
+            let subject = subject(live);
+            let found = reporter.fields(&subject, &manifest.body, deltas);
+            reporter.with_an_explanation(&subject, found)
+        }
+    }
+}
+
+impl Reporter<'_> {
+    fn is_out_of_sync(&self) -> bool {
+        self.tool.is_out_of_sync(&self.pair.id)
+    }
+
+    /// Without what cannot matter, so that a healthy object's managers are never parsed.
+    fn deltas<'v>(&self, desired: &'v Value, live: &'v Value) -> Vec<Delta<'v>> {
+        let mut deltas = diff::objects(desired, live);
+        let is_out_of_sync = self.is_out_of_sync();
+        // Helm writes its own name over whatever a chart says.
+        let is_helms = |path: &FieldPath| self.tool.is_release() && is_bookkeeping(path);
+        deltas.retain(|delta| match (delta.change, delta.live) {
+            (Change::Added, _) if is_bookkeeping(&delta.path) => false,
+            (Change::Added, Some(value)) => is_out_of_sync || !is_default(&delta.path, value),
+            (Change::Respelled | Change::Reordered, _) => is_out_of_sync,
+            _ => !is_helms(&delta.path),
+        });
+        deltas
+    }
+
+    fn fields(
+        &self,
+        subject: &Subject<'_>,
+        desired: &Value,
+        deltas: Vec<Delta<'_>>,
+    ) -> Vec<Difference> {
+        let judge = |delta| subject.judge(&delta, desired).map(|verdict| (delta, verdict));
+        let mut judged: Vec<_> = deltas.into_iter().filter_map(judge).collect();
+        let ranks = judged.iter().map(|(_, verdict)| verdict.rank);
+        let explanation = ranks.filter(|rank| *rank != Rank::Hidden).min();
+        let explanation = explanation.filter(|_| self.is_out_of_sync());
+        judged.retain(|(_, v)| v.rank <= Rank::Hidden || Some(v.rank) == explanation);
+
+        let shown =
+            [desired, subject.body].map(|body| LazyCell::new(|| self.redactor.object(body)));
+        let side = |value: Option<&Value>, path: &FieldPath, shown: &Value| {
+            let (path, value) = (path.clone(), value?.clone());
+            Some(Side { shown: path.get(shown).cloned().unwrap_or(HIDDEN.into()), path, value })
+        };
+        let difference = |(delta, verdict): (Delta<'_>, Verdict)| {
+            let is_ignored = subject.is_ignored(&delta, desired);
+            let mut difference = self.difference(verdict, Some(delta.change), is_ignored);
+            if delta.desired.is_some() {
+                difference.location =
+                    difference.location.map(|at| at.at(delta.desired_path.clone()));
+            }
+            Difference {
+                desired: side(delta.desired, &delta.desired_path, &shown[0]),
+                live: side(delta.live, &delta.path, &shown[1]),
+                path: delta.path,
+                ..difference
+            }
+        };
+        judged.into_iter().map(difference).collect()
+    }
+
+    /// Whatever Argo CD calls OutOfSync gets an answer, if only that the reason is not known.
+    fn with_an_explanation(
+        &self,
+        subject: &Subject<'_>,
+        mut found: Vec<Difference>,
+    ) -> Vec<Difference> {
+        if self.is_out_of_sync() && found.iter().all(|difference| difference.hidden) {
+            let verdict = match self.pair.desired {
+                Desired::Unread if !self.tool.is_current(&self.pair.id) => {
+                    subject.declaration_changed()
+                }
+                Desired::Unread => Verdict::new(
+                    Cause::Unknown,
+                    "it is OutOfSync, and what is desired was not read",
+                ),
+                _ => Verdict::new(
+                    Cause::Unknown,
+                    "it is OutOfSync although no declared field differs now; Argo CD may not have compared it since it changed",
+                ),
+            };
+            found.push(self.difference(verdict, None, false));
+        }
+        found
+    }
+
+    /// Compares with what Argo CD last applied, or else lists what others have written since.
+    fn without_desired(&self, subject: &Subject<'_>) -> Vec<Difference> {
+        if let Some(applied) = &subject.applied {
+            let found = self.fields(subject, applied, self.deltas(applied, subject.body));
+            let is_harmless =
+                |d: &Difference| matches!(d.cause, Cause::Equivalent | Cause::ServerDefault);
+            let is_current = self.tool.is_current(&self.pair.id);
+            let found = found.into_iter().filter(|d| is_current || !is_harmless(d));
+            return self.with_an_explanation(subject, found.collect());
+        }
+        let shown = self.redactor.object(subject.body);
+        let unread = Value::from(unknown::stand_in("unread"));
+        let mut found = Vec::new();
+        for hand in &subject.hands {
+            let counts = hand.party == Party::Person
+                || (self.is_out_of_sync()
+                    && (hand.party == Party::Rival || hand.manager.is_autoscaler()));
+            for path in hand.paths.iter().filter(|path| counts && !is_bookkeeping(path)) {
+                let Some(value) = path.get(subject.body) else { continue };
+                if is_default(path, value) && hand.manager.subresource.is_empty() {
+                    continue;
+                }
+                let side = |value: &Value, shown: Value| Side {
+                    path: path.clone(),
+                    value: value.clone(),
+                    shown,
+                };
+                found.push(Difference {
+                    path: path.clone(),
+                    desired: Some(side(&unread, unread.clone())),
+                    live: Some(side(value, path.get(&shown).cloned().unwrap_or(HIDDEN.into()))),
+                    ..self.difference(
+                        subject.overwritten_by(hand, false),
+                        Some(Change::Changed),
+                        false,
+                    )
+                });
+            }
+        }
+        self.with_an_explanation(subject, found)
+    }
+
+    fn missing(&self) -> Option<Difference> {
+        let (estate, pair) = (self.estate, self.pair);
+        // A finished Job may clean itself up, which only Argo CD holds against it.
+        let expires =
+            pair.manifest().is_some_and(|m| m.body["spec"]["ttlSecondsAfterFinished"].is_number());
+        if expires && !self.is_out_of_sync() {
+            return None;
+        }
+        let deletions =
+            writes_to(estate, pair.cluster, &pair.id).iter().filter(|write| write.deletes);
+        let deletion = deletions.max_by_key(|write| write.time);
+        let why = match &self.tool.kind {
+            _ if deletion.is_some() => "it was deleted",
+            _ if expires => "the Job deletes itself when it has finished",
+            Kind::Argo(argo) if argo.syncs.applied_to(&pair.id).is_none() => {
+                "it has never been synced"
+            }
+            Kind::Argo(argo) if !argo.syncs.is_current(&pair.id) && pair.previous.is_none() => {
+                "it does not exist, and the source has changed since the last sync"
+            }
+            _ => "it was applied, and no longer exists",
+        };
+        let writer = deletion.map(|write| {
+            let system = if write.is_by_person() { System::Human } else { System::Controller };
+            let users = Users { candidates: vec![write.user.clone()], complete: true };
+            Writer { time: Some(write.time), users, ..Writer::from_log(system, &write.manager) }
+        });
+        Some(self.difference(Verdict { writer, ..Verdict::new(Cause::Missing, why) }, None, false))
+    }
+
+    fn extraneous(&self, subject: &Subject<'_>) -> Option<Difference> {
+        let options = subject.live.annotation(COMPARE_OPTIONS).unwrap_or_default();
+        let why = match subject.last_own_write() {
+            _ if options.contains("IgnoreExtraneous") => return None,
+            Some(_) => "the source no longer has it",
+            None => {
+                "it bears the Application's mark, but Argo CD never applied it: the mark was copied"
+            }
+        };
+        Some(self.difference(Verdict::new(Cause::Extraneous, why), None, false))
+    }
+
+    /// `change` is `None` for the whole object.
+    fn difference(&self, verdict: Verdict, change: Option<Change>, is_ignored: bool) -> Difference {
+        let Verdict { cause, why, writer, rank } = verdict;
+        let hidden = match self.tool.kind {
+            // Argo CD's status may be a moment behind the disappearance of an object.
+            Kind::Argo(_) => change.is_some() && (rank == Rank::Hidden || !self.is_out_of_sync()),
+            Kind::Terraform(_) if is_ignored => true,
+            Kind::Terraform(_) if self.tool.is_translated() => false,
+            // Its plan shows a fingerprint, and no field.
+            Kind::Terraform(_) if self.tool.resource_type() == "kubectl_manifest" => {
+                change.is_some()
+            }
+            Kind::Terraform(_) => rank == Rank::Hidden,
+            Kind::Release(_) | Kind::Other => true,
+        };
+        let is_added = change == Some(Change::Added);
+        let case = advice::Case { cause, is_added, is_ignored, hidden };
+        let declared = self.pair.manifest().and_then(|manifest| manifest.location.clone());
+        Difference {
+            owner: self.tool.owner,
+            cluster: Some(self.pair.cluster),
+            object: self.pair.id.clone(),
+            path: FieldPath::default(),
+            desired: None,
+            live: None,
+            cause,
+            why,
+            writer,
+            hidden,
+            next: advice::next(self.tool, &self.pair.id, case),
+            remedy: advice::remedy(self.tool, case),
+            location: declared.or_else(|| self.estate.owner(self.tool.owner).location.clone()),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What an owner's tool has applied, shows and overlooks.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use tenure_model::argocd::{Application, IgnoreRule};
+use tenure_model::drift::{Comparison, Syncs};
+use tenure_model::estate::{Estate, OwnerId};
+use tenure_model::live::Release;
+use tenure_model::terraform::{Action, Resource};
+use tenure_model::{FieldPath, Json, ObjectId, Step};
+
+use crate::attribution::terraform_ignores;
+
+pub(super) struct Tool<'e> {
+    pub(super) owner: OwnerId,
+    pub(super) kind: Kind<'e>,
+}
+
+pub(super) enum Kind<'e> {
+    Argo(Box<Argo<'e>>),
+    Release(&'e Release),
+    Terraform(&'e Resource),
+    /// An owner with nothing to compare.
+    Other,
+}
+
+pub(super) struct Argo<'e> {
+    pub(super) app: &'e Application,
+    pub(super) syncs: Syncs<'e>,
+    pub(super) rules: Vec<IgnoreRule>,
+    pub(super) instance_label: &'e str,
+    statuses: HashMap<ObjectId, String>,
+}
+
+impl<'e> Tool<'e> {
+    pub(super) fn of(estate: &'e Estate, comparison: &Comparison) -> Self {
+        let owner = comparison.owner;
+        let argo = || {
+            let app = estate.app(owner)?;
+            let live = app.live.as_ref()?;
+            let statuses = live.resources().into_iter().map(|entry| (entry.id, entry.status));
+            Some(Kind::Argo(Box::new(Argo {
+                app: live,
+                syncs: Syncs::of(live),
+                rules: [live.ignore_rules(), app.settings.ignore_rules()].concat(),
+                instance_label: &app.settings.instance_label,
+                statuses: statuses.collect(),
+            })))
+        };
+        let release = || {
+            let release = estate.claims_of(owner).find_map(|(_, claim)| claim.release)?;
+            estate.record(&estate.releases[release]).map(Kind::Release)
+        };
+        let resource = || estate.resource(owner).map(|(_, resource)| Kind::Terraform(resource));
+        Self { owner, kind: argo().or_else(release).or_else(resource).unwrap_or(Kind::Other) }
+    }
+
+    pub(super) fn argo(&self) -> Option<&Argo<'e>> {
+        match &self.kind {
+            Kind::Argo(argo) => Some(argo),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_release(&self) -> bool {
+        matches!(self.kind, Kind::Release(_))
+    }
+
+    pub(super) fn resource_type(&self) -> &str {
+        match self.kind {
+            Kind::Terraform(resource) => &resource.type_name,
+            _ => "",
+        }
+    }
+
+    /// Whether this is a resource that spells its object in blocks, which tenure translates.
+    pub(super) fn is_translated(&self) -> bool {
+        !self.resource_type().is_empty() && !self.resource_type().ends_with("_manifest")
+    }
+
+    pub(super) fn is_out_of_sync(&self, id: &ObjectId) -> bool {
+        self.argo().is_some_and(|argo| argo.statuses.get(id).is_some_and(|s| s == "OutOfSync"))
+    }
+
+    /// Whether what is desired now is what the tool last applied to the object.
+    pub(super) fn is_current(&self, id: &ObjectId) -> bool {
+        match &self.kind {
+            Kind::Argo(argo) => argo.syncs.is_current(id),
+            Kind::Terraform(resource) => resource.change.as_ref().is_none_or(|change| {
+                change.action == Action::NoOp || change.drifted_from.as_ref() == Some(&change.after)
+            }),
+            Kind::Release(_) | Kind::Other => true,
+        }
+    }
+
+    /// Whether Terraform has been told to leave a field alone.
+    pub(super) fn terraform_ignores(&self, estate: &Estate, path: &FieldPath) -> bool {
+        let Kind::Terraform(resource) = self.kind else { return false };
+        let state = resource.state.as_ref().unwrap_or(&Value::Null);
+        let words = path.0.iter().map(|step| match step {
+            Step::Key(key) => format!("{key}."),
+            Step::Index(index) => format!("{index}."),
+        });
+        let dotted: String = words.collect();
+        let listed = ["computed_fields", "ignore_fields"].iter().flat_map(|key| state[key].items());
+        let mut listed = listed.map(|rule| rule.text().replace('[', ".").replace([']', '"'], ""));
+        listed.any(|rule| dotted.starts_with(&format!("{rule}.")))
+            || terraform_ignores(estate, self.owner, path)
+    }
+}
+
+impl Argo<'_> {
+    /// Whether two renders of one revision can differ.
+    pub(super) fn runs_templates(&self) -> bool {
+        let status = &self.app.manifest.body["status"];
+        let mut types = status["sourceTypes"].items().iter().chain([&status["sourceType"]]);
+        types.any(|name| name == "Helm" || name == "Plugin")
+    }
+}
