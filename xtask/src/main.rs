@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod generate;
 mod test;
 mod toolset;
 
@@ -16,6 +17,8 @@ enum Task {
     Test(test::Arguments),
     /// Time tenure beside what people would run in its place.
     Bench(bench::Arguments),
+    /// Write the reference pages and schemas under docs/.
+    Generate(generate::Arguments),
     /// Install the pinned programs if need be, and print their directory.
     Tools(toolset::Toolset),
     #[command(hide = true)]
@@ -27,6 +30,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(arguments) => test::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments, |table| println!("{table}")),
+        Task::Generate(arguments) => generate::run(&arguments),
         Task::Tools(toolset) => {
             toolset.install().map(|prefix| println!("{}", prefix.join("bin").display()))
         }

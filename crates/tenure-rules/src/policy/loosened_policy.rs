@@ -1,6 +1,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use tenure_model::config::Config;
+use tenure_model::config::handoff::Handoff;
 use tenure_model::config::policy::{Level, Waiver};
 use tenure_model::estate::Estate;
 use tenure_model::{FieldPath, Finding, Location, Severity};
@@ -8,7 +9,7 @@ use tenure_model::{FieldPath, Finding, Location, Severity};
 use super::waivers::{Entry, entries};
 use crate::Rule;
 
-pub(super) const NAME: &str = "loosened-policy";
+pub const NAME: &str = "loosened-policy";
 
 pub(super) const RULE: Rule = Rule {
     name: NAME,
@@ -17,7 +18,7 @@ pub(super) const RULE: Rule = Rule {
 `tenure check --base` judges a change by the `tenure.toml` and the comments that the change itself \
 brings. So that it cannot quietly excuse itself, each of these is a warning: a waiver that is new, \
 wider or holds for longer; a lowered level; a new `exclude` pattern; a looser contract; clusters \
-that are newly told apart.
+that are newly told apart; a handoff, which lets two owners overlap for a while.
 
 This rule cannot be waived, and its level cannot be changed.",
     before: "\
@@ -43,8 +44,8 @@ is merged.",
 fn check(estate: &Estate) -> Vec<Finding> {
     let Some(base) = &estate.base else { return Vec::new() };
     let (now, before) = (&estate.config, &base.config);
-    [waivers(estate, base), levels(now, before), exclusions(now, before), clusters(now, before)]
-        .concat()
+    let settings = [levels, exclusions, clusters, handoffs].map(|compare| compare(now, before));
+    waivers(estate, base).into_iter().chain(settings.into_iter().flatten()).collect()
 }
 
 fn finding(clause: &str, location: Option<Location>) -> Finding {
@@ -130,6 +131,21 @@ fn clusters(now: &Config, before: &Config) -> Vec<Finding> {
         .map(|(index, cluster)| {
             let clause = format!("sets more apart as cluster {}", cluster.name);
             finding(&clause, now.location(&setting("cluster").index(index)))
+        })
+        .collect()
+}
+
+fn handoffs(now: &Config, before: &Config) -> Vec<Finding> {
+    let covered = |new: &Handoff, old: &Handoff| {
+        (&new.subject, &new.to, &new.root) == (&old.subject, &old.to, &old.root)
+            && new.expires <= old.expires
+    };
+    let is_new = |new: &Handoff| !before.handoff.iter().any(|old| covered(new, old));
+    let entries = now.handoff.iter().enumerate().filter(|(_, handoff)| is_new(handoff));
+    entries
+        .map(|(index, Handoff { subject, expires, .. })| {
+            let clause = format!("lets {subject} have two owners until {expires}");
+            finding(&clause, now.location(&setting("handoff").index(index)))
         })
         .collect()
 }

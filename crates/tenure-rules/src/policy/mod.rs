@@ -15,6 +15,7 @@ use tenure_model::{FieldPath, Finding, Location};
 pub use baseline::waivers_for;
 pub use identity::fingerprint;
 pub(crate) use identity::keep_new;
+pub use loosened_policy::NAME as LOOSENED_POLICY;
 
 use crate::{Rule, find_rule};
 use waivers::Waivers;
@@ -38,7 +39,7 @@ pub fn validate(config: &Config) -> Result<(), (Option<Location>, String)> {
     let top = FieldPath::default();
     for name in config.rules.keys() {
         let adjustable = find_rule(name).and_then(|rule| match rule.name {
-            name @ loosened_policy::NAME => Err(format!("the level of {name} cannot be changed")),
+            name @ LOOSENED_POLICY => Err(format!("the level of {name} cannot be changed")),
             _ => Ok(()),
         });
         adjustable.map_err(|why| (config.location(&top.key("rules").key(name)), why))?;
@@ -59,8 +60,7 @@ fn waivable(name: &str) -> Result<(), String> {
 
 /// Runs the rules on one estate under its own levels and waivers.
 pub(crate) fn apply(estate: &Estate, rules: &[&Rule]) -> Judgement {
-    let level =
-        |name: &str| estate.config.rules.get(name).filter(|_| name != loosened_policy::NAME);
+    let level = |name: &str| estate.config.rules.get(name).filter(|_| name != LOOSENED_POLICY);
     let is_on = |rule: &&Rule| level(rule.name).is_none_or(|level| level.severity().is_some());
     let on: Vec<&Rule> = rules.iter().copied().filter(is_on).collect();
     let named = |rule: &Rule, finding: Finding| {

@@ -42,6 +42,7 @@ const PRIVATE_FIELDS: &[&str] = &[
     "data",
     "stringData",
 ];
+const LEVELS: &[&str] = &["off", "note", "warning", "error"];
 const MAX_SHOWN: usize = 160;
 
 pub(crate) struct Excerpt {
@@ -67,6 +68,7 @@ impl Excerpts {
         let mut excerpt = Excerpt { file: file_name(location), line: location.line, shown: None };
         let Some(text) = self.text(&location.file) else { return excerpt };
         let is_code = tenure_terraform::code::is_source_file(&location.file);
+        let is_toml = location.file.extension().is_some_and(|end| end == "toml");
         let span =
             location.field.as_ref().and_then(|field| locate(&text, is_code, location.line, field));
         excerpt.line = span.map_or(location.line, |span| span.line);
@@ -76,9 +78,12 @@ impl Excerpts {
         let line = text.lines().nth((excerpt.line as usize).saturating_sub(1));
         // Masking would move the underline, and a line that needs it is better left out.
         excerpt.shown = line
-            .and_then(
-                |line| if is_code { code_line(line, private) } else { yaml_line(line, private) },
-            )
+            .and_then(|line| match waiver_line(line) {
+                Some(shown) => Some(shown),
+                None if is_toml => toml_line(line),
+                None if is_code => code_line(line, private),
+                None => yaml_line(line, private),
+            })
             .filter(|(shown, _)| shown.len() <= MAX_SHOWN && self.redactor.text(shown) == *shown);
         excerpt
     }
@@ -98,6 +103,27 @@ fn locate(text: &str, is_code: bool, line: u32, field: &FieldPath) -> Option<Spa
         tenure_terraform::code::locate(text, line, field)
     } else {
         tenure_manifest::yaml::locate(text, line, field)
+    }
+}
+
+/// A line that holds nothing but a waiver, up to its reason.
+fn waiver_line(line: &str) -> Option<(String, Range<usize>)> {
+    let start = line.len() - line.trim_start().trim_start_matches(['#', '/', ' ']).len();
+    let rest = line[start..].strip_prefix("tenure: waive")?;
+    let end = line.len() - rest.len() + rest.find(':').unwrap_or(rest.trim_end().len());
+    Some((line[..end].to_owned(), start..end))
+}
+
+/// A table's header, or a setting. Only a level is shown, since `vars` may be secret.
+fn toml_line(line: &str) -> Option<(String, Range<usize>)> {
+    let line = line.split(" #").next()?.trim_end();
+    let start = line.len() - line.trim_start().len();
+    match line.split_once('=') {
+        Some((key, value)) if !LEVELS.contains(&value.trim().trim_matches(['"', '\''])) => {
+            entry(line, start..key.trim_end().len().max(start), key.len() + 1, true)
+        }
+        None if !line[start..].starts_with('[') => None,
+        _ => Some((line.to_owned(), start..line.len())),
     }
 }
 

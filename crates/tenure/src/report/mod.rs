@@ -1,8 +1,14 @@
-//! Turns results into output. The files here select and arrange; each folder is one format.
+//! Turns results into output. The files here select and arrange; each folder is one format,
+//! as are `github` and `sarif`.
 
+pub(crate) mod check;
 pub(crate) mod excerpt;
+pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod map;
+pub(crate) mod markdown;
+pub(crate) mod rule_page;
+pub(crate) mod sarif;
 pub(crate) mod text;
 pub(crate) mod who;
 
@@ -11,6 +17,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result};
 use tenure_model::secret;
 
+/// The formats of a command that has no others.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
     Text,
@@ -27,8 +34,12 @@ pub(crate) fn print(output: &str) -> Result<()> {
 }
 
 pub(crate) fn print_error(error: &anyhow::Error) {
-    let message = secret::redact(&format!("{error:#}"), &[]);
-    let style = text::style::ERROR;
+    tell(text::style::ERROR, "error", &secret::redact(&format!("{error:#}"), &[]));
+}
+
+/// Says something on stderr, beside the result.
+pub(crate) fn tell(style: anstyle::Style, word: &str, message: &str) {
+    let message = text::style::lines(message);
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {}", text::style::lines(&message));
+    let _ = writeln!(anstream::stderr(), "{style}{word}{style:#}: {message}");
 }

@@ -2,16 +2,18 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tenure_model::Severity;
-use tenure_model::estate::Estate;
-use tenure_model::secret::Redactor;
 
 use super::{Object, Owner, document};
-use crate::report::excerpt::Excerpts;
+use crate::report::check::{CheckReport, Entry};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Check<'e> {
     /// The most severe first, notes included.
     findings: Vec<Finding<'e>>,
+    /// How many findings are left out because a waiver covers them.
+    waived: usize,
+    /// How many are left out because the `--base` has them too.
+    existing: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -27,7 +29,10 @@ struct Finding<'e> {
     assumptions: Vec<String>,
     /// What will happen, and other facts.
     notes: Vec<String>,
+    /// What to do.
     help: String,
+    /// Whether `--fix` has an edit for it.
+    fixable: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -37,27 +42,30 @@ struct Place {
     label: String,
 }
 
-pub(crate) fn check(estate: &Estate, findings: &[tenure_model::Finding]) -> Result<String> {
-    let (redactor, excerpts) = (Redactor::new(&estate.sensitive), Excerpts::new(&estate.sensitive));
-    let texts = |texts: &[String]| texts.iter().map(|text| redactor.text(text)).collect();
-    let place = |label: &tenure_model::Label| {
-        let excerpt = excerpts.of(&label.location);
-        Place { file: excerpt.file, line: excerpt.line, label: redactor.text(&label.text) }
-    };
-    let findings = findings.iter().map(|finding| Finding {
-        rule: finding.rule,
-        severity: finding.severity,
-        message: redactor.text(&finding.message),
-        objects: finding
-            .objects
-            .iter()
-            .map(|(cluster, id)| Object::new(estate, *cluster, id))
-            .collect(),
-        owners: Owner::all(estate, &finding.owners),
-        locations: finding.labels.iter().map(place).collect(),
-        assumptions: texts(&finding.assumptions),
-        notes: texts(&finding.notes),
-        help: redactor.text(&finding.help),
+pub(crate) fn check(report: &CheckReport) -> Result<String> {
+    let CheckReport { estate, judgement, .. } = *report;
+    let findings = judgement.findings.iter().map(|finding| {
+        let Entry { message, places, assumptions, notes, help, .. } =
+            report.entry(finding, usize::MAX);
+        let places = places.into_iter().map(|place| Place {
+            file: place.excerpt.file,
+            line: place.excerpt.line,
+            label: place.label,
+        });
+        let objects = finding.objects.iter().map(|(cluster, id)| Object::new(estate, *cluster, id));
+        Finding {
+            rule: finding.rule,
+            severity: finding.severity,
+            message,
+            objects: objects.collect(),
+            owners: Owner::all(estate, &finding.owners),
+            locations: places.collect(),
+            assumptions,
+            notes,
+            help,
+            fixable: !finding.fixes.is_empty(),
+        }
     });
-    document(estate, Check { findings: findings.collect() })
+    let (waived, existing) = (judgement.waived, judgement.existing);
+    document(estate, Check { findings: findings.collect(), waived, existing })
 }

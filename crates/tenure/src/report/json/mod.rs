@@ -5,8 +5,11 @@ pub(crate) mod drift;
 mod map;
 mod who;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use tenure_model::estate::{self, ClusterId, Estate, OwnerId};
 use tenure_model::secret::Redactor;
@@ -59,6 +62,17 @@ pub(crate) struct Owner<'e> {
     /// Relative to the working directory.
     file: Option<String>,
     line: Option<u32>,
+}
+
+/// The schema of each command's document.
+pub(crate) fn schemas() -> BTreeMap<&'static str, Schema> {
+    fn of<Body: JsonSchema>(command: &'static str) -> (&'static str, Schema) {
+        let generator = SchemaSettings::default().for_serialize().into_generator();
+        let mut schema = generator.into_root_schema_for::<Document<Body>>();
+        schema.insert("title".into(), format!("tenure {command} -o json").into());
+        (command, schema)
+    }
+    [of::<check::Check>("check"), of::<map::Map>("map"), of::<who::Who>("who")].into()
 }
 
 pub(crate) fn document(estate: &Estate, body: impl Serialize) -> Result<String> {

@@ -1,0 +1,165 @@
+//! `tenure check`.
+
+mod baseline;
+mod fix;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use jiff::civil::Date;
+use tenure_cluster::Selection;
+use tenure_estate::Reader;
+use tenure_model::config::policy::Waiver;
+use tenure_model::estate::Estate;
+use tenure_model::{Finding, Severity};
+use tenure_rules::policy::{self, Judgement};
+
+use crate::Outcome;
+use crate::report::check::CheckReport;
+use crate::report::{self, excerpt::file_name};
+use crate::sources::SourceFlags;
+
+/// Find ownership faults in Git, Terraform's state and the cluster
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenure check                          the repository that you are in; no cluster, no credentials
+  tenure check --base origin/main       only what this branch brings
+  tenure check . --live                 the repository and the current cluster
+  tenure check . --plan tfplan --live   the gate between plan and apply
+  tenure check --state infra --live     Terraform's state against the cluster
+  tenure check --write-waivers 'Older than tenure'   start clean in an old repository")]
+pub(crate) struct Check {
+    /// Terraform code and Argo CD manifests [default: . when no other source is named]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// Report only what is new since the commit where this change left REF
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+
+    /// Run only this rule; may be repeated
+    #[arg(long = "rule", value_name = "NAME", value_delimiter = ',', value_parser = rule_name)]
+    rules: Vec<&'static str>,
+
+    /// Exit 1 on a finding at this level or above
+    #[arg(long, value_name = "LEVEL", default_value = "error")]
+    fail_on: Level,
+
+    /// Exit 1 on blind spots too
+    #[arg(long)]
+    strict: bool,
+
+    /// Show notes, which are otherwise only counted; --fix and --write-waivers then cover them too
+    #[arg(long)]
+    notes: bool,
+
+    /// Make the edits that are certain, then report what is left
+    #[arg(long)]
+    fix: bool,
+
+    /// Add a waiver with this reason to tenure.toml for each finding
+    #[arg(long, value_name = "REASON", value_parser = reason)]
+    write_waivers: Option<String>,
+
+    /// The last day on which those waivers hold, as YYYY-MM-DD
+    #[arg(long, value_name = "DATE", requires = "write_waivers")]
+    expires: Option<Date>,
+
+    #[command(flatten)]
+    sources: SourceFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+    Github,
+    Markdown,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Level {
+    Error,
+    Warning,
+    Note,
+    Never,
+}
+
+/// One reading of the sources, judged.
+struct Pass {
+    reader: Reader,
+    estate: Estate,
+    judgement: Judgement,
+}
+
+impl Check {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let mut pass = self.pass()?;
+        if self.fix {
+            pass = fix::until_settled(&self, pass)?;
+        }
+        if let Some(reason) = self.write_waivers.clone() {
+            let model = Waiver { reason, expires: self.expires, ..Waiver::default() };
+            baseline::write(&self, &mut pass, &model)?;
+        }
+        let Pass { estate, judgement, .. } = &pass;
+        let report = CheckReport::new(estate, judgement, self.least_shown());
+        report::print(&match self.output {
+            Format::Text => report::text::check(&report),
+            Format::Json => report::json::check(&report)?,
+            Format::Sarif => report::sarif::check(&report)?,
+            Format::Github => report::github::check(&report),
+            Format::Markdown => report::markdown::check(&report),
+        })?;
+        let fails = |finding: &Finding| self.threshold().is_some_and(|at| finding.severity >= at);
+        let is_blind = self.strict && !estate.blind_spots.is_empty();
+        Ok(Outcome::failed_if(is_blind || judgement.findings.iter().any(fails)))
+    }
+
+    fn pass(&self) -> Result<Pass> {
+        let reader = self.sources.reader(self.sources.paths_or_default(&self.paths))?;
+        policy::validate(&reader.sources.config).map_err(|(location, why)| {
+            let place = location.map(|at| format!("{}:{}: ", file_name(&at), at.line));
+            anyhow!("{}{why}", place.unwrap_or_default())
+        })?;
+        let base = self.base.as_ref().map(|revision| reader.merge_base(revision)).transpose()?;
+        let selection = Selection { bodies: tenure_rules::bodies_needed(), ..Selection::default() };
+        let mut estate = reader.read(|| self.sources.read_clusters(&selection))?;
+        if let Some(base) = &base {
+            reader.read_base(base, &mut estate)?;
+        }
+        Ok(Pass { judgement: tenure_rules::judge(&estate, &self.rules), reader, estate })
+    }
+
+    fn threshold(&self) -> Option<Severity> {
+        match self.fail_on {
+            Level::Error => Some(Severity::Error),
+            Level::Warning => Some(Severity::Warning),
+            Level::Note => Some(Severity::Note),
+            Level::Never => None,
+        }
+    }
+
+    fn least_shown(&self) -> Severity {
+        let notes = self.notes || self.threshold() == Some(Severity::Note);
+        if notes { Severity::Note } else { Severity::Warning }
+    }
+
+    fn shown<'j>(&self, judgement: &'j Judgement) -> impl Iterator<Item = &'j Finding> {
+        judgement.findings.iter().filter(|finding| finding.severity >= self.least_shown())
+    }
+}
+
+fn rule_name(name: &str) -> Result<&'static str, String> {
+    tenure_rules::find_rule(name).map(|rule| rule.name)
+}
+
+fn reason(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("a waiver needs a reason") } else { Ok(text.to_owned()) }
+}
