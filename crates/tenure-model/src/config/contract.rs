@@ -21,7 +21,7 @@ pub struct Contract {
 }
 
 /// Some objects, or fields of them, and who may own them. A list that is left out matches anything.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Boundary {
     /// The systems that may own them. None may if it is empty.
@@ -57,7 +57,7 @@ pub enum Party {
 }
 
 /// A JSON pointer, such as `/spec/replicas`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Pointer(pub FieldPath);
@@ -85,6 +85,43 @@ impl Contract {
         let mut entries = self.boundary.iter().enumerate();
         entries.find(|(_, entry)| entry.fields.is_empty() && entry.covers(id))
     }
+
+    /// One clause for each edit that may allow what `before` did not.
+    pub fn loosened_since(&self, before: &Self) -> Vec<String> {
+        let mut clauses = Vec::from_iter(match (before.terraform_budget, self.terraform_budget) {
+            (Some(old), Some(new)) if new > old => {
+                Some(format!("raises the Terraform budget from {old} to {new}"))
+            }
+            (Some(old), None) => Some(format!("drops the Terraform budget of {old}")),
+            _ => None,
+        });
+        let roles = self.break_glass.iter().filter(|role| !before.break_glass.contains(role));
+        clauses.extend(roles.map(|role| format!("makes {role} a break-glass role")));
+        for (index, old) in before.boundary.iter().enumerate() {
+            if before.boundary[..index].iter().any(|earlier| earlier.has_scope_of(old)) {
+                continue;
+            }
+            let kept = self.boundary.iter().position(|new| new.has_scope_of(old));
+            // Entries that were ahead of it already, and allow no more than they did, change nothing.
+            let is_as_before = |new: &Boundary| {
+                let mut ahead = before.boundary[..index].iter();
+                ahead.any(|other| other.has_scope_of(new) && !new.allows_more_than(other))
+            };
+            let loosens = |new: &Boundary| {
+                new.fields.is_empty() == old.fields.is_empty()
+                    && new.allows_more_than(old)
+                    && !is_as_before(new)
+            };
+            let change = match kept {
+                None => "removes or narrows",
+                Some(at) if self.boundary[at].allows_more_than(old) => "allows more owners in",
+                Some(at) if self.boundary[..at].iter().any(loosens) => "puts an exception before",
+                Some(_) => continue,
+            };
+            clauses.push(format!("{change} entry {} of the contract's boundary", index + 1));
+        }
+        clauses
+    }
 }
 
 impl Boundary {
@@ -105,6 +142,22 @@ impl Boundary {
 
     pub fn allows(&self, system: System) -> bool {
         self.owners.iter().any(|party| party.system() == system)
+    }
+
+    fn allows_more_than(&self, other: &Self) -> bool {
+        self.owners.iter().any(|party| !other.owners.contains(party))
+    }
+
+    /// Whether it covers at least what `other` does, judging by the patterns as they are written.
+    fn has_scope_of(&self, other: &Self) -> bool {
+        let includes = |wide: &[String], narrow: &[String]| {
+            wide.is_empty() || (!narrow.is_empty() && narrow.iter().all(|it| wide.contains(it)))
+        };
+        includes(&self.kinds, &other.kinds)
+            && includes(&self.namespaces, &other.namespaces)
+            && includes(&self.names, &other.names)
+            && self.fields.is_empty() == other.fields.is_empty()
+            && other.fields.iter().all(|field| self.fields.contains(field))
     }
 }
 
@@ -144,5 +197,29 @@ mod tests {
         assert_eq!(entry("karpenter.sh", "NodePool", "", "default"), Some(2));
         assert_eq!(entry("", "Secret", "shop", "web"), Some(3));
         assert_eq!(entry("storage.k8s.io", "StorageClass", "", "gp3"), None);
+    }
+
+    #[test]
+    fn only_edits_that_allow_more_are_loosenings() {
+        let contract = |value| serde_json::from_value::<Contract>(value).unwrap();
+        let base = json!({"owners": ["terraform"], "namespaces": ["argocd"]});
+        let rest = json!({"owners": ["argocd"]});
+        let before = contract(json!({"terraform-budget": 2, "boundary": [base, rest]}));
+        assert_eq!(before.loosened_since(&before), [""; 0]);
+        assert_eq!(before.loosened_since(&Contract::default()), [""; 0]);
+
+        let exception = json!({"owners": ["terraform"], "kinds": ["Secret"]});
+        let after = json!({"terraform-budget": 3, "break-glass": ["ops"], "boundary": [base, exception, rest]});
+        assert_eq!(
+            contract(after).loosened_since(&before),
+            [
+                "raises the Terraform budget from 2 to 3",
+                "makes ops a break-glass role",
+                "puts an exception before entry 2 of the contract's boundary",
+            ]
+        );
+        let after = contract(json!({"terraform-budget": 1, "boundary": [base]}));
+        let removal = "removes or narrows entry 2 of the contract's boundary";
+        assert_eq!(after.loosened_since(&before), [removal]);
     }
 }

@@ -1,8 +1,12 @@
 //! Rules about what belongs to Terraform, to Argo CD and to controllers.
 
 mod causes;
+mod contract;
 mod fields;
 mod ignores;
+mod irsa_mismatch;
+mod terraform;
+mod unstable_render;
 
 pub use fields::controllers::{CONTROLLER_FIELDS, ControllerField, controller_of};
 pub use fields::delegate::{Delegation, delegate};
@@ -15,4 +19,11 @@ pub(crate) const RULES: &[Rule] = &[
     ignores::ignore_not_respected::RULE,
     ignores::broad_ignore::RULE,
     ignores::dead_ignore::RULE,
+    terraform::plan_time_manifest::RULE,
+    irsa_mismatch::RULE,
+    unstable_render::RULE,
+    contract::boundary_violation::RULE,
+    contract::terraform_budget::RULE,
+    terraform::unsafe_state::RULE,
+    terraform::missing_lock_file::RULE,
 ];
