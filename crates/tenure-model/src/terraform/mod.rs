@@ -2,9 +2,11 @@
 
 mod clusters;
 mod module_source;
+mod refactoring;
 
 pub use clusters::{ClusterType, cluster_type, module_creates_cluster};
 pub use module_source::ModuleSource;
+pub use refactoring::{Move, Refactoring, Removal, earlier_addresses, without_keys};
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -41,6 +43,7 @@ pub struct RootCode {
     pub has_lock_file: bool,
     /// Calls of modules whose source was not at hand, named by address; `source` is an attribute.
     pub unread_modules: Vec<Block>,
+    pub refactoring: Refactoring,
 }
 
 /// An evaluated block that is not a resource.
@@ -70,6 +73,8 @@ pub struct Resource {
     pub declared: Vec<Declaration>,
     /// What its state says that it has put there.
     pub recorded: Vec<Declaration>,
+    /// What its state said before the plan's refresh found it changed.
+    pub before_drift: Vec<Declaration>,
     /// What it holds once the plan is applied.
     pub planned: Vec<Declaration>,
     /// A `removed` block covers it: `Some(true)` when that block only forgets it.

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use tenure_hcl::syntax::Block;
 use tenure_hcl::{Entries, Value};
-use tenure_model::terraform::{self, Code, Resource};
+use tenure_model::terraform::{self, Code, Move, Removal, Resource};
 use tenure_model::{Location, unknown};
 
 use super::arguments::arguments;
 use super::module::Module;
-use super::refactoring::{self, Move, Removal};
+use super::refactoring;
 use super::repetition::{Doubt, Instance};
 use super::resources;
 use super::run::Run;
@@ -36,6 +36,7 @@ const TELLING_WORDS: &[&str] = &[
     "local_file",
     "local_sensitive_file",
     "terraform_data",
+    "http",
 ];
 const CALL_META: &[&str] = &["count", "for_each", "depends_on", "providers", "lifecycle"];
 

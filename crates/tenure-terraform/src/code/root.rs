@@ -6,14 +6,14 @@ use std::path::Path;
 use serde_json::Value as Json;
 use tenure_hcl::syntax::Block;
 use tenure_hcl::{Entries, Error, STACK_BYTES, Value};
-use tenure_model::terraform::{self, Resource, Root, RootCode};
+use tenure_model::terraform::{self, Refactoring, Resource, Root, RootCode, without_keys};
 use tenure_model::{BlindSpot, Location};
 
 use super::arguments::arguments;
 use super::config::{self, Config};
 use super::found::Found;
 use super::module::Module;
-use super::refactoring::{self, Removal};
+use super::refactoring;
 use super::run::Run;
 use super::{Options, RootSpec, terragrunt, variables};
 
@@ -81,9 +81,16 @@ fn evaluate_here(run: &Run) -> Evaluation {
         |file: &Path| file.to_string_lossy().trim_end_matches(".json").ends_with(".tofu");
     let is_tofu = module.config.files.iter().any(|file| is_tofu_file(file))
         || lock_file.as_ref().is_ok_and(|text| text.contains("opentofu.org"));
-    let declared = found.resources.iter().map(|resource| resource.address.as_str()).collect();
-    let moved = refactoring::destinations(run.known, &found.moves, &declared);
-    let removed = removed(run, &found.removals, &moved, &declared, is_tofu);
+    let imports = refactoring::imports(&module);
+    code.refactoring =
+        Refactoring { moves: found.moves, removals: found.removals, imports, is_tofu };
+    let declared: BTreeSet<&str> = found.resources.iter().map(|it| it.address.as_str()).collect();
+    let destination = |old: &String| {
+        let new = code.refactoring.destination(old, |address| declared.contains(address));
+        (!run.known.contains_key(&new)).then(|| (old.clone(), new))
+    };
+    let moved = run.known.keys().filter_map(destination).collect();
+    let removed = removed(run, &code.refactoring, &moved, &declared);
     found.resources.extend(removed);
 
     let first_file = module.config.files.first().map(|file| Location::new(file.as_path(), 1));
@@ -121,25 +128,22 @@ fn backend(block: &Block, module: &Module) -> terraform::Block {
 /// What state holds and only a `removed` block covers, each under its new address if it moves.
 fn removed(
     run: &Run,
-    removals: &[Removal],
+    refactoring: &Refactoring,
     moved: &BTreeMap<String, String>,
     declared: &BTreeSet<&str>,
-    is_tofu: bool,
 ) -> Vec<Resource> {
     let resource = |old: &String| {
         let address = moved.get(old).unwrap_or(old);
-        let removal = removals
-            .iter()
-            .find(|removal| removal.covers(address) && !declared.contains(address.as_str()))?;
-        let bare = refactoring::without_keys(address);
+        let forgets =
+            refactoring.forgets(address).filter(|_| !declared.contains(address.as_str()))?;
+        let bare = without_keys(address);
         let mut names = bare.rsplit('.').skip(1);
         let type_name = names.next()?.to_owned();
         let is_data = names.next() == Some("data") && names.count().is_multiple_of(2);
-        let removed = Some(!removal.destroys.unwrap_or(!is_tofu));
         (!is_data).then(|| Resource {
             address: address.clone(),
             type_name,
-            removed,
+            removed: Some(forgets),
             ..Resource::default()
         })
     };

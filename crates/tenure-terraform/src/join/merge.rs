@@ -181,6 +181,7 @@ fn add_declarations(
         resource.declared = read(code.map(|code| &code.attributes));
     }
     resource.recorded = read(resource.state.as_ref());
+    resource.before_drift = read(resource.change.as_ref().and_then(|it| it.drifted_from.as_ref()));
     let stays = resource.change.as_ref().filter(|change| change.action != Action::Forget);
     resource.planned = read(stays.map(|change| &change.after));
     outcome
