@@ -1,5 +1,70 @@
 //! Rules about what earlier owners and people have left in a cluster.
 
+mod adoption_refused;
+mod manual_write_access;
+mod pending_cascade;
+mod stale_manager;
+mod stale_release;
+mod stuck_release;
+mod unowned_object;
+mod untracked_release;
+
+use std::collections::BTreeSet;
+
+use tenure_model::estate::{Conflict, Estate, OwnerId};
+use tenure_model::live::LiveObject;
+use tenure_model::terraform::{Action, Resource, Root};
+
 use crate::Rule;
 
-pub(crate) const RULES: &[Rule] = &[];
+pub(crate) const RULES: &[Rule] = &[
+    untracked_release::RULE,
+    adoption_refused::RULE,
+    stuck_release::RULE,
+    stale_release::RULE,
+    stale_manager::RULE,
+    pending_cascade::RULE,
+    unowned_object::RULE,
+    manual_write_access::RULE,
+];
+
+const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+
+/// The owners whose part in a conflict one of these rules explains better: a release that has
+/// retired, and a resource whose first apply will be refused.
+pub(crate) struct Explained(BTreeSet<OwnerId>);
+
+impl Explained {
+    pub(crate) fn of(estate: &Estate) -> Self {
+        let retired = stale_release::retired(estate).into_keys();
+        let refusals = adoption_refused::refusals(estate);
+        let refused = refusals.iter().filter(|it| it.is_first_apply()).map(|it| it.owner);
+        Self(retired.chain(refused).collect())
+    }
+
+    /// Whether no two owners are left to dispute.
+    pub(crate) fn covers(&self, conflict: &Conflict) -> bool {
+        conflict.owners.iter().filter(|owner| !self.0.contains(owner)).count() < 2
+    }
+}
+
+/// The release that an object's annotations name, as `namespace/name`.
+fn marked_release(object: &LiveObject) -> Option<String> {
+    Some(format!("{}/{}", object.annotation(RELEASE_NAMESPACE)?, object.annotation(RELEASE_NAME)?))
+}
+
+/// Whether the next apply creates the resource; `None` without a state or plan to tell.
+fn will_create(root: &Root, resource: &Resource) -> Option<bool> {
+    let imports =
+        root.code.as_ref().is_some_and(|code| code.refactoring.imports(&resource.address));
+    match &resource.change {
+        Some(change) => Some(change.action == Action::Create),
+        None if imports || resource.code.is_none() || root.has_plan => Some(false),
+        None => root.has_state.then_some(resource.state.is_none()),
+    }
+}
+
+fn import_block(address: &str, id: &str) -> String {
+    format!("import {{\n  to = {address}\n  id = {id:?}\n}}")
+}

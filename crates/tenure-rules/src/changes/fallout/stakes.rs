@@ -1,0 +1,101 @@
+//! Which objects and cloud resources cannot simply be made again.
+
+use tenure_model::estate::{Estate, Object};
+use tenure_model::terraform::Resource;
+use tenure_model::{Json, ObjectId};
+
+/// Kinds whose deletion deletes stored data, by group.
+#[rustfmt::skip]
+const DATA_KINDS: &[(&str, &[&str])] = &[
+    ("", &["PersistentVolume", "PersistentVolumeClaim"]),
+    ("snapshot.storage.k8s.io", &["VolumeSnapshot", "VolumeSnapshotContent"]),
+    ("acid.zalan.do", &["postgresql"]),
+    ("ceph.rook.io", &["CephBlockPool", "CephCluster", "CephFilesystem", "CephObjectStore"]),
+    ("clickhouse.altinity.com", &["ClickHouseInstallation"]),
+    ("elasticsearch.k8s.elastic.co", &["Elasticsearch"]),
+    ("kafka.strimzi.io", &["KafkaTopic"]),
+    ("longhorn.io", &["Volume"]),
+    ("postgres-operator.crunchydata.com", &["PostgresCluster"]),
+    ("postgresql.cnpg.io", &["Cluster"]),
+    ("rabbitmq.com", &["RabbitmqCluster"]),
+    ("dynamodb.services.k8s.aws", &["Table"]),
+    ("rds.services.k8s.aws", &["DBCluster", "DBInstance"]),
+    ("s3.services.k8s.aws", &["Bucket"]),
+];
+
+/// Kinds whose deletion stops or cuts off something that runs.
+#[rustfmt::skip]
+const WORKLOAD_KINDS: &[(&str, &[&str])] = &[
+    ("", &["Service"]),
+    ("apps", &["DaemonSet", "Deployment", "StatefulSet"]),
+    ("argoproj.io", &["Rollout"]),
+    ("karpenter.sh", &["NodePool"]),
+    ("networking.k8s.io", &["Ingress"]),
+];
+
+#[rustfmt::skip]
+const DATA_TYPES: &[&str] = &[
+    "aws_db_instance", "aws_docdb_cluster", "aws_dynamodb_table", "aws_ebs_volume",
+    "aws_ecr_repository", "aws_efs_file_system", "aws_elasticsearch_domain", "aws_kms_key",
+    "aws_msk_cluster", "aws_neptune_cluster", "aws_opensearch_domain", "aws_rds_cluster",
+    "aws_redshift_cluster", "aws_s3_bucket",
+    "azurerm_container_registry", "azurerm_cosmosdb_account", "azurerm_key_vault",
+    "azurerm_managed_disk", "azurerm_mssql_database", "azurerm_mysql_flexible_server",
+    "azurerm_postgresql_flexible_server", "azurerm_storage_account",
+    "digitalocean_database_cluster", "digitalocean_volume",
+    "google_artifact_registry_repository", "google_bigquery_dataset", "google_compute_disk",
+    "google_filestore_instance", "google_kms_crypto_key", "google_spanner_instance",
+    "google_sql_database_instance", "google_storage_bucket",
+];
+
+#[rustfmt::skip]
+const NODE_TYPES: &[&str] = &[
+    "aws_eks_fargate_profile", "aws_eks_node_group", "azurerm_kubernetes_cluster_node_pool",
+    "digitalocean_kubernetes_node_pool", "google_container_node_pool",
+];
+
+/// What is lost with a cloud resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stake {
+    Cluster,
+    Data,
+    Nodes,
+}
+
+pub(crate) fn cloud_stake(resource: &Resource) -> Option<Stake> {
+    match resource.type_name.as_str() {
+        _ if resource.is_data => None,
+        _ if resource.creates_cluster() => Some(Stake::Cluster),
+        name if DATA_TYPES.contains(&name) => Some(Stake::Data),
+        name if NODE_TYPES.contains(&name) => Some(Stake::Nodes),
+        _ => None,
+    }
+}
+
+/// Whether deleting the object itself deletes stored data.
+pub fn holds_data(estate: &Estate, object: &Object) -> bool {
+    let spec = estate.body(object).map_or(&serde_json::Value::Null, |body| &body["spec"]);
+    match object.id.kind.as_str() {
+        "StatefulSet" => {
+            has_claim_templates(estate, object)
+                && spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+        }
+        // A volume that is made by hand is retained unless it says otherwise.
+        "PersistentVolume" if !spec.is_null() => spec["persistentVolumeReclaimPolicy"] == "Delete",
+        _ => is_among(DATA_KINDS, &object.id),
+    }
+}
+
+/// Whether it is a StatefulSet that has made PersistentVolumeClaims, which nobody declares.
+pub(crate) fn has_claim_templates(estate: &Estate, object: &Object) -> bool {
+    let templates = estate.body(object).map(|body| body["spec"]["volumeClaimTemplates"].items());
+    object.id.is("apps", "StatefulSet") && templates.is_some_and(|all| !all.is_empty())
+}
+
+pub fn is_workload(id: &ObjectId) -> bool {
+    is_among(WORKLOAD_KINDS, id)
+}
+
+fn is_among(table: &[(&str, &[&str])], id: &ObjectId) -> bool {
+    table.iter().any(|(group, kinds)| *group == id.group && kinds.contains(&id.kind.as_str()))
+}

@@ -1,0 +1,83 @@
+//! The entries of the plans that were read.
+
+use std::collections::BTreeMap;
+
+use tenure_model::Location;
+use tenure_model::estate::{Estate, OwnerId, Role};
+use tenure_model::terraform::{Action, Change, Resource, Root};
+
+/// One resource of a plan.
+#[derive(Clone, Copy)]
+pub(crate) struct Step<'e> {
+    /// An index into the estate's roots.
+    pub(crate) root: usize,
+    pub(crate) resource: &'e Resource,
+    pub(crate) change: &'e Change,
+    /// `None` for a resource that puts nothing in a cluster.
+    pub(crate) owner: Option<OwnerId>,
+}
+
+pub(crate) fn steps(estate: &Estate) -> Vec<Step<'_>> {
+    let owners = resource_owners(estate);
+    let mut steps = Vec::new();
+    for (root, Root { resources, .. }) in estate.roots.iter().enumerate() {
+        for (index, resource) in resources.iter().enumerate().filter(|(_, it)| !it.is_data) {
+            let owner = owners.get(&(root, index)).copied();
+            steps.extend(resource.change.iter().map(|change| Step {
+                root,
+                resource,
+                change,
+                owner,
+            }));
+        }
+    }
+    steps
+}
+
+/// By the indexes of root and resource.
+pub(super) fn resource_owners(estate: &Estate) -> BTreeMap<(usize, usize), OwnerId> {
+    let owners = estate.owners.iter().enumerate().filter_map(|(id, owner)| match owner.role {
+        Role::Resource { root, resource } => Some(((root, resource), OwnerId(id))),
+        _ => None,
+    });
+    owners.collect()
+}
+
+impl Step<'_> {
+    pub(crate) fn location(&self) -> Option<Location> {
+        self.resource.code.as_ref().map(|code| code.location.clone())
+    }
+
+    pub(crate) fn deletes(&self) -> bool {
+        matches!(self.change.action, Action::Delete | Action::Replace)
+    }
+
+    pub(crate) fn verb(&self) -> &'static str {
+        match self.change.action {
+            Action::Delete => "destroys",
+            Action::Replace => "replaces",
+            Action::Create => "creates",
+            Action::Update => "updates",
+            Action::Forget => "forgets",
+            Action::NoOp | Action::Read => "keeps",
+        }
+    }
+
+    /// Whether state held it until the refresh missed it, in a cluster that is still there. When
+    /// the whole cluster has gone, making everything again is a rebuild.
+    pub(crate) fn has_vanished(&self, estate: &Estate) -> bool {
+        let vanished =
+            |resource: &Resource| resource.state.is_none() && !resource.before_drift.is_empty();
+        let resources = || estate.roots[self.root].resources.iter();
+        let is_new = |resource: &Resource| {
+            let action = resource.change.as_ref().map(|change| change.action);
+            matches!(action, Some(Action::Create | Action::Replace))
+        };
+        let is_rebuilt = || {
+            resources().any(|resource| resource.creates_cluster() && is_new(resource))
+                || (resources().filter(|resource| vanished(resource)).count() > 1
+                    && resources().all(|resource| resource.recorded.is_empty()))
+        };
+        self.change.action == Action::Create && vanished(self.resource) && !is_rebuilt()
+    }
+}
