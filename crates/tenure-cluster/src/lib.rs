@@ -9,6 +9,7 @@ mod discovery;
 mod error;
 mod helm;
 mod metadata;
+mod mirror;
 mod read;
 mod resolve;
 mod write;
@@ -27,6 +28,7 @@ use crate::discovery::Discovery;
 pub use connect::Target;
 pub use error::{Cause, ClusterError};
 pub use metadata::{live_object, live_object_with_body};
+pub use mirror::Mirror;
 pub use read::{Bodies, Selection};
 pub use write::{Deletion, Propagation, Writer};
 
@@ -34,7 +36,13 @@ type Result<T, E = ClusterError> = std::result::Result<T, E>;
 
 /// Its workers only move bytes; parsing happens on blocking threads.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    // Each parser thread keeps a heap of its own, so more than can run only cost memory.
+    let parsers = std::thread::available_parallelism().map_or(1, usize::from) + 1;
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(2)
+        .max_blocking_threads(parsers)
+        .enable_all()
+        .build();
     runtime.expect("the operating system lets a runtime start")
 });
 
@@ -73,6 +81,11 @@ impl Cluster {
     /// How long the server may stay silent before a request fails.
     pub fn with_timeout(self, silence: Duration) -> Self {
         Self { api: self.api.with_timeout(silence), ..self }
+    }
+
+    /// Lists come from the server's watch cache: far cheaper for it, and possibly a moment old.
+    pub fn with_server_cache(self) -> Self {
+        Self { api: self.api.with_server_cache(), ..self }
     }
 
     pub fn context(&self) -> &str {

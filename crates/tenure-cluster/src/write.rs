@@ -73,6 +73,15 @@ impl<'a> Writer<'a> {
         self.send(Method::POST, &path, JSON, body, &id)
     }
 
+    /// Events are not among [`Cluster::kinds`], since they hold no objects.
+    pub fn create_event(&self, body: &Value) -> Result<Value> {
+        let id = ObjectId::of(body, self.cluster.default_namespace());
+        let (version, plural) = ("v1".to_owned(), "events".to_owned());
+        let kind = ApiKind { version, plural, namespaced: true, ..ApiKind::default() };
+        let path = self.with_options(&collection_path(&kind, &id.namespace), false);
+        self.send(Method::POST, &path, JSON, body, &id)
+    }
+
     /// The body's `resourceVersion`, if it has one, must still be the object's.
     pub fn replace(&self, body: &Value) -> Result<Value> {
         let (kind, id) = self.address(body)?;

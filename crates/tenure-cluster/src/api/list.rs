@@ -71,9 +71,18 @@ impl<'a> Query<'a> {
     }
 
     /// There is no `resourceVersion=0`: with it, servers may answer from a stale cache and unpaged.
-    fn path(&self, token: &str) -> String {
+    /// "Not older than 1" lets them use the cache and still page; later pages follow the token.
+    fn path(&self, token: &str, server_cache: bool) -> String {
         let limit = self.page.to_string();
-        let parameters = [("limit", &*limit), ("labelSelector", self.labels), ("continue", token)];
+        let (version, rule) =
+            if server_cache && token.is_empty() { ("1", "NotOlderThan") } else { ("", "") };
+        let parameters = [
+            ("limit", &*limit),
+            ("labelSelector", self.labels),
+            ("continue", token),
+            ("resourceVersion", version),
+            ("resourceVersionMatch", rule),
+        ];
         with_parameters(&collection_path(self.kind, self.namespace), &parameters)
     }
 }
@@ -88,6 +97,8 @@ struct Head {
 struct Continuation {
     #[serde(rename = "continue")]
     token: Option<String>,
+    #[serde(default, rename = "resourceVersion")]
+    version: String,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +114,15 @@ impl Api {
         query: &Query<'_>,
         parse: impl Parser<T>,
     ) -> Result<Vec<T>> {
+        Ok(self.list_with_version(query, parse).await?.0)
+    }
+
+    /// The same, with the version from which a watch goes on.
+    pub(crate) async fn list_with_version<T: Send + 'static>(
+        &self,
+        query: &Query<'_>,
+        parse: impl Parser<T>,
+    ) -> Result<(Vec<T>, String)> {
         for _ in 0..RESTARTS {
             match self.list_once(query, &parse).await {
                 Err(error) if error.cause == Cause::Expired => {}
@@ -113,7 +133,10 @@ impl Api {
     }
 
     pub(crate) async fn may_list(&self, kind: &ApiKind, namespace: &str) -> bool {
-        let path = Query::metadata(kind).in_namespace(namespace).in_pages_of(1).path("");
+        let path = Query::metadata(kind)
+            .in_namespace(namespace)
+            .in_pages_of(1)
+            .path("", self.server_cache);
         self.send(&Call::get(&path, METADATA)).await.is_ok()
     }
 
@@ -121,12 +144,14 @@ impl Api {
         &self,
         query: &Query<'_>,
         parse: &impl Parser<T>,
-    ) -> Result<Vec<T>> {
+    ) -> Result<(Vec<T>, String)> {
         let kind = Arc::new(query.kind.clone());
         let (mut items, mut parsing, mut token) = (Vec::new(), VecDeque::new(), String::new());
         for _ in 0..MAX_PAGES {
-            let page = self.send(&Call::get(&query.path(&token), query.accept)).await?;
-            let next = next_token(&page)?;
+            let page =
+                self.send(&Call::get(&query.path(&token, self.server_cache), query.accept)).await?;
+            let Continuation { token: next, version } = continuation(&page)?;
+            let next = next.unwrap_or_default();
             let (kind, parse) = (kind.clone(), parse.clone());
             parsing.push_back(spawn_blocking(move || parse_page(&kind, &page, &parse)));
             let may_wait = if next.is_empty() { 0 } else { PAGES_HELD - 1 };
@@ -134,7 +159,7 @@ impl Api {
                 items.extend(parsed(page).await?);
             }
             if next.is_empty() {
-                return Ok(items);
+                return Ok((items, version));
             }
             if next == token {
                 break;
@@ -145,13 +170,13 @@ impl Api {
     }
 }
 
-fn next_token(page: &str) -> Result<String> {
+fn continuation(page: &str) -> Result<Continuation> {
     let head: Head =
         serde_json::from_str(page).map_err(|error| ClusterError::unreadable(&error))?;
     if head.kind == "Status" {
         return Err(ClusterError::new(Cause::Server, "the server's answer is not a list"));
     }
-    Ok(head.metadata.token.unwrap_or_default())
+    Ok(head.metadata)
 }
 
 fn parse_page<T>(kind: &ApiKind, page: &str, parse: &impl Parser<T>) -> serde_json::Result<Vec<T>> {

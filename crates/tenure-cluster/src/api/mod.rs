@@ -3,6 +3,7 @@
 mod list;
 mod path;
 mod refusal;
+mod watch;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ use crate::{Cause, ClusterError, Result};
 
 pub(crate) use list::{Parser, Query};
 pub(crate) use path::{collection_path, object_path, with_parameters};
+pub(crate) use watch::Event;
 
 pub(crate) const JSON: &str = "application/json";
 
@@ -41,6 +43,7 @@ pub(crate) struct Api {
     server: String,
     client: kube::Client,
     silence: Duration,
+    server_cache: bool,
     slots: Arc<Semaphore>,
     last_heard: Arc<Mutex<Instant>>,
 }
@@ -72,11 +75,15 @@ impl Api {
     pub(crate) fn new(server: String, client: kube::Client) -> Self {
         let slots = Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
         let last_heard = Arc::new(Mutex::new(Instant::now()));
-        Self { server, client, silence: SILENCE_TIMEOUT, slots, last_heard }
+        Self { server, client, silence: SILENCE_TIMEOUT, server_cache: false, slots, last_heard }
     }
 
     pub(crate) fn with_timeout(self, silence: Duration) -> Self {
         Self { silence, ..self }
+    }
+
+    pub(crate) fn with_server_cache(self) -> Self {
+        Self { server_cache: true, ..self }
     }
 
     pub(crate) fn server(&self) -> &str {
@@ -128,9 +135,7 @@ impl Api {
     }
 
     async fn attempt(&self, call: &Call<'_>) -> Result<String, Failure> {
-        let request = request(call).map_err(|error| {
-            Failure::Final(ClusterError::new(Cause::Invalid, format!("bad request: {error}")))
-        })?;
+        let request = request(call).map_err(Failure::Final)?;
         let queued = Instant::now();
         let _slot = self.slots.acquire().await;
         // Without this, a hung server would cost one timeout for each turn of the queue.
@@ -192,18 +197,19 @@ impl Api {
     }
 }
 
-fn request(call: &Call<'_>) -> http::Result<Request<kube::client::Body>> {
+fn request(call: &Call<'_>) -> Result<Request<kube::client::Body>> {
     let request = Request::builder()
         .method(call.method.clone())
         .uri(call.path)
         .header(ACCEPT, call.accept)
         .header(USER_AGENT, concat!("tenure/", env!("CARGO_PKG_VERSION")));
-    match &call.body {
+    let request = match &call.body {
         Some((content_type, body)) => {
             request.header(CONTENT_TYPE, *content_type).body(body.clone().into())
         }
         None => request.body(kube::client::Body::empty()),
-    }
+    };
+    request.map_err(|error| ClusterError::new(Cause::Invalid, format!("bad request: {error}")))
 }
 
 fn failure(call: &Call<'_>, response: &Response<String>) -> Failure {

@@ -32,7 +32,7 @@ pub(crate) fn is_record(object: &LiveObject) -> bool {
     object.label("owner") == Some("helm") && release_and_revision(object).is_some()
 }
 
-fn release_and_revision(record: &LiveObject) -> Option<(&str, u32)> {
+pub(crate) fn release_and_revision(record: &LiveObject) -> Option<(&str, u32)> {
     let (name, revision) = record.id.name.strip_prefix("sh.helm.release.v1.")?.rsplit_once(".v")?;
     Some((name, revision.parse().ok()?))
 }

@@ -10,10 +10,7 @@ use crate::{Cause, Cluster, ClusterError, Result, helm};
 
 impl Cluster {
     pub(super) async fn read_everything(&self, bodies: &[(String, String)]) -> Result<Reading> {
-        let wants_bodies = |kind: &ApiKind| {
-            (kind.group == ARGO_GROUP && ARGO_KINDS.contains(&kind.kind.as_str()))
-                || bodies.iter().any(|(group, name)| *group == kind.group && *name == kind.kind)
-        };
+        let wants_bodies = |kind: &ApiKind| wants_bodies(kind, bodies);
         let (stores, others): (Vec<_>, Vec<_>) =
             self.kinds().iter().partition(|kind| helm::is_store(kind));
         let others: Vec<_> =
@@ -56,7 +53,12 @@ impl Cluster {
     }
 }
 
-fn configures_argo(object: &LiveObject) -> bool {
+pub(crate) fn wants_bodies(kind: &ApiKind, bodies: &[(String, String)]) -> bool {
+    (kind.group == ARGO_GROUP && ARGO_KINDS.contains(&kind.kind.as_str()))
+        || bodies.iter().any(|(group, name)| *group == kind.group && *name == kind.kind)
+}
+
+pub(crate) fn configures_argo(object: &LiveObject) -> bool {
     metadata::is_cluster_secret(object)
         || (object.id.is("", "ConfigMap") && object.id.name == ARGO_SETTINGS)
 }

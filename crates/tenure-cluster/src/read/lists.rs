@@ -125,7 +125,7 @@ impl Reading {
 }
 
 /// What is not seen without a kind.
-fn contents(kind: &ApiKind) -> String {
+pub(crate) fn contents(kind: &ApiKind) -> String {
     match kind.resource() {
         resource if resource == "secrets" => "secrets, and so Helm releases".to_owned(),
         resource => resource,

@@ -11,6 +11,8 @@ use tenure_model::{BlindSpot, ObjectId};
 use crate::{Cluster, RUNTIME, Result};
 
 pub use bodies::Bodies;
+pub(crate) use everything::{configures_argo, wants_bodies};
+pub(crate) use lists::contents;
 
 const ARGO_GROUP: &str = "argoproj.io";
 const ARGO_KINDS: [&str; 3] = ["Application", "ApplicationSet", "AppProject"];
@@ -78,6 +80,6 @@ impl Cluster {
     }
 }
 
-fn kube_system() -> ObjectId {
+pub(crate) fn kube_system() -> ObjectId {
     ObjectId::new("", "Namespace", "", "kube-system")
 }
