@@ -82,7 +82,8 @@ fn describe(chart: &str, version: &str) -> String {
 fn of_application(app: &App) -> Option<Finding> {
     let sources = app.spec.sources().into_iter().enumerate();
     let direct = sources.filter(|(_, it)| it["chart"].is_string()).filter_map(|(index, source)| {
-        let version = Some(&source["targetRevision"]).filter(|it| !it.is_number())?.text();
+        // Argo CD refuses a chart with no version at all.
+let version = source["targetRevision"].as_str().filter(|it| !it.is_empty())?;
         let at = app.spec.source_field(index).key("targetRevision");
         Some((float(version)?, describe(source["chart"].text(), version), at))
     });

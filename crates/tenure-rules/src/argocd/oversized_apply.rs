@@ -128,7 +128,7 @@ fn expected(app: &App) -> Option<Finding> {
     );
     let finding = Finding::new(Severity::Error, message)
         .label(place(app, OPTIONS), format!("no {SERVER_SIDE}"))
-        .assuming([format!("{crd} is as large as in the published chart; --fetch measures it")])
+        .assuming([format!("{crd} is as large as in the published chart")])
         .note(format!("the sync fails with \"{REFUSAL}\""));
     (!works).then_some(finding)
 }

@@ -73,7 +73,8 @@ fn check(estate: &Estate) -> Vec<Finding> {
             });
             if let Some((provider, finding)) = late {
                 let finding = finding.assuming(&claim.condition);
-                found.push(((Cause::of(app), Cause::of(provider)), app, finding));
+                let sibling = (provider.parent != Some(app.owner)).then(|| Cause::of(app));
+found.push(((sibling, Cause::of(provider)), app, finding));
             }
         }
     }
