@@ -83,7 +83,7 @@ fn of_application(app: &App) -> Option<Finding> {
     let sources = app.spec.sources().into_iter().enumerate();
     let direct = sources.filter(|(_, it)| it["chart"].is_string()).filter_map(|(index, source)| {
         // Argo CD refuses a chart with no version at all.
-let version = source["targetRevision"].as_str().filter(|it| !it.is_empty())?;
+        let version = source["targetRevision"].as_str().filter(|it| !it.is_empty())?;
         let at = app.spec.source_field(index).key("targetRevision");
         Some((float(version)?, describe(source["chart"].text(), version), at))
     });

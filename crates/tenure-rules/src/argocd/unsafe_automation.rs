@@ -6,6 +6,8 @@ use tenure_model::{Finding, Json, Manifest, ObjectId, Severity, words};
 
 use super::apps::{self, Cause, NO_PRUNING, merged, place, rendered};
 use crate::Rule;
+use crate::changes::holds_data;
+use crate::ownership::open_conflicts;
 
 pub(super) const RULE: Rule = Rule {
     name: "unsafe-automation",
@@ -43,22 +45,11 @@ to be asked. On an ApplicationSet, `preserveResourcesOnDeletion` leaves the fina
     check,
 };
 
-/// Kinds whose deletion deletes stored data, by group.
-const HOLDS_DATA: &[(&str, &str)] = &[
-    ("", "PersistentVolumeClaim"),
-    ("acid.zalan.do", "postgresql"),
-    ("elasticsearch.k8s.elastic.co", "Elasticsearch"),
-    ("postgres-operator.crunchydata.com", "PostgresCluster"),
-    ("postgresql.cnpg.io", "Cluster"),
-    ("rabbitmq.com", "RabbitmqCluster"),
-    ("rds.services.k8s.aws", "DBCluster"),
-    ("rds.services.k8s.aws", "DBInstance"),
-];
 const NO_DELETING: [&str; 2] = ["Delete=false", "Delete=confirm"];
 
 fn check(estate: &Estate) -> Vec<Finding> {
     let mut findings = apps::judge(estate, |estate, app| {
-        let data = |object: &Object, manifest: &Manifest| holds_data(estate, object, manifest);
+        let data = |object: &Object, manifest: &Manifest| loses_data(estate, object, manifest);
         exposed(estate, app, Severity::Warning, data)
     });
     let is_namespace = |object: &Object, _: &Manifest| object.id.is("", "Namespace");
@@ -66,8 +57,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
         Some((app.host, app, exposed(estate, app, Severity::Note, is_namespace)?))
     })));
 
-    let open =
-        estate.conflicts.iter().filter(|it| it.settlement.is_none() && it.assumptions.is_empty());
+    let open = open_conflicts(estate).filter(|conflict| conflict.assumptions.is_empty());
     let contested: BTreeSet<_> = open.flat_map(|conflict| &conflict.owners).collect();
     let apps = contested.into_iter().filter_map(|&owner| estate.app(owner));
     let healing = apps.filter(|app| app.spec.self_heal());
@@ -75,9 +65,9 @@ fn check(estate: &Estate) -> Vec<Finding> {
     findings
 }
 
-fn holds_data(estate: &Estate, object: &Object, manifest: &Manifest) -> bool {
-    if !HOLDS_DATA.iter().any(|(group, kind)| object.id.is(group, kind)) {
-        return false;
+fn loses_data(estate: &Estate, object: &Object, manifest: &Manifest) -> bool {
+    if !object.id.is("", "PersistentVolumeClaim") {
+        return holds_data(estate, object);
     }
     let spec = &manifest.body["spec"];
     let body = |group, kind, name| {

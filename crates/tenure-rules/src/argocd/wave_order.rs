@@ -74,7 +74,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
             if let Some((provider, finding)) = late {
                 let finding = finding.assuming(&claim.condition);
                 let sibling = (provider.parent != Some(app.owner)).then(|| Cause::of(app));
-found.push(((sibling, Cause::of(provider)), app, finding));
+                found.push(((sibling, Cause::of(provider)), app, finding));
             }
         }
     }

@@ -6,6 +6,8 @@ mod self_management;
 mod topic;
 mod tracking_collision;
 
+pub(crate) use topic::open_conflicts;
+
 use crate::Rule;
 
 pub(crate) const RULES: &[Rule] = &[

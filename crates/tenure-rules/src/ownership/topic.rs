@@ -7,6 +7,7 @@ use tenure_model::estate::{Claim, Conflict, Estate, Object, OwnerId};
 use tenure_model::{Finding, Json, System, unknown};
 
 use crate::argocd::apps::{Cause, is_application_or_set, merged};
+use crate::leftovers::Explained;
 
 const ARGO_CD_CHART: &str = "argo-cd";
 
@@ -36,15 +37,20 @@ impl Topic {
     }
 }
 
+/// The conflicts that are not settled, and that no rule about leftovers explains better.
+pub(crate) fn open_conflicts(estate: &Estate) -> impl Iterator<Item = &Conflict> {
+    let explained = Explained::of(estate);
+    estate.conflicts.iter().filter(move |it| it.settlement.is_none() && !explained.covers(it))
+}
+
 /// A finding for each open conflict on a topic. Those of one ApplicationSet's making are one.
 pub(super) fn report(
     estate: &Estate,
     topic: Topic,
     finding: fn(&Estate, &Conflict) -> Finding,
 ) -> Vec<Finding> {
-    let open = estate.conflicts.iter().filter(|conflict| conflict.settlement.is_none());
     let (mut findings, mut of_sets) = (Vec::new(), Vec::new());
-    for conflict in open.filter(|conflict| Topic::of(estate, conflict) == topic) {
+    for conflict in open_conflicts(estate).filter(|conflict| Topic::of(estate, conflict) == topic) {
         let mut apps = conflict.owners.iter().filter_map(|&owner| estate.app(owner));
         match apps.find(|app| app.spec.generated_by.is_some()) {
             Some(app) => {

@@ -63,7 +63,10 @@ fn terraform_that_floats() {
     };
     assert_eq!(
         finds("", "stable"),
-        ["note: helm_release.it installs the newest version of chart web"]
+        [
+            "warning: data.http.it follows https://files.example.com/stable/install.yaml",
+            "note: helm_release.it installs the newest version of chart web"
+        ]
     );
     assert_eq!(finds("version = \"1.0.0\"", "v1.0.0"), QUIET);
 }
