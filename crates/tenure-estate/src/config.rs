@@ -56,7 +56,7 @@ fn visit(value: &DeValue, path: &FieldPath, found: &mut impl FnMut(FieldPath, us
     }
 }
 
-fn nearest(paths: &[PathBuf]) -> Option<PathBuf> {
+pub(crate) fn nearest(paths: &[PathBuf]) -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
     let starts = if paths.is_empty() { std::slice::from_ref(&here) } else { paths };
     starts.iter().filter_map(|path| path.canonicalize().ok()).find_map(|start| {

@@ -1,6 +1,7 @@
 //! Turns the [`Fix`]es of findings into edits of the working tree.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ pub struct FileEdit {
 impl FileEdit {
     /// Replaces the file atomically, unless somebody else has changed it.
     pub fn write(&self) -> Result<()> {
-        let shown = relative(&self.path).display().to_string();
+        let shown = shown(&self.path);
         let current = std::fs::read(&self.path).with_context(|| format!("cannot read {shown}"))?;
         ensure!(current == self.before.as_bytes(), "{shown} changed while tenure was reading it");
         write_atomically(&self.path, self.after.as_bytes())
@@ -86,49 +87,57 @@ fn manifest_at(text: &str, line: u32, file: &Arc<Path>) -> Result<Arc<serde_json
     Ok(found.with_context(|| format!("there is no plain manifest at line {line}"))?.body)
 }
 
+/// The text of each file, with the fixes accepted for it so far.
+type Drafts<'f> = BTreeMap<&'f Path, (String, Vec<&'f Fix>)>;
+
 impl Reader {
     /// Works out the edits for findings of this reader's estate, and writes nothing.
-    pub fn repair<'f>(&self, findings: impl IntoIterator<Item = &'f Finding>) -> Repair<'f> {
-        let mut repair = Repair::default();
-        let mut files: BTreeMap<&Path, Draft> = BTreeMap::new();
-        for finding in findings.into_iter().filter(|finding| !finding.fixes.is_empty()) {
-            match self.draft(finding, &files) {
-                Ok(drafts) => {
-                    let changes = drafts.values().any(|d| d.edit.after != d.edit.before);
-                    repair.mended.extend(changes.then_some(finding));
-                    files.extend(drafts);
-                }
+    pub fn repair<'f>(
+        &self,
+        findings: impl IntoIterator<Item = &'f Finding>,
+    ) -> Result<Repair<'f>> {
+        let (mut repair, mut drafts) = (Repair::default(), Drafts::new());
+        for finding in findings {
+            match self.accept(finding, &mut drafts) {
+                Ok(changes) => repair.mended.extend(changes.then_some(finding)),
                 Err(error) => repair.refused.push((finding, format!("{error:#}"))),
             }
         }
-        let edits = files.into_values().map(|draft| draft.edit);
-        repair.edits = edits.filter(|edit| edit.after != edit.before).collect();
-        repair
+        for (path, (before, fixes)) in drafts {
+            let after = edited(&before, &fixes).with_context(|| shown(path))?;
+            if after != before {
+                repair.edits.push(FileEdit { path: path.to_owned(), before, after });
+            }
+        }
+        Ok(repair)
     }
 
-    /// The files that a finding's fixes touch, with those fixes added to the ones in `files`.
-    fn draft<'f>(
-        &self,
-        finding: &'f Finding,
-        files: &BTreeMap<&'f Path, Draft<'f>>,
-    ) -> Result<BTreeMap<&'f Path, Draft<'f>>> {
-        let mut drafts = BTreeMap::new();
-        for fix in &finding.fixes {
-            let path = &*fix.location.file;
-            let draft = match drafts.remove(path).or_else(|| files.get(path).cloned()) {
-                Some(draft) => draft,
-                None => self.open(path).with_context(|| relative(path).display().to_string())?,
+    /// Adds a finding's fixes if all of them can be made, and says whether they change anything.
+    fn accept<'f>(&self, finding: &'f Finding, drafts: &mut Drafts<'f>) -> Result<bool> {
+        let mut by_file: BTreeMap<&Path, Vec<&Fix>> = BTreeMap::new();
+        finding
+            .fixes
+            .iter()
+            .for_each(|fix| by_file.entry(&fix.location.file).or_default().push(fix));
+        let mut changes = false;
+        for (&path, fixes) in &by_file {
+            let (text, accepted) = match drafts.entry(path) {
+                Entry::Occupied(draft) => draft.into_mut(),
+                Entry::Vacant(place) => {
+                    place.insert((self.open(path).with_context(|| shown(path))?, Vec::new()))
+                }
             };
-            drafts.insert(path, draft.with(fix)?);
+            let clashes = |fix: &&Fix| accepted.iter().any(|other| contradict(fix, other));
+            ensure!(!fixes.iter().any(clashes), "another fix changes the same field");
+            changes |= edited(text, fixes).with_context(|| shown(path))? != *text;
         }
-        for (path, Draft { edit, fixes }) in &mut drafts {
-            edit.after = edited(&edit.before, fixes)
-                .with_context(|| relative(path).display().to_string())?;
+        for (path, fixes) in by_file {
+            drafts.entry(path).or_default().1.extend(fixes);
         }
-        Ok(drafts)
+        Ok(changes)
     }
 
-    fn open<'f>(&self, path: &Path) -> Result<Draft<'f>> {
+    fn open(&self, path: &Path) -> Result<String> {
         let is_copy = path.iter().any(|name| COPIES.iter().any(|copy| name == *copy));
         ensure!(self.sources.covers(path) && !is_copy, "it is not a source in the paths given");
         let text = read_text(path, MAX_SOURCE_BYTES)?;
@@ -136,26 +145,15 @@ impl Reader {
         if self.repositories.exported_as(path).iter().any(differs) {
             bail!("it was also read at another revision, where it differs");
         }
-        let before = std::fs::read_to_string(path)?;
-        let edit = FileEdit { path: path.to_owned(), after: before.clone(), before };
-        Ok(Draft { edit, fixes: Vec::new() })
+        Ok(std::fs::read_to_string(path)?)
     }
 }
 
-#[derive(Clone)]
-struct Draft<'f> {
-    edit: FileEdit,
-    fixes: Vec<&'f Fix>,
+fn contradict(a: &Fix, b: &Fix) -> bool {
+    let sets = [a, b].iter().any(|fix| matches!(fix.edit, FixEdit::Set(_)));
+    sets && a.location == b.location && a.edit != b.edit
 }
 
-impl<'f> Draft<'f> {
-    fn with(mut self, fix: &'f Fix) -> Result<Self> {
-        let contradicts = |other: &&Fix| {
-            let sets = [fix, other].iter().any(|fix| matches!(fix.edit, FixEdit::Set(_)));
-            sets && other.location == fix.location && other.edit != fix.edit
-        };
-        ensure!(!self.fixes.iter().any(contradicts), "another fix changes the same field");
-        self.fixes.push(fix);
-        Ok(self)
-    }
+fn shown(path: &Path) -> String {
+    relative(path).display().to_string()
 }

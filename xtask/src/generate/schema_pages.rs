@@ -74,6 +74,11 @@ impl<'s> Tables<'s, '_> {
         pointer.and_then(|pointer| self.root.pointer(pointer)).unwrap_or(schema)
     }
 
+    fn plural(&self, schema: &'s Value) -> String {
+        let name = self.type_of(schema);
+        if name.contains([' ', '`']) { name } else { name + "s" }
+    }
+
     fn type_of(&self, schema: &'s Value) -> String {
         let schema = self.resolve(schema);
         let variants = items(&schema["oneOf"]).iter().chain([schema]);
@@ -81,10 +86,10 @@ impl<'s> Tables<'s, '_> {
         let choices: Vec<String> = choices.map(|choice| format!("`{}`", text(choice))).collect();
         match text(items(&schema["type"]).first().unwrap_or(&schema["type"])) {
             _ if !choices.is_empty() => choices.join(", "),
-            "array" => format!("list of {}", self.type_of(&schema["items"])),
-            "object" if schema["properties"].is_object() => "table".to_owned(),
-            "object" => format!("map to {}", self.type_of(&schema["additionalProperties"])),
-            "" => "any".to_owned(),
+            "array" => format!("list of {}", self.plural(&schema["items"])),
+            "object" if schema["properties"].is_object() => "object".to_owned(),
+            "object" => format!("map of {}", self.plural(&schema["additionalProperties"])),
+            "" => "value".to_owned(),
             plain => plain.to_owned(),
         }
     }

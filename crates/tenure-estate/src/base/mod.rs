@@ -12,10 +12,10 @@ use anyhow::{Context, Result};
 use tenure_files::relative;
 use tenure_git::{MergeBase, private_directory};
 use tenure_model::BlindSpot;
-use tenure_model::config::Config;
+use tenure_model::config::{Config, FILE_NAME};
 use tenure_model::estate::Estate;
 
-use crate::config::read_config;
+use crate::config::{nearest, read_config};
 use crate::{Reader, Sources};
 
 /// A checkout and its copy.
@@ -80,7 +80,11 @@ impl Reader {
         let mapped = repositories.iter().map(|(_, dir)| dir);
         let named = paths.iter().chain(mapped).chain(var_files).chain(&config.file);
         let inside = |path: &PathBuf| moved(&path.canonicalize().ok()?, top, "".as_ref());
-        named.filter_map(inside).collect()
+        let mut subtrees: Vec<PathBuf> = named.filter_map(inside).collect();
+        // The change may have removed the configuration, or hidden it behind a nearer one.
+        let above = subtrees.iter().flat_map(|subtree| subtree.ancestors().skip(1));
+        subtrees.extend(Vec::from_iter(above.map(|dir| dir.join(FILE_NAME))));
+        subtrees
     }
 
     fn read_mirror(&self, mirror: &Mirror, now: &Estate) -> Result<Estate> {
@@ -89,19 +93,25 @@ impl Reader {
             let copy = mirror.copy_of(&path.canonicalize().ok()?);
             copy.canonicalize().is_ok_and(|real| real == copy).then_some(copy)
         };
-        let mut config = match &self.sources.config.file {
-            Some(file) => match earlier(file) {
-                Some(copy) => read_config(&copy, &relative(file).display().to_string())?,
-                None => Config { file: Some(mirror.copy_of(file)), ..Config::default() },
+        let Sources { paths, repositories, var_files, config: current, .. } = &self.sources;
+        let earlier_paths: Vec<PathBuf> = paths.iter().filter_map(earlier).collect();
+        let file = if earlier_paths.is_empty() || current.file != nearest(paths) {
+            current.file.as_ref().and_then(earlier)
+        } else {
+            nearest(&earlier_paths)
+        };
+        let mut config = match file {
+            Some(file) => read_config(&file, &relative(&file).display().to_string())?,
+            None => Config {
+                file: current.file.as_ref().map(|it| mirror.copy_of(it)),
+                ..Config::default()
             },
-            None => Config::default(),
         };
         // What the change excludes has not been removed.
-        let exclude = std::mem::replace(&mut config.exclude, self.sources.config.exclude.clone());
-        let Sources { paths, repositories, var_files, .. } = &self.sources;
+        let exclude = std::mem::replace(&mut config.exclude, current.exclude.clone());
         let repository = |(url, dir): &(String, PathBuf)| Some((url.clone(), earlier(dir)?));
         let mut reader = Self::new(Sources {
-            paths: paths.iter().filter_map(earlier).collect(),
+            paths: earlier_paths,
             repositories: repositories.iter().filter_map(repository).collect(),
             var_files: var_files.iter().map(|f| earlier(f).unwrap_or_else(|| f.clone())).collect(),
             plans: Vec::new(),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tenure_files::relative;
 use tenure_model::argocd::RenderedSource;
+use tenure_model::code_owners::Rules;
 use tenure_model::config::Config;
 use tenure_model::estate::{App, Estate};
 use tenure_model::helm::{ChartInstall, ChartSource, Rendering};
@@ -27,6 +28,12 @@ impl<'m> Relocation<'m> {
 
     pub(super) fn estate(&self, estate: &mut Estate) {
         self.config(&mut estate.config);
+        for checkout in &mut estate.code_owners.checkouts {
+            self.path(&mut checkout.top);
+            if let Rules::Read { file, .. } | Rules::Unreadable { file, .. } = &mut checkout.rules {
+                self.path(file);
+            }
+        }
         estate.clusters.0.iter_mut().for_each(|cluster| cluster.name = self.text(&cluster.name));
         for spot in &mut estate.blind_spots {
             for text in [&mut spot.what, &mut spot.why, &mut spot.help] {

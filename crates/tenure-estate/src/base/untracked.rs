@@ -12,7 +12,8 @@ use super::Mirror;
 /// Endings of the files that belong to the machine, whether or not Git ignores them.
 const LOCAL: &[&str] = &[".tfvars", ".tfvars.json", ".tfstate"];
 /// Endings of the ignored files that a reader may open.
-const READABLE: &[&str] = &[".tf", ".tofu", ".hcl", ".json", ".yaml", ".yml", ".tpl", ".tgz"];
+const READABLE: &[&str] =
+    &[".tf", ".tofu", ".hcl", ".json", ".yaml", ".yml", ".tpl", ".tgz", ".toml"];
 const NEVER_READ: &[&str] = &[".git", ".terragrunt-cache", ".venv", "node_modules"];
 const MODULES: &str = ".terraform/modules";
 

@@ -44,7 +44,8 @@ is merged.",
 fn check(estate: &Estate) -> Vec<Finding> {
     let Some(base) = &estate.base else { return Vec::new() };
     let (now, before) = (&estate.config, &base.config);
-    let settings = [levels, exclusions, clusters, handoffs].map(|compare| compare(now, before));
+    let settings =
+        [levels, exclusions, contract, clusters, handoffs].map(|compare| compare(now, before));
     waivers(estate, base).into_iter().chain(settings.into_iter().flatten()).collect()
 }
 
@@ -111,6 +112,11 @@ fn exclusions(now: &Config, before: &Config) -> Vec<Finding> {
     let exceptions = dropped.filter_map(|pattern| Some((usize::MAX, pattern.strip_prefix('!')?)));
     let patterns = added.map(|(index, pattern)| (index, pattern.as_str())).chain(exceptions);
     patterns.map(|(index, pattern)| finding(&format!("excludes {pattern}"), at(index))).collect()
+}
+
+fn contract(now: &Config, before: &Config) -> Vec<Finding> {
+    let clauses = now.contract.loosened_since(&before.contract);
+    clauses.iter().map(|clause| finding(clause, now.location(&setting("contract")))).collect()
 }
 
 /// Owners on clusters that are declared to differ never conflict.

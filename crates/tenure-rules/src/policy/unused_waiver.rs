@@ -41,7 +41,13 @@ reason = \"The handoff is under way\"
 const DECIDED_BY: &[(Source, &[&str])] = &[
     (
         Source::Files,
-        &["floating-version", "missing-lock-file", "plan-time-manifest", "unsafe-state"],
+        &[
+            "floating-version",
+            "missing-lock-file",
+            "plan-time-manifest",
+            "unreviewed-parent",
+            "unsafe-state",
+        ],
     ),
     (Source::Plan, &["destructive-plan", "plan-reverts-owner"]),
     (Source::Base, &["destructive-change"]),

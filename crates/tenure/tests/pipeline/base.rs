@@ -129,3 +129,15 @@ fn removing_a_waiver_makes_its_finding_new() {
     project.repo.write("infra/main.tf", &resource("a"));
     assert_eq!(new(&project, RULE), [conflict("a")]);
 }
+
+#[test]
+fn removing_or_hiding_the_configuration_loosens_the_contract() {
+    let project = platform("");
+    project.repo.write("tenure.toml", "[contract]\nterraform-budget = 1\n");
+    let project = branched(project);
+    let dropped = ["warning: this change drops the Terraform budget of 1"];
+    project.repo.write("infra/tenure.toml", "");
+    assert_eq!(project.tenure("check infra --base main -o json").headlines(LOOSENED), dropped);
+    project.repo.git(&["rm", "tenure.toml"]);
+    assert_eq!(new(&project, LOOSENED), dropped);
+}

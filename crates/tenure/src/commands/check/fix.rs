@@ -16,7 +16,7 @@ const MAX_ROUNDS: usize = 5;
 
 pub(super) fn until_settled(check: &Check, mut pass: Pass) -> Result<Pass> {
     for round in 0..MAX_ROUNDS {
-        let repair = pass.reader.repair(check.shown(&pass.judgement));
+        let repair = pass.reader.repair(check.shown(&pass.judgement))?;
         let redactor = Redactor::new(&pass.estate.sensitive);
         if repair.edits.is_empty() {
             for (finding, why) in &repair.refused {

@@ -18,6 +18,7 @@ pub(crate) struct Check<'e> {
 
 #[derive(Serialize, JsonSchema)]
 struct Finding<'e> {
+    /// Its name, as `tenure rules` lists it.
     rule: &'e str,
     severity: Severity,
     message: String,
@@ -37,6 +38,7 @@ struct Finding<'e> {
 
 #[derive(Serialize, JsonSchema)]
 struct Place {
+    /// Relative to the working directory.
     file: String,
     line: u32,
     label: String,
