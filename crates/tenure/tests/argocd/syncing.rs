@@ -23,6 +23,22 @@ fn a_large_object_needs_server_side_apply() {
 }
 
 #[test]
+fn the_fix_mends_an_application_and_a_sets_template() {
+    let keda = |name| chart_app(name, "keda", "2.14.0");
+    let children =
+        [keda("alone").option("CreateNamespace=true"), set("s", &["a", "b"], &keda("{{name}}"))];
+    let project = tree(&children).project();
+    assert_eq!(project.tenure("check -o json").headlines("oversized-apply").len(), 2);
+    project.tenure("check --fix");
+    assert_eq!(project.tenure("check -o json").headlines("oversized-apply"), QUIET);
+    let text = std::fs::read_to_string(project.repo.dir().join("apps/all.yaml")).unwrap();
+    assert_eq!(
+        (text.matches("ServerSideApply").count(), text.contains("CreateNamespace")),
+        (2, true)
+    );
+}
+
+#[test]
 fn kubectl_manifest_has_the_same_limit() {
     let finds = |extra: &str| {
         let code = format!(
