@@ -89,7 +89,7 @@ spec:
                   type: string
                   pattern: '^([0-9]+(h|m|s|ms))+$'
                 allowDataLoss:
-                  description: Lets a revert prune a PersistentVolumeClaim, a PersistentVolume, a Namespace or a CRD.
+                  description: Lets a revert prune a PersistentVolumeClaim, a PersistentVolume, a Namespace, a CRD, an Application or an ApplicationSet.
                   type: boolean
                 allowHooks:
                   description: Lets a revert run the last good version's sync hooks again.

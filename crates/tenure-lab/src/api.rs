@@ -67,6 +67,10 @@ impl Api {
         self.write(Method::PATCH, path, "application/merge-patch+json", patch)
     }
 
+    pub fn delete(&self, path: &str) -> Result<()> {
+        self.send(Method::DELETE, path, ("Accept", JSON), Vec::new())?.read_all().map(drop)
+    }
+
     fn write(&self, method: Method, path: &str, media_type: &str, body: &Value) -> Result<Value> {
         let reply =
             self.send(method, path, ("Content-Type", media_type), serde_json::to_vec(body)?)?;
@@ -98,6 +102,12 @@ impl Api {
         }
         Ok(Reply(response.into_body()))
     }
+}
+
+/// The body of a successful answer from a server that a test has started.
+pub fn http_get(url: &str) -> Result<String> {
+    let request = ureq::get(url).config().proxy(None).timeout_global(Some(PATIENCE)).build();
+    Ok(request.call()?.body_mut().read_to_string()?)
 }
 
 struct Reply(Body);

@@ -148,6 +148,11 @@ impl Lab {
         format!("http://{}/metrics", self.servers.ports.address(Port::ControllerMetrics))
     }
 
+    /// One loopback address that is kept free for a server of the test's own.
+    pub fn spare_address(&self) -> std::net::SocketAddr {
+        self.servers.ports.address(Port::Spare)
+    }
+
     /// `prefix-N`, which this lab gives out once.
     pub fn unique_name(&self, prefix: &str) -> String {
         format!("{prefix}-{}", self.names_given.fetch_add(1, Ordering::Relaxed) + 1)

@@ -25,9 +25,10 @@ mod tenure;
 pub mod tools;
 mod wait;
 
-pub use api::Api;
+pub use api::{Api, http_get};
 pub use fixtures::{App, GitRepo, application, write_file};
 pub use lab::{Lab, Options};
+pub use process::Process;
 pub use run::Run;
 pub use services::{ARGOCD_NAMESPACE, Component};
 pub use tenure::{PLATFORM_URL, Project, Ran, binary, write_files};

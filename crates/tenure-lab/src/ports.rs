@@ -25,6 +25,7 @@ pub(crate) enum Port {
     ApplicationSetWebhook,
     ArgoServer,
     ArgoServerMetrics,
+    Spare,
 }
 
 /// A block of ports. Listening on its first one tells other labs that the block is taken.

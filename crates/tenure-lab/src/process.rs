@@ -12,7 +12,8 @@ use crate::run::Run;
 
 const LOG_LINES_SHOWN: usize = 20;
 
-pub(crate) struct Process {
+/// It is killed when this is dropped.
+pub struct Process {
     child: Child,
     log: PathBuf,
     /// Leads the server's process group, so the server's own children end too.
@@ -20,7 +21,7 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn spawn(mut command: Command, log: &Path) -> Result<Self> {
+    pub fn spawn(mut command: Command, log: &Path) -> Result<Self> {
         let watchdog = Watchdog::spawn("kill -s KILL 0", &[])?;
         let output = File::options().create(true).append(true).open(log)?;
         let child = command
@@ -33,11 +34,15 @@ impl Process {
         Ok(Self { child, log: log.to_owned(), _watchdog: watchdog })
     }
 
-    pub(crate) fn has_exited(&mut self) -> bool {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn has_exited(&mut self) -> bool {
         !matches!(self.child.try_wait(), Ok(None))
     }
 
-    pub(crate) fn signal(&self, name: &str) {
+    pub fn signal(&self, name: &str) {
         Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())]).run();
     }
 

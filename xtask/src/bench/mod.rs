@@ -3,6 +3,7 @@
 //! To add a case, write one file in `cases/` and list it there.
 
 mod cases;
+mod churn;
 mod comparison;
 mod inputs;
 pub(crate) mod measure;
@@ -21,8 +22,8 @@ use crate::toolset::Toolset;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The cases to run [default: all].
-    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name)))]
+    /// The cases to run [default: all but `churn`].
+    #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name).chain([churn::NAME])))]
     cases: Vec<String>,
     /// Time this program instead of a fresh release build.
     #[arg(long)]
@@ -81,6 +82,9 @@ pub(crate) fn run(arguments: &Arguments, show: impl Fn(&str)) -> Result<()> {
                 (case.prepare)(&bench).and_then(|comparison| comparison.run(arguments.runs));
             show(&table.with_context(|| format!("case {}", case.name))?);
         }
+    }
+    if arguments.cases.iter().any(|name| name == churn::NAME) {
+        show(&churn::run(&bench)?);
     }
     Ok(())
 }

@@ -84,6 +84,10 @@ pub(crate) fn api_root(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 
+pub(crate) fn custom_groups() -> impl Iterator<Item = String> {
+    (0..CUSTOM_KINDS).map(custom_group)
+}
+
 fn custom_group(index: usize) -> String {
     format!("operator{}.example.com", index % CUSTOM_KINDS)
 }

@@ -1,0 +1,213 @@
+//! Whether a gate could act, and whether a revert would be safe.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use tenure_model::argocd::{self, Application};
+use tenure_model::pin::{self, MANAGER, Parent, Pin};
+use tenure_model::{Manifest, ObjectId, pause, words};
+
+use super::resource::{Action, Contents, Why, why};
+use super::version::{Deployment, Version, same_settings, sources_of};
+use super::world::{AUTHOR, Live};
+use crate::fights::deploys_here;
+use crate::prometheus::{BadQuery, Range};
+
+/// Deleting one of these deletes data that no sync brings back.
+const DATA_KINDS: [(&str, &str); 4] = [
+    ("", "PersistentVolumeClaim"),
+    ("", "PersistentVolume"),
+    ("", "Namespace"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+];
+const NO_PRUNE: [&str; 2] = ["Prune=false", "Prune=confirm"];
+/// The phases, Argo CD's and Helm's, that a sync which succeeds goes through.
+const SYNC_PHASES: [&str; 7] =
+    ["PreSync", "Sync", "PostSync", "pre-install", "pre-upgrade", "post-install", "post-upgrade"];
+
+const RECHECK: Duration = Duration::from_secs(30);
+const RECHECK_ACCESS: Duration = Duration::from_secs(120);
+const TRIAL_WINDOW: Duration = Duration::from_secs(60);
+
+impl Live<'_> {
+    /// What the gate would do with a bad rollout, or why it would do nothing.
+    pub(super) fn armed(&self, contents: Option<&Contents>) -> Result<String, Why> {
+        let failed = |reason| move |error: anyhow::Error| why(reason, format!("{error:#}"));
+        self.pass.memory.queries.or(RECHECK, || self.try_queries()).map_err(|error| {
+            failed(if error.is::<BadQuery>() { "BadQuery" } else { "PrometheusError" })(error)
+        })?;
+        if self.spec.action == Action::Observe {
+            return Ok("it reports a bad rollout, and reverts nothing".into());
+        }
+        let is_pinning =
+            self.status.rollout.as_ref().is_some_and(|rollout| rollout.pinned.is_some())
+                && Pin::of(self.app).is_ok_and(|pin| pin.is_some_and(|pin| pin.by == AUTHOR));
+        self.pass.memory.armed.or(RECHECK, || match is_pinning {
+            true => self.access().map_err(failed("NoArgoCdAccess")),
+            false => self.obstacle(None).map_err(failed("Error"))?.map_or(Ok(()), Err),
+        })?;
+        let good = self.status.last_good.as_ref();
+        let good =
+            good.ok_or_else(|| why("NoGoodVersion", "no version has been seen to be good yet"))?;
+        let hooks = contents.map_or(&[][..], |contents| &contents.hooks);
+        Ok(match hooks {
+            [_, ..] if !self.spec.allow_hooks => format!(
+                "a revert to {} would stop, since it runs {} again; allowHooks permits that",
+                good.name,
+                words::list(hooks, 3),
+            ),
+            _ => format!("it reverts a bad rollout to {}", good.name),
+        })
+    }
+
+    fn try_queries(&self) -> Result<()> {
+        let range = Range::back_from(Timestamp::now(), TRIAL_WINDOW, TRIAL_WINDOW);
+        for (name, query) in [("errors", &self.spec.errors), ("total", &self.spec.total)] {
+            self.prometheus()?
+                .values(query, TRIAL_WINDOW, range)
+                .with_context(|| format!("`{name}`"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn parents(&self) -> Result<Vec<Parent>> {
+        let _ = &self.pass.parents;
+        self.handle.parents()
+    }
+
+    /// Renders what runs, since the branch may be broken by now.
+    fn access(&self) -> Result<()> {
+        let running = Deployment::newest(self.app).map(|deployment| deployment.version);
+        let running =
+            running.filter(|version| same_settings(&version.sources, &sources_of(self.app)));
+        let revisions = running.as_ref().map_or(&[][..], |version| &version.revisions);
+        self.pass.memory.access.or(RECHECK_ACCESS, || self.render(self.app, revisions).map(drop))
+    }
+
+    /// What would keep a pin from being made, from holding, or from being released.
+    pub(super) fn obstacle(&self, version: Option<&Version>) -> Result<Option<Why>> {
+        let stop = |reason, message: String| Ok(Some(why(reason, message)));
+        let name = self.app.name();
+        if let Some(senior) = &self.pass.senior {
+            return stop(
+                "Duplicate",
+                format!("gate {senior} already reverts it; set action to Observe here"),
+            );
+        }
+        if !self.app.spec()["sourceHydrator"].is_null() {
+            return stop(
+                "Unpinnable",
+                "an Application that uses the source hydrator cannot be pinned".into(),
+            );
+        }
+        if let Some(pin) = Pin::of(self.app)? {
+            return stop(
+                "Pinned",
+                format!("{} has pinned it, until `tenure unpin {name}`", pin.by),
+            );
+        }
+        let project = self.handle.cluster.get_raw(&self.handle.project_id()?)?;
+        if project.is_some_and(|project| pause::is_paused(&project, name)) {
+            return stop("Paused", format!("it is paused, until `tenure resume {name}`"));
+        }
+        let settings = self.handle.settings()?;
+        let against =
+            |parent| pin::obstacle(self.app, version.map(|v| &**v), parent, &settings, MANAGER);
+        if let Some(obstacle) = self.parents()?.iter().find_map(against) {
+            return stop(
+                "WontHold",
+                format!("a pin would not hold: {}; {}", obstacle.why, obstacle.help),
+            );
+        }
+        self.access()
+            .map_or_else(|error| stop("NoArgoCdAccess", format!("{error:#}")), |()| Ok(None))
+    }
+
+    /// Taken while the version's own settings are in force, as they may not be at a revert.
+    pub(super) fn last_good_contents(&self) -> Result<Contents> {
+        if let Some(known) = &self.status.last_good_contents {
+            return Ok(known.clone());
+        }
+        let is_renderable = |good: &&Version| {
+            self.spec.action == Action::Revert
+                && same_settings(&good.sources, &sources_of(self.app))
+        };
+        let good = self.status.last_good.as_ref().filter(is_renderable);
+        let good = good.context(
+            "the last good version's settings were replaced before it could be rendered",
+        )?;
+        let manifests = self.render(self.app, &good.revisions)?;
+        let named = |wanted: fn(&Manifest) -> bool| {
+            manifests.iter().filter(|manifest| wanted(manifest)).map(label).collect()
+        };
+        Ok(Contents {
+            data: named(|manifest| holds_data(&manifest.id)),
+            hooks: named(runs_at_sync),
+        })
+    }
+
+    /// What a revert would destroy or repeat, unless the gate allows that.
+    pub(super) fn hazard(&self) -> Result<Option<Why>> {
+        let prunes =
+            self.app.prunes() && !NO_PRUNE.iter().any(|option| self.app.has_sync_option(option));
+        let guards_data = prunes && !self.spec.allow_data_loss;
+        if !guards_data && self.spec.allow_hooks {
+            return Ok(None);
+        }
+        let contents = self.last_good_contents()?;
+        let lost = if guards_data { self.data_lost(self.app, &contents) } else { Vec::new() };
+        Ok(if !lost.is_empty() {
+            let lost = words::list(lost, 3);
+            Some(why(
+                "WouldLoseData",
+                format!("a revert would prune {lost}; allowDataLoss permits that"),
+            ))
+        } else if !contents.hooks.is_empty() && !self.spec.allow_hooks {
+            let hooks = words::list(&contents.hooks, 3);
+            Some(why(
+                "WouldRunHooks",
+                format!("a revert would run {hooks} again; allowHooks permits that"),
+            ))
+        } else {
+            None
+        })
+    }
+
+    fn data_lost(&self, app: &Application, kept: &Contents) -> Vec<ObjectId> {
+        let is_spared = |id: &ObjectId| {
+            let live =
+                deploys_here(app).then(|| self.handle.cluster.get(id).ok()??.manifest()).flatten();
+            live.is_some_and(|live| {
+                NO_PRUNE.iter().any(|option| argocd::has_sync_option(&live, option))
+            })
+        };
+        let ids = app
+            .resources()
+            .into_iter()
+            .filter(|resource| !resource.hook)
+            .map(|resource| resource.id);
+        ids.filter(|id| holds_data(id) && !kept.data.contains(&id.to_string()) && !is_spared(id))
+            .collect()
+    }
+}
+
+/// A hook may have only a `generateName`.
+fn label(manifest: &Manifest) -> String {
+    let prefix =
+        manifest.body["metadata"]["generateName"].as_str().filter(|_| manifest.id.name.is_empty());
+    format!("{}{}", manifest.id, prefix.unwrap_or_default())
+}
+
+/// Argo CD prunes a child Application together with everything that it deployed.
+fn holds_data(id: &ObjectId) -> bool {
+    DATA_KINDS.iter().any(|(group, kind)| id.is(group, kind))
+        || (id.group == argocd::GROUP
+            && matches!(id.kind.as_str(), "Application" | "ApplicationSet"))
+}
+
+fn runs_at_sync(manifest: &Manifest) -> bool {
+    let phases =
+        manifest.annotation("argocd.argoproj.io/hook").or(manifest.annotation("helm.sh/hook"));
+    phases.is_some_and(|phases| phases.split(',').any(|phase| SYNC_PHASES.contains(&phase.trim())))
+}

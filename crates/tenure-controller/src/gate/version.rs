@@ -1,0 +1,155 @@
+//! What an Application deploys, and the newest sync that changed it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tenure_model::argocd::Application;
+use tenure_model::{Json, pin};
+
+const TARGET: &str = "targetRevision";
+const COMMIT_LENGTH: usize = 40;
+const SHORT_COMMIT: usize = 7;
+
+/// What a pin goes back to, with a name that `kubectl get` can show.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Version {
+    pub name: String,
+    #[serde(flatten)]
+    version: pin::Version,
+}
+
+impl std::ops::Deref for Version {
+    type Target = pin::Version;
+
+    fn deref(&self) -> &pin::Version {
+        &self.version
+    }
+}
+
+/// A commit is the same version whether a branch or a pin led to it.
+impl PartialEq for Version {
+    fn eq(&self, other: &Self) -> bool {
+        self.revisions == other.revisions && same_settings(&self.sources, &other.sources)
+    }
+}
+
+impl Version {
+    /// From a history entry or a sync's result.
+    pub(super) fn of(record: &Value) -> Option<Self> {
+        pin::Version::of(record).map(|version| Self { name: version.to_string(), version })
+    }
+
+    /// Commits may be shortened; chart versions may not.
+    pub(super) fn has(&self, wanted: &str) -> bool {
+        let shortens = |commit: &str| {
+            commit.len() >= COMMIT_LENGTH
+                && wanted.len() >= SHORT_COMMIT
+                && commit.starts_with(wanted)
+        };
+        self.revisions.iter().any(|revision| revision == wanted || shortens(revision))
+    }
+
+    /// What Argo CD last compared the cluster with, if that is the current spec and nothing is left to do.
+    pub(super) fn settled(app: &Application) -> Option<Self> {
+        let sync = &app.manifest.body["status"]["sync"];
+        let version = Self::of(&json!({
+            "revision": sync["revision"], "source": sync["comparedTo"]["source"],
+            "revisions": sync["revisions"], "sources": sync["comparedTo"]["sources"],
+        }))?;
+        let (spec, compared) = (sources_of(app), &version.sources);
+        let is_current = same_settings(&spec, compared) && targets(&spec) == targets(compared);
+        let is_idle = app.manifest.body["operation"].is_null();
+        (sync["status"] == "Synced" && is_current && is_idle).then_some(version)
+    }
+}
+
+pub(super) fn sources_of(app: &Application) -> Vec<Value> {
+    app.sources().into_iter().cloned().collect()
+}
+
+/// The branch, tag, commit or version range that each source follows.
+pub(super) fn targets(sources: &[Value]) -> Vec<&str> {
+    let target = |source| Value::as_str(source).filter(|name| !name.is_empty()).unwrap_or("HEAD");
+    sources.iter().map(|source| target(&source[TARGET])).collect()
+}
+
+/// Whether sources agree in all but what they follow.
+pub(super) fn same_settings(a: &[Value], b: &[Value]) -> bool {
+    let settings = |source: &Value| {
+        let entries = source.entries().filter(|(key, _)| *key != TARGET);
+        without_zeros(entries.map(|(key, value)| (key.clone(), value.clone())).collect())
+    };
+    a.iter().map(settings).eq(b.iter().map(settings))
+}
+
+/// Argo CD drops the empty and false settings when it copies a source into its status.
+fn without_zeros(value: Value) -> Value {
+    let is_zero = |value: &Value| match value {
+        Value::Object(map) => map.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        other => other.is_null() || other == "" || other == false,
+    };
+    match value {
+        Value::Array(items) => items.into_iter().map(without_zeros).collect(),
+        Value::Object(map) => (map.into_iter())
+            .map(
+                |(key, value)| {
+                    if key == "valuesObject" { (key, value) } else { (key, without_zeros(value)) }
+                },
+            )
+            .filter(|(_, value)| !is_zero(value))
+            .collect(),
+        other => other,
+    }
+}
+
+/// A sync that put a version, or part of one, into the cluster.
+#[derive(Clone, Debug)]
+pub(super) struct Deployment {
+    pub(super) version: Version,
+    pub(super) started: Timestamp,
+    /// When it succeeded.
+    pub(super) synced: Option<Timestamp>,
+}
+
+impl Deployment {
+    pub(super) fn newest(app: &Application) -> Option<Self> {
+        let status = &app.manifest.body["status"];
+        let finished = status["history"].items().last().and_then(|entry| {
+            let synced = time(&entry["deployedAt"])?;
+            let started = time(&entry["deployStartedAt"]).unwrap_or(synced);
+            Some(Self { version: Version::of(entry)?, started, synced: Some(synced) })
+        });
+        let is_later =
+            |partial: &Self| finished.as_ref().is_none_or(|done| done.started < partial.started);
+        // An Application that adopted its objects as they were has never synced.
+        let adopted = || {
+            let started = time(&app.manifest.body["metadata"]["creationTimestamp"])?;
+            Some(Self { version: Version::settled(app)?, started, synced: Some(started) })
+        };
+        Self::partial(&status["operationState"]).filter(is_later).or(finished).or_else(adopted)
+    }
+
+    /// A sync that is under way or has failed leaves no history, whatever it has changed.
+    fn partial(state: &Value) -> Option<Self> {
+        let request = &state["operation"]["sync"];
+        let is_whole = request["dryRun"] != true && request["resources"].items().is_empty();
+        // A retry finds the first attempt's changes already made.
+        let is_retry = state["retryCount"].as_u64().is_some_and(|retries| retries > 0);
+        let changed = state["syncResult"]["resources"].items().iter().any(|result| {
+            matches!(result["status"].text(), "Synced" | "Pruned")
+                && result["hookType"].is_null()
+                && (is_retry || !result["message"].text().ends_with("unchanged"))
+        });
+        let (version, started) = (Version::of(&state["syncResult"])?, time(&state["startedAt"])?);
+        (is_whole && changed && state["phase"] != "Succeeded").then_some(Self {
+            version,
+            started,
+            synced: None,
+        })
+    }
+}
+
+pub(super) fn time(text: &Value) -> Option<Timestamp> {
+    text.text().parse().ok()
+}
