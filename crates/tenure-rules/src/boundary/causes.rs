@@ -59,3 +59,14 @@ pub(super) fn distinct_objects<'e>(
 pub(super) fn declarer(estate: &Estate, owner: OwnerId) -> String {
     estate.owner(generating_set(estate, owner).unwrap_or(owner)).to_string()
 }
+
+/// The same for owners that share a chart template or a Terraform block: `web, like 2 others,`.
+pub(super) fn declarers(estate: &Estate, owners: impl IntoIterator<Item = OwnerId>) -> String {
+    let owners = owners.into_iter().map(|owner| generating_set(estate, owner).unwrap_or(owner));
+    let owners = distinct(owners);
+    let first = owners.first().map(|&owner| estate.owner(owner).to_string()).unwrap_or_default();
+    match owners.len() {
+        0 | 1 => first,
+        all => format!("{first}, like {},", words::count(all - 1, "other")),
+    }
+}

@@ -9,6 +9,7 @@ mod terraform;
 mod unstable_render;
 
 pub use fields::controllers::{CONTROLLER_FIELDS, ControllerField, controller_of};
+pub(crate) use fields::delegate::fixes as application_fixes;
 pub use fields::delegate::{Delegation, delegate};
 
 use crate::Rule;

@@ -5,7 +5,9 @@ use tenure_model::helm::Rendering;
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Finding, Location, Severity, Step};
 
-use super::causes::{MOST_NAMED, cause, declarer, distinct, distinct_objects, group_by, named};
+use super::causes::{
+    MOST_NAMED, cause, declarer, declarers, distinct, distinct_objects, group_by, named,
+};
 use super::fields::declared::{code_of, is_staying, place, written};
 use super::fields::treatment::{Ignores, RESPECT, Treatment};
 use crate::Rule;
@@ -134,7 +136,10 @@ fn about(
 ) -> Option<Finding> {
     let first = fields.first()?.claim;
     let objects = distinct_objects(fields.iter().map(|field| field.object));
-    let (who, what) = (declarer(estate, first.owner), named(objects.iter().map(|it| &it.id)));
+    let (who, what) = (
+        declarers(estate, fields.iter().map(|it| it.claim.owner)),
+        named(objects.iter().map(|it| &it.id)),
+    );
     let mut finding = Finding::new(level, format!("{who} renders {what} differently each time"))
         .label(estate.owner(first.owner).location.clone(), "installs the chart")
         .objects(objects)

@@ -5,7 +5,7 @@ use tenure_model::{FieldPath, Finding, Location, ObjectId, Severity, System, unk
 
 use super::customs;
 use crate::Rule;
-use crate::boundary::causes::{cause, declarer, distinct, distinct_objects, group_by, named};
+use crate::boundary::causes::{cause, declarers, distinct, distinct_objects, group_by, named};
 use crate::boundary::fields::contest;
 use crate::boundary::fields::controllers::expand;
 use crate::boundary::fields::declared::{is_staying, place, written};
@@ -177,7 +177,7 @@ fn finding(estate: &Estate, group: &[Trespass<'_>]) -> Finding {
     };
     let message = format!(
         "{} {} {}, which the contract gives to {keepers}",
-        declarer(estate, first.owner),
+        declarers(estate, group.iter().map(|it| it.owner)),
         if first.field.is_some() { "sets" } else { "owns" },
         named(group.iter().map(|it| &it.subject)),
     );

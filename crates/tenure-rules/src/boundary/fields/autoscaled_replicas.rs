@@ -4,7 +4,7 @@ use tenure_model::{Finding, Severity};
 use super::contest::{self, AUTOSCALERS, Contest, occasion, open_by_cause, over_replicas};
 use super::treatment::Ignores;
 use crate::Rule;
-use crate::boundary::causes::{declarer, named};
+use crate::boundary::causes::{declarers, named};
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "autoscaled-replicas",
@@ -53,7 +53,7 @@ fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
         true => format!("{} scales", first.rival.name()),
         false => "autoscalers scale".to_owned(),
     };
-    let owner = declarer(estate, first.claim.owner);
+    let owner = declarers(estate, contests.iter().map(|contest| contest.claim.owner));
     let message = format!("{owner} sets the replicas of {workloads}, which {scalers}");
     contest::finding(estate, contests, Severity::Error, message).note(format!(
         "{} puts the declared number back, and ends the Pods that the load called for",

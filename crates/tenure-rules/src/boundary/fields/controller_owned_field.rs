@@ -4,7 +4,7 @@ use tenure_model::{Finding, Severity};
 use super::contest::{self, Contest, Rival, occasion, open_by_cause, over_other_fields};
 use super::treatment::Ignores;
 use crate::Rule;
-use crate::boundary::causes::{declarer, group_by, named};
+use crate::boundary::causes::{declarers, group_by, named};
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "controller-owned-field",
@@ -49,7 +49,7 @@ fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
     let (first, rival) = (&contests[0], contests[0].rival.name());
     let message = format!(
         "{} sets {} of {}, which {rival} writes",
-        declarer(estate, first.claim.owner),
+        declarers(estate, contests.iter().map(|contest| contest.claim.owner)),
         named(contests.iter().map(|contest| contest.path.dotted())),
         named(contests.iter().map(|contest| &contest.object.id)),
     );

@@ -1,7 +1,7 @@
 //! The narrowest edits with which an owner leaves fields to whoever else writes them.
 
 use serde_json::{Value, json};
-use tenure_model::estate::{App, Estate, Object, OwnerId};
+use tenure_model::estate::{App, Estate, Object, OwnerId, Role};
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step};
 
@@ -41,7 +41,7 @@ pub fn delegate(estate: &Estate, owner: OwnerId, fields: &[(&Object, FieldPath)]
         Some((resource, _)) if resource.type_name == KUBECTL_MANIFEST => {
             format!("add {dotted} to ignore_fields, and take it out of yaml_body")
         }
-        _ if estate.owner(owner).role == tenure_model::estate::Role::ApplicationSet => {
+        _ if estate.owner(owner).role == Role::ApplicationSet => {
             format!("add {dotted} to the set's ignoreApplicationDifferences")
         }
         _ => {
@@ -161,7 +161,7 @@ fn frozen_list(id: &ObjectId, path: &FieldPath) -> Option<String> {
 }
 
 /// Edits of an Application as fixes, if its declaration is a plain YAML document.
-pub(in crate::boundary) fn fixes(
+pub(crate) fn fixes(
     estate: &Estate,
     app: &App,
     edits: impl IntoIterator<Item = (FieldPath, FixEdit)>,

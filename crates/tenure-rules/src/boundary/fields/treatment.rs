@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tenure_model::argocd::IgnoreRule;
+use tenure_model::argocd::{IgnoreRule, JqError};
 use tenure_model::estate::{App, Claim, Estate, OwnerId};
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step};
@@ -105,7 +105,7 @@ pub(in crate::boundary) fn covers(
 ) -> bool {
     let around = |fields: Vec<FieldPath>| fields.iter().any(|field| path.starts_with(field));
     // An expression that tenure cannot run gets the benefit of the doubt.
-    let may = |error| error != tenure_model::argocd::JqError::Syntax;
+    let may = |error| error != JqError::Syntax;
     rule.managers().any(|manager| managers.contains(&manager))
         || selected(rule, body).map_or_else(may, around)
 }
@@ -114,7 +114,7 @@ pub(in crate::boundary) fn covers(
 pub(in crate::boundary) fn selected(
     rule: &IgnoreRule,
     body: &Value,
-) -> Result<Vec<FieldPath>, tenure_model::argocd::JqError> {
+) -> Result<Vec<FieldPath>, JqError> {
     let mut paths = rule.select(body)?;
     if body["kind"] == "Secret" && body["stringData"].is_object() {
         let stored = serde_json::json!({"data": body["stringData"]});

@@ -9,7 +9,7 @@ use tenure_model::{FieldPath, Finding, ObjectId, Severity, System};
 use super::guarded::{guarded, hidden_by, specimen};
 use super::{place, scope};
 use crate::Rule;
-use crate::boundary::causes::{cause, declarer, distinct, distinct_objects, group_by, named};
+use crate::boundary::causes::{cause, declarers, distinct, distinct_objects, group_by, named};
 use crate::boundary::fields::declared::{argument, code_of, is_typed, reference, written};
 use crate::boundary::fields::treatment::{Ignores, RESPECT};
 
@@ -115,7 +115,11 @@ fn hidden(rule: &IgnoreRule, selector: &Selector, id: &ObjectId, body: &Value) -
 fn finding(estate: &Estate, excesses: &[Excess<'_>]) -> Finding {
     let Excess { app, rule, .. } = excesses[0];
     let is_own = rule.source == IgnoreSource::Application;
-    let who = if is_own { declarer(estate, app.owner) } else { "argocd-cm".to_owned() };
+    let who = if is_own {
+        declarers(estate, excesses.iter().map(|it| it.app.owner))
+    } else {
+        "argocd-cm".to_owned()
+    };
     let phrase = |it: &Excess<'_>| format!("{} of {}", it.what, scope(it.rule));
     let message = format!("{who} ignores {}", named(excesses.iter().map(phrase)));
     let mut finding = Finding::new(Severity::Warning, message)

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use serde_json::Value;
 use tenure_model::argocd::{IgnoreRule, IgnoreSource};
 use tenure_model::estate::{App, Estate, Object, OwnerId};
 use tenure_model::{FieldPath, Finding, ObjectId, Severity};
@@ -7,7 +8,10 @@ use tenure_model::{FieldPath, Finding, ObjectId, Severity};
 use super::guarded::hidden_by;
 use super::{place, scope};
 use crate::Rule;
-use crate::boundary::causes::{cause, declarer, distinct, distinct_objects, group_by, named};
+use crate::attribution::autoscaler_of;
+use crate::boundary::causes::{
+    cause, declarer, declarers, distinct, distinct_objects, group_by, named,
+};
 use crate::boundary::fields::contest::{self, AUTOSCALERS, Contest, Rival};
 use crate::boundary::fields::declared::written;
 use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle};
@@ -111,10 +115,11 @@ fn overwrites<'e>(
                 continue;
             }
             for path in selected(rule, &manifest.body).unwrap_or_default() {
-                let is_set = path.get(&manifest.body).is_some_and(|value| !value.is_null());
+                let value = path.get(&manifest.body).unwrap_or(&Value::Null);
                 let is_broad = !is_random && hidden_by(&object.id, &manifest.body, &path).is_some();
                 let is_said = contests.iter().any(|contest| contest.path.starts_with(&path));
-                if is_set && !is_broad && !is_said && !is_inert(&object.id, &path) {
+                if !value.is_null() && !is_broad && !is_said && !is_inert(&object.id, &path, value)
+                {
                     add(path, None, claim.condition.iter().map(ToString::to_string).collect());
                 }
             }
@@ -123,12 +128,24 @@ fn overwrites<'e>(
     found
 }
 
-/// Fields that are ignored because the API server drops or respells them, so writing them is harmless.
-fn is_inert(id: &ObjectId, path: &FieldPath) -> bool {
-    const ENDINGS: &[&str] = &["/preserveUnknownFields", "/divisor", "/creationTimestamp"];
+/// Fields that are ignored because the API server drops, defaults or respells them, so that writing
+/// them is harmless.
+fn is_inert(id: &ObjectId, path: &FieldPath, value: &Value) -> bool {
+    const ENDINGS: &[&str] = &[
+        "/apiVersion",
+        "/creationTimestamp",
+        "/divisor",
+        "/group",
+        "/kind",
+        "/preserveUnknownFields",
+        "/protocol",
+    ];
     let pointer = path.to_string();
+    let is_route_default =
+        || pointer.ends_with("/matches") || (pointer.ends_with("/weight") && *value == 1);
     pointer.starts_with("/status")
         || (id.kind == "StatefulSet" && pointer.starts_with("/spec/volumeClaimTemplates"))
+        || (id.group == "gateway.networking.k8s.io" && is_route_default())
         || ENDINGS.iter().any(|ending| pointer.ends_with(ending))
 }
 
@@ -137,7 +154,7 @@ fn finding(estate: &Estate, found: &[Overwrite<'_>]) -> Finding {
     let alike = || found.iter().filter(|it| it.is_scaled() == first.is_scaled());
     let message = format!(
         "{} ignores {} of {}, but each sync still writes it",
-        declarer(estate, first.app.owner),
+        declarers(estate, alike().map(|it| it.app.owner)),
         named(alike().map(|it| it.path.dotted())),
         named(alike().map(|it| &it.object.id)),
     );
@@ -161,6 +178,13 @@ fn finding(estate: &Estate, found: &[Overwrite<'_>]) -> Finding {
         Some(_) => finding
             .assuming([format!("{rivals} writes the field")])
             .note("any commit puts Git's value back"),
+        None if first.path.to_string() == "/spec/replicas"
+            && autoscaler_of(estate, first.object).is_some() =>
+        {
+            finding
+                .assuming(["the autoscaler, which agrees with Git for now, is given room to scale"])
+                .note("any commit then scales back to the replicas in Git")
+        }
         None => finding
             .assuming(["the live value is meant to differ from Git's"])
             .note("any commit puts Git's value back"),

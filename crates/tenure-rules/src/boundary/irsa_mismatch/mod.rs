@@ -92,7 +92,9 @@ impl<'r> Roles<'r> {
 
 fn judge<'r>(account: &Account<'_>, roles: &Roles<'r>) -> Option<Mismatch<'r>> {
     let Some(arn) = Arn::parse(account.arn) else {
-        return unknown::is_known(account.arn).then(|| Mismatch {
+        // A chart that is rendered with assumed values may lack the account for that reason.
+        let is_unfilled = account.arn.contains(":iam:::") && !account.assumptions.is_empty();
+        return (unknown::is_known(account.arn) && !is_unfilled).then(|| Mismatch {
             fault: "has a role annotation that is not the ARN of a role".to_owned(),
             role: None,
             assumption: Some("nothing replaces it on the way to the cluster".to_owned()),
@@ -158,8 +160,8 @@ fn finding(group: &[(&Account<'_>, Mismatch<'_>)]) -> Finding {
     let accounts = || group.iter().map(|(account, _)| account);
     let code = mismatch.role.and_then(|role| role.resource.code.as_ref());
     let policy = code.map(|code| code.location.at(FieldPath::parse("/assume_role_policy")));
-    let message = format!("{} {}", named(accounts().map(|it| &it.id)), mismatch.fault);
-    Finding::new(Severity::Error, message)
+    let message = format!("{} {}", account.id, mismatch.fault);
+    let mut finding = Finding::new(Severity::Error, message)
         .label(account.location.clone(), "names the role")
         .label(policy, "the role's trust policy")
         .objects(accounts().filter_map(|it| it.object))
@@ -168,5 +170,9 @@ fn finding(group: &[(&Account<'_>, Mismatch<'_>)]) -> Finding {
         .assuming(&mismatch.assumption)
         .assuming(code.and_then(|code| code.condition.as_ref()))
         .note("its Pods start, and AWS refuses them the role whatever its permissions are")
-        .help(&mismatch.help)
+        .help(&mismatch.help);
+    if group.len() > 1 {
+        finding = finding.note(format!("likewise {}", named(accounts().skip(1).map(|it| &it.id))));
+    }
+    finding
 }

@@ -6,6 +6,7 @@ use tenure_model::estate::Estate;
 use tenure_model::terraform::Resource;
 use tenure_model::{Json, unknown};
 
+use crate::boundary::causes::named;
 use crate::boundary::fields::declared::is_going;
 
 pub(super) const SUBJECT_PREFIX: &str = "system:serviceaccount:";
@@ -155,6 +156,6 @@ fn unmet((operator, key, values): Condition<'_>, subject: &str, audience: &str) 
     } else {
         let accounts =
             texts().map(|text| text.trim_start_matches(SUBJECT_PREFIX).replacen(':', "/", 1));
-        Some(format!("trusts only {}", crate::boundary::causes::named(accounts)))
+        Some(format!("trusts only {}", named(accounts)))
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use tenure_model::estate::{Estate, OwnerId, Relation, Role};
+use tenure_model::estate::{ClusterId, Estate, OwnerId, Relation, Role};
 use tenure_model::terraform::{Action, Code, Resource, Root};
 use tenure_model::{ClusterHint, Finding, Json, Location, Severity};
 
@@ -159,7 +159,7 @@ fn needed_cluster(clusters: &[(Need, &[ClusterHint])], manifest: &Resource) -> O
 }
 
 /// Who in a root installs which kinds, by group and kind. An empty kind is any of the group.
-type Definitions<'e> = BTreeMap<(&'e str, &'e str), Vec<(tenure_model::estate::ClusterId, Need)>>;
+type Definitions<'e> = BTreeMap<(&'e str, &'e str), Vec<(ClusterId, Need)>>;
 
 fn definitions<'e>(estate: &'e Estate, owners: &BTreeMap<usize, OwnerId>) -> Definitions<'e> {
     let (mut found, owners) = (Definitions::new(), distinct(owners.values().copied()));

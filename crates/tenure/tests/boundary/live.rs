@@ -1,0 +1,166 @@
+//! The faults as the real Argo CD, Terraform and Kubernetes make them, and their cures.
+
+use serde_json::Value;
+use tenure_lab::{GitRepo, Lab, Run, wait_until, write_files};
+
+use crate::irsa::{ACCOUNT, ROLE};
+use crate::pieces::*;
+
+/// One rule's messages about one namespace: other tests share the cluster.
+fn found_live(lab: &Lab, repo: &GitRepo, rule: &str, namespace: &str) -> Vec<String> {
+    let findings = lab.tenure(repo.dir(), &format!("{CHECK} . --live")).findings(rule);
+    let here = findings.iter().filter(|finding| finding["objects"][0]["namespace"] == namespace);
+    here.map(|finding| finding["message"].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+fn replicas(lab: &Lab, namespace: &str) -> Value {
+    lab.get(namespace, "deploy/web")["spec"]["replicas"].take()
+}
+
+fn scale(lab: &Lab, namespace: &str) {
+    lab.kubectl(&["scale", "deploy/web", "--replicas=5", "-n", namespace]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_sync_scales_down_until_the_fix_is_made() {
+    let lab = Lab::shared();
+    let (repo, namespace) = (lab.git_repo("scaled"), lab.namespace("scaled"));
+    let manifest = app(&[&ignoring(REPLICAS)])
+        .replace(tenure_lab::PLATFORM_URL, repo.url())
+        .replace("name: web", &format!("name: {namespace}"))
+        .replace("prod", &namespace);
+    write_files(repo.dir(), &(manifest + DEPLOYMENT));
+    repo.publish("Add the workload");
+    let deploy = || {
+        lab.command("kubectl").current_dir(repo.dir()).args(["apply", "-f", "apps/web.yaml"]).run();
+        lab.app(&namespace).sync();
+    };
+    deploy();
+    scale(lab, &namespace);
+    deploy();
+    assert_eq!(replicas(lab, &namespace), 2);
+
+    // The autoscaler is in the cluster only.
+    lab.apply(&namespace, AUTOSCALER.split_once('\n').unwrap().1);
+    let findings =
+        lab.tenure(repo.dir(), &format!("{CHECK} . --live")).findings("ignore-not-respected");
+    assert_eq!(findings[0]["severity"], "error");
+
+    lab.tenure(repo.dir(), "check . --live --fix");
+    scale(lab, &namespace);
+    deploy();
+    assert_eq!(replicas(lab, &namespace), 5);
+    assert_eq!(found_live(lab, &repo, "ignore-not-respected", &namespace), QUIET);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_controller_that_takes_a_declared_field_is_found_by_its_manager() {
+    let lab = Lab::shared();
+    let (repo, namespace) = (lab.git_repo("taken"), lab.namespace("taken"));
+    write_files(repo.dir(), DEPLOYMENT);
+    let manifest = repo.application(&namespace, "web", &namespace);
+    repo.write("apps/web.yaml", &manifest.to_string()).publish("Add the workload");
+    lab.create_app(&manifest).sync();
+    let run =
+        |words: &str| lab.command("kubectl").args(words.split(' ')).args(["-n", &namespace]).run();
+    let taken = || found_live(lab, &repo, "controller-owned-field", &namespace);
+
+    run("annotate deploy/web seen=yes --field-manager=image-robot");
+    run("set image deploy/web web=web:2");
+    assert_eq!(taken(), QUIET);
+
+    run("set image deploy/web web=web:3 --field-manager=image-robot");
+    let expected = format!(
+        "Application {namespace} sets spec.template.spec.containers[0].image of \
+         Deployment {namespace}/web, which field manager image-robot writes"
+    );
+    assert_eq!(taken(), [expected]);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_aggregated_role_with_empty_rules_is_never_synced() {
+    let lab = Lab::shared();
+    let (repo, name) = (lab.git_repo("roles"), lab.unique_name("roles"));
+    let role = format!(
+        "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {{name: {name}}}\nrules: []\n\
+         aggregationRule: {{clusterRoleSelectors: [{{matchLabels: {{rbac.authorization.k8s.io/aggregate-to-view: 'true'}}}}]}}\n"
+    );
+    let manifest = repo.application(&name, "web", "default");
+    repo.write("web/role.yaml", &role)
+        .write("apps/web.yaml", &manifest.to_string())
+        .publish("Add the role");
+    let app = lab.create_app(&manifest);
+    app.sync();
+    wait_until("the rules to be aggregated", || {
+        lab.get("", &format!("clusterrole/{name}"))["rules"][0].is_object()
+    });
+    assert_eq!(app.refresh().get()["status"]["sync"]["status"], "OutOfSync");
+    assert_eq!(lab.tenure(repo.dir(), CHECK).findings("controller-owned-field").len(), 1);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn terraform_leaves_replicas_alone_exactly_when_the_rule_is_quiet() {
+    let lab = Lab::shared();
+    let (repo, namespace) = (lab.git_repo("terraform"), lab.namespace("terraform"));
+    let root = repo.dir().join("infra");
+    let write = |files: String| write_files(repo.dir(), &files.replace("prod", &namespace));
+    let plan_is_empty = || {
+        let mut plan = lab.command("terraform");
+        plan.current_dir(&root).args(["plan", "-no-color"]).run().contains("No changes")
+    };
+    let is_quiet = || found_live(lab, &repo, "autoscaled-replicas", &namespace).is_empty();
+
+    write(manifest_deployment(&lifecycle("manifest.spec.replicas")));
+    lab.terraform(&root, &["init"]);
+    lab.terraform(&root, &["apply", "-auto-approve"]);
+    scale(lab, &namespace);
+    lab.apply(&namespace, AUTOSCALER.split_once('\n').unwrap().1);
+    assert_eq!((plan_is_empty(), is_quiet()), (false, false));
+
+    let computed =
+        r#"computed_fields = ["spec.replicas", "metadata.annotations", "metadata.labels"]"#;
+    write(manifest_deployment(&format!("{computed}\nfield_manager {{ force_conflicts = true }}")));
+    lab.terraform(&root, &["apply", "-auto-approve"]);
+    scale(lab, &namespace);
+    assert_eq!((plan_is_empty(), is_quiet()), (true, true));
+
+    lab.terraform(&root, &["destroy", "-auto-approve"]);
+    write(typed_deployment("wait_for_rollout = false"));
+    lab.terraform(&root, &["apply", "-auto-approve"]);
+    scale(lab, &namespace);
+    assert_eq!((plan_is_empty(), is_quiet()), (false, false));
+    lab.tenure(repo.dir(), "check . --live --fix");
+    assert_eq!((plan_is_empty(), is_quiet()), (true, true));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn what_only_the_cluster_has_is_judged_too() {
+    let lab = Lab::shared();
+    let (repo, namespace) = (lab.git_repo("unseen"), lab.namespace("unseen"));
+    let (chart, contract) =
+        (lab.scratch_dir("chart"), "[[contract.boundary]]\nowners = [\"argocd\"]");
+    let about = "-- Chart.yaml --\n{apiVersion: v2, name: jobs, version: 1.0.0}\n";
+    write_files(&chart, &(ACCOUNT.replace("web/", "templates/") + about));
+    lab.command("helm").args(["install", "jobs", "-n", &namespace]).arg(&chart).run();
+    write_files(
+        repo.dir(),
+        &format!("{ROLE}-- tenure.toml --\n{contract}\nnamespaces = [\"{namespace}\"]"),
+    );
+
+    let account = format!("ServiceAccount {namespace}/worker");
+    assert_eq!(
+        found_live(lab, &repo, "irsa-mismatch", &namespace),
+        [format!("{account} points at role jobs, which trusts only prod/worker")]
+    );
+    assert_eq!(
+        found_live(lab, &repo, "boundary-violation", &namespace),
+        [format!(
+            "Helm release {namespace}/jobs owns {account}, which the contract gives to Argo CD"
+        )]
+    );
+}
