@@ -50,7 +50,15 @@ impl Merger<'_> {
         for node in tree.nodes.iter().filter(is_live) {
             self.add_generated_mark(node, &by_name);
         }
+        let sets = tree.nodes.iter().zip(&owners).filter(|(node, _)| node.app.is_none()).rev();
+        let sets: HashMap<OwnerId, &Node> = sets.map(|(node, &owner)| (owner, node)).collect();
         for index in 0..self.estate.apps.len() {
+            let app = &self.estate.apps[index];
+            let object = self.live_index(app.host, &app.spec.manifest.id);
+            let claims = object.into_iter().flat_map(|object| &self.estate.objects[object].claims);
+            let mut makers = app.parent.into_iter().chain(claims.map(|claim| claim.owner));
+            let set = makers.find_map(|maker| sets.get(&maker));
+            self.estate.apps[index].set = set.map(|node| node.manifest.clone());
             let app = self.estate.apps[index].clone();
             self.add_rendered(&app);
             self.add_status(index);
@@ -89,6 +97,7 @@ impl Merger<'_> {
             host: self.identity.cluster(node.host),
             cluster: self.identity.cluster(node.destination),
             live: (!declared).then(|| spec.clone()),
+            set: None,
             project: host.projects.get(spec.project()).cloned(),
             spec,
             declared,

@@ -23,6 +23,12 @@ pub(super) fn applied_by_hand(
     // Grow each candidate on its own, to see which of the others it renders.
     let mut trial = Tree::default();
     grower.extend(&mut trial, candidates.clone());
+    let sources_read = tree.nodes.iter().chain(&trial.nodes).flat_map(|node| node.sources.iter());
+    // Argo CD reads these files and drops them for a later namesake, so nobody applies them.
+    let shadowed: HashSet<Location> = sources_read
+        .flat_map(|source| &source.shadowed)
+        .filter_map(|m| m.location.clone())
+        .collect();
     let mut top: Vec<usize> = Vec::new();
     for (index, node) in trial.nodes.iter().enumerate() {
         top.push(if let Origin::Parent(parent) = node.origin { top[parent] } else { index });
@@ -38,7 +44,8 @@ pub(super) fn applied_by_hand(
     for (index, node) in candidates.iter().enumerate() {
         // Applications that render each other are all each other's makers: the first stands in.
         let yields_to = |&maker: &usize| maker < index || !makers[maker].contains(&index);
-        if makers[index].iter().any(yields_to) {
+        let is_shadowed = node.manifest.location.as_ref().is_some_and(|at| shadowed.contains(at));
+        if is_shadowed || makers[index].iter().any(yields_to) {
             continue;
         }
         if makers[index].iter().any(|&maker| maker != index) {

@@ -18,6 +18,8 @@ pub struct App {
     pub live: Option<Application>,
     /// The Terraform resource, Application or ApplicationSet that makes it.
     pub parent: Option<OwnerId>,
+    /// The ApplicationSet that generates it.
+    pub set: Option<crate::Manifest>,
     /// Its AppProject, if that was seen.
     pub project: Option<crate::Manifest>,
     /// What `spec` deploys. Empty for an app that is only live and whose source is not at hand.
