@@ -91,9 +91,8 @@ fn levels(now: &Config, before: &Config) -> Vec<Finding> {
         let clause = match (new.map(Level::severity), old.map(Level::severity)) {
             (_, Some(None)) => return None,
             (Some(None), _) => format!("turns {name} off"),
-            (Some(Some(new)), old) if new < old.flatten().unwrap_or(Severity::Error) => {
-                format!("lowers {name} to {new}")
-            }
+            (Some(Some(new)), Some(Some(old))) if new < old => format!("lowers {name} to {new}"),
+            (Some(Some(new)), None) if new < Severity::Error => format!("caps {name} at {new}"),
             (None, Some(Some(old))) if old > Severity::Note => {
                 format!("no longer holds {name} at {old}")
             }

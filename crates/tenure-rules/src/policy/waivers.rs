@@ -59,8 +59,10 @@ impl Entry<'_> {
                 || (!names.is_empty() && names.iter().all(|n| names_it(patterns, n)))
         };
         let holds = |file: &String| paths.iter().any(|pattern| holds_file(pattern, file));
+        // Where a chart cannot be rendered, the same finding has its owners and no objects.
+        let is_unrendered = subjects.objects.is_empty() && !owners.is_empty();
         names_all(owners, &subjects.owners)
-            && names_all(objects, &subjects.objects)
+            && (is_unrendered || names_all(objects, &subjects.objects))
             && (paths.is_empty() || subjects.file.as_ref().is_some_and(holds))
     }
 }

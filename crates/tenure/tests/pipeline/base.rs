@@ -95,7 +95,7 @@ fn a_base_that_is_not_at_hand_is_an_error() {
 fn a_change_cannot_quietly_excuse_itself() {
     let project =
         platform(&format!("# tenure: waive {RULE} until 2998-01-01: old\n{}", resource("a")));
-    project.repo.write("tenure.toml", "exclude = [\"old\"]\n");
+    project.repo.write("tenure.toml", "exclude = [\"old\"]\n[rules]\nexpired-waiver = \"error\"\n");
     let project = branched(project);
     project.repo.git(&["mv", "infra", "terraform"]);
     assert_eq!(new(&project, LOOSENED), [""; 0]);
@@ -106,6 +106,7 @@ fn a_change_cannot_quietly_excuse_itself() {
         "tenure.toml",
         &format!(
             "exclude = [\"old\", \"secret\"]\n[rules]\n{RULE} = \"note\"\nunused-waiver = \"off\"\n\
+             expired-waiver = \"warning\"\ninvalid-waiver = \"error\"\n\
              [[waiver]]\nrule = \"{RULE}\"\nreason = \"all of it\"\n"
         ),
     );
@@ -115,7 +116,8 @@ fn a_change_cannot_quietly_excuse_itself() {
             "waives double-ownership everywhere",
             "extends the waiver of double-ownership for resource kubernetes_config_map_v1.a",
             "waives double-ownership for resource kubernetes_config_map_v1.b",
-            "lowers double-ownership to note",
+            "caps double-ownership at note",
+            "lowers expired-waiver to warning",
             "turns unused-waiver off",
             "excludes secret",
         ]

@@ -1,4 +1,4 @@
-use tenure_lab::Project;
+use tenure_lab::{PLATFORM_URL, Project};
 
 use crate::pieces::*;
 
@@ -149,6 +149,23 @@ fn waivers_go_into_a_new_file_or_are_refused_cleanly() {
     project.repo.write("tenure.toml", "waiver = []\n");
     project.tenure("check --write-waivers old").exits(2).says("as [[waiver]] tables");
     assert_eq!(read(&project, "tenure.toml"), "waiver = []\n");
+}
+
+#[test]
+fn a_waiver_written_with_a_chart_at_hand_holds_without_it() {
+    let repository = "https://charts.example.com";
+    let project = platform(&format!(
+        "resource \"helm_release\" \"web\" {{\n  name = \"web\"\n  namespace = \"prod\"\n  \
+         repository = \"{repository}\"\n  chart = \"web\"\n}}\n"
+    ));
+    let chart = app().replace(PLATFORM_URL, repository).replace("path: web", "chart: web");
+    project.repo.write("apps/web.yaml", &chart);
+    let objects = "objects = [\"Deployment prod/web\"]";
+    project.repo.write("tenure.toml", &waiver(RULE, objects));
+    assert_eq!(project.tenure("check -o json").headlines(RULE).len(), 1);
+    let both = format!("{objects}\nowners = [\"helm_release.web\", \"web\"]");
+    project.repo.write("tenure.toml", &waiver(RULE, &both));
+    assert_eq!(project.tenure("check -o json").headlines(RULE), NONE);
 }
 
 /// Add to that file when the format grows, and never take from it.
