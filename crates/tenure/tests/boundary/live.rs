@@ -13,6 +13,19 @@ fn found_live(lab: &Lab, repo: &GitRepo, rule: &str, namespace: &str) -> Vec<Str
     here.map(|finding| finding["message"].as_str().unwrap_or_default().to_owned()).collect()
 }
 
+fn lab_app(repo: &GitRepo, name: &str, namespace: &str, lines: &[&str]) -> String {
+    app(lines)
+        .replace("name: web", &format!("name: {name}"))
+        .replace("prod", namespace)
+        .replace(tenure_lab::PLATFORM_URL, repo.url())
+}
+
+/// Applies the Application as the working tree has it, and syncs it.
+fn deploy(lab: &Lab, repo: &GitRepo, name: &str) {
+    lab.command("kubectl").current_dir(repo.dir()).args(["apply", "-f", "apps/web.yaml"]).run();
+    lab.app(name).refresh().sync();
+}
+
 fn replicas(lab: &Lab, namespace: &str) -> Value {
     lab.get(namespace, "deploy/web")["spec"]["replicas"].take()
 }
@@ -26,19 +39,12 @@ fn scale(lab: &Lab, namespace: &str) {
 fn a_sync_scales_down_until_the_fix_is_made() {
     let lab = Lab::shared();
     let (repo, namespace) = (lab.git_repo("scaled"), lab.namespace("scaled"));
-    let manifest = app(&[&ignoring(REPLICAS)])
-        .replace(tenure_lab::PLATFORM_URL, repo.url())
-        .replace("name: web", &format!("name: {namespace}"))
-        .replace("prod", &namespace);
+    let manifest = lab_app(&repo, &namespace, &namespace, &[&ignoring(REPLICAS)]);
     write_files(repo.dir(), &(manifest + DEPLOYMENT));
     repo.publish("Add the workload");
-    let deploy = || {
-        lab.command("kubectl").current_dir(repo.dir()).args(["apply", "-f", "apps/web.yaml"]).run();
-        lab.app(&namespace).sync();
-    };
-    deploy();
+    deploy(lab, &repo, &namespace);
     scale(lab, &namespace);
-    deploy();
+    deploy(lab, &repo, &namespace);
     assert_eq!(replicas(lab, &namespace), 2);
 
     // The autoscaler is in the cluster only.
@@ -49,7 +55,7 @@ fn a_sync_scales_down_until_the_fix_is_made() {
 
     lab.tenure(repo.dir(), "check . --live --fix");
     scale(lab, &namespace);
-    deploy();
+    deploy(lab, &repo, &namespace);
     assert_eq!(replicas(lab, &namespace), 5);
     assert_eq!(found_live(lab, &repo, "ignore-not-respected", &namespace), QUIET);
 }
@@ -81,24 +87,53 @@ fn a_controller_that_takes_a_declared_field_is_found_by_its_manager() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn an_aggregated_role_with_empty_rules_is_never_synced() {
+fn controllers_keep_their_fields_once_the_fix_is_made() {
     let lab = Lab::shared();
-    let (repo, name) = (lab.git_repo("roles"), lab.unique_name("roles"));
-    let role = format!(
-        "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {{name: {name}}}\nrules: []\n\
-         aggregationRule: {{clusterRoleSelectors: [{{matchLabels: {{rbac.authorization.k8s.io/aggregate-to-view: 'true'}}}}]}}\n"
+    let (repo, name) = (lab.git_repo("kept"), lab.unique_name("kept"));
+    // The webhook has no rules, so the API server never calls it.
+    let files = format!(
+        "-- web/role.yaml --
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{name: {name}}}
+rules: []
+aggregationRule:
+  clusterRoleSelectors: [matchLabels: {{rbac.authorization.k8s.io/aggregate-to-view: 'true'}}]
+-- web/webhook.yaml --
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: {name}}}
+webhooks:
+  - name: check.example.com
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    clientConfig: {{caBundle: Cg==, service: {{name: check, namespace: default}}}}
+"
     );
-    let manifest = repo.application(&name, "web", "default");
-    repo.write("web/role.yaml", &role)
-        .write("apps/web.yaml", &manifest.to_string())
-        .publish("Add the role");
-    let app = lab.create_app(&manifest);
-    app.sync();
-    wait_until("the rules to be aggregated", || {
-        lab.get("", &format!("clusterrole/{name}"))["rules"][0].is_object()
-    });
-    assert_eq!(app.refresh().get()["status"]["sync"]["status"], "OutOfSync");
-    assert_eq!(lab.tenure(repo.dir(), CHECK).findings("controller-owned-field").len(), 1);
+    write_files(repo.dir(), &(lab_app(&repo, &name, "default", &[]) + &files));
+    repo.publish("Add the objects");
+    let webhook = format!("validatingwebhookconfiguration/{name}");
+    let patch =
+        r#"[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": "Y2E="}]"#;
+    let inject = || lab.kubectl(&["patch", &webhook, "--type=json", "-p", patch]);
+    let bundle = || lab.get("", &webhook)["webhooks"][0]["clientConfig"]["caBundle"].take();
+    let status = || {
+        wait_until("the rules to be aggregated", || {
+            lab.get("", &format!("clusterrole/{name}"))["rules"][0].is_object()
+        });
+        lab.app(&name).refresh().get()["status"]["sync"]["status"].take()
+    };
+
+    deploy(lab, &repo, &name);
+    inject();
+    deploy(lab, &repo, &name);
+    assert_eq!((bundle(), status()), ("Cg==".into(), "OutOfSync".into()));
+    assert_eq!(lab.tenure(repo.dir(), CHECK).findings("controller-owned-field").len(), 2);
+
+    lab.tenure(repo.dir(), "check --fix");
+    inject();
+    deploy(lab, &repo, &name);
+    assert_eq!((bundle(), status()), ("Y2E=".into(), "Synced".into()));
 }
 
 #[test]
