@@ -3,10 +3,21 @@
 use tenure_model::live::ApiKind;
 
 use crate::discovery::Discovery;
-use crate::{Cause, ClusterError, Result};
+use crate::{Cause, Cluster, ClusterError, Result};
 
 /// How many typing mistakes a suggestion may be away.
 const MAX_TYPOS: usize = 2;
+
+impl Cluster {
+    /// As [`Cluster::resolve_kind`], among the kinds that a cluster once served.
+    pub fn resolve_kind_among(kinds: &[ApiKind], typed: &str) -> Result<ApiKind> {
+        let mut discovery = Discovery::default();
+        discovery.kinds = kinds.to_vec();
+        discovery.api_versions =
+            kinds.iter().map(|k| format!("{}/{}", k.api_version(), k.kind)).collect();
+        kind(&discovery, typed).cloned()
+    }
+}
 
 /// Where several kinds fit, the server's order decides, and a full name beats a short one.
 pub(crate) fn kind<'a>(discovery: &'a Discovery, typed: &str) -> Result<&'a ApiKind> {

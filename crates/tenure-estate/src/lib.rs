@@ -9,6 +9,7 @@ pub mod desired;
 pub mod fix;
 pub mod snapshot;
 
+mod audit;
 mod base;
 mod code_owners;
 mod config;
@@ -21,5 +22,6 @@ mod terraform;
 mod tree;
 mod waivers;
 
+pub use audit::read_audit_logs;
 pub use config::load_config;
 pub use reader::{Reader, Sources};

@@ -16,6 +16,8 @@ pub struct AuditLog {
     writes: HashMap<[String; 4], Vec<Write>>,
     /// The time of its first event; `None` when no log was given.
     pub start: Option<Timestamp>,
+    /// Whether some of its lines could not be read.
+    pub has_gaps: bool,
 }
 
 /// One successful request that was not a dry run. It may have changed nothing.

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use tenure_cluster::{Cluster, Selection, Target};
-use tenure_estate::{Reader, Sources, load_config};
+use tenure_estate::snapshot::Snapshot;
+use tenure_estate::{Reader, Sources, load_config, read_audit_logs};
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 
@@ -49,15 +50,71 @@ pub(crate) struct SourceFlags {
     #[arg(long, value_name = "FILE")]
     pub(crate) kubeconfig: Option<PathBuf>,
 
+    /// A snapshot, in place of a cluster and of Argo CD's API
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["live", "contexts"])]
+    pub(crate) snapshot: Option<PathBuf>,
+
+    /// Kubernetes audit events, one on each line, to put a user's name on a write; may be repeated
+    #[arg(long = "audit-log", value_name = "FILE")]
+    pub(crate) audit_logs: Vec<PathBuf>,
+
     /// The configuration to use, in place of the nearest tenure.toml
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
 }
 
+/// Where the live objects come from.
+pub(crate) enum Evidence {
+    Live(Vec<Cluster>),
+    Stored(Snapshot),
+}
+
+impl Evidence {
+    /// Lets the API server answer lists from its cache, which may be a moment behind.
+    pub(crate) fn with_server_cache(self) -> Self {
+        match self {
+            Self::Live(all) => {
+                Self::Live(all.into_iter().map(Cluster::with_server_cache).collect())
+            }
+            stored => stored,
+        }
+    }
+
+    fn read(&self, selection: &Selection) -> Result<Vec<Arc<LiveCluster>>> {
+        match self {
+            Self::Live(clusters) => read_all(clusters, selection),
+            Self::Stored(snapshot) => Ok(snapshot.clusters.clone()),
+        }
+    }
+}
+
 impl SourceFlags {
-    /// Reads `paths` and whatever the flags name. With nothing named, the working directory.
-    pub(crate) fn read(&self, paths: &[PathBuf], selection: &Selection) -> Result<Estate> {
-        self.reader(self.paths_or_default(paths))?.read(|| self.read_clusters(selection))
+    /// Reads what `reader` was given, the live objects and the audit logs.
+    pub(crate) fn read_from(
+        &self,
+        reader: &Reader,
+        evidence: &Evidence,
+        selection: &Selection,
+    ) -> Result<Estate> {
+        let (audit, unreadable) = read_audit_logs(&self.audit_logs)?;
+        let mut estate = Estate { audit, ..reader.read(|| evidence.read(selection))? };
+        estate.blind_spots.extend(unreadable);
+        if let Evidence::Stored(snapshot) = evidence {
+            estate.time = snapshot.time;
+        }
+        Ok(estate)
+    }
+
+    /// The snapshot, or else the named contexts, or else the current one.
+    pub(crate) fn evidence(&self) -> Result<Evidence> {
+        Ok(match &self.snapshot {
+            Some(file) => Evidence::Stored(Snapshot::open(file)?),
+            None => Evidence::Live(self.connect()?),
+        })
+    }
+
+    pub(crate) fn evidence_if_named(&self) -> Result<Evidence> {
+        if self.wants_cluster() { self.evidence() } else { Ok(Evidence::Live(Vec::new())) }
     }
 
     pub(crate) fn paths_or_default(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
@@ -85,11 +142,12 @@ impl SourceFlags {
     }
 
     pub(crate) fn wants_cluster(&self) -> bool {
-        self.live || !self.contexts.is_empty()
+        self.live || !self.contexts.is_empty() || self.snapshot.is_some()
     }
 
     /// Connects to the named contexts, or else to the current one.
     pub(crate) fn connect(&self) -> Result<Vec<Cluster>> {
+        ensure!(self.snapshot.is_none(), "this command needs a cluster, and cannot use --snapshot");
         let mut contexts: Vec<Option<String>> = self.contexts.iter().cloned().map(Some).collect();
         contexts.dedup();
         contexts.resize(contexts.len().max(1), None);
@@ -98,10 +156,7 @@ impl SourceFlags {
     }
 
     pub(crate) fn read_clusters(&self, selection: &Selection) -> Result<Vec<Arc<LiveCluster>>> {
-        if !self.wants_cluster() {
-            return Ok(Vec::new());
-        }
-        read_all(&self.connect()?, selection)
+        self.evidence_if_named()?.read(selection)
     }
 }
 

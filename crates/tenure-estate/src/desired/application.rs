@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use tenure_argocd::api::{self, ApiError, Client, ManagedResource};
 use tenure_model::argocd::{Application, StatusResource, is_hook};
-use tenure_model::drift::{Comparison, Comparisons, Desired, Pair, Revision, Syncs};
+use tenure_model::drift::{Comparison, Desired, Pair, Revision, Syncs};
 use tenure_model::estate::{App, Estate, OwnerId};
 use tenure_model::helm::Rendering;
 use tenure_model::live::LiveObject;
@@ -38,8 +38,8 @@ pub(super) fn gather(
     estate: &Estate,
     owners: &[OwnerId],
     access: &Access<'_>,
-) -> (Comparisons, Served) {
-    let (mut all, mut served) = (Comparisons::default(), Served::new());
+) -> (Vec<Comparison>, Served) {
+    let (mut all, mut served) = (Vec::new(), Served::new());
     let apps = owners.iter().filter_map(|&owner| estate.app(owner));
     let apps: Vec<_> = apps.filter_map(|app| Some((app, app.live.as_ref()?))).collect();
     if apps.is_empty() {
@@ -54,8 +54,7 @@ pub(super) fn gather(
         Err(_) => each(),
     };
     for ((app, _), Gathered { pairs, secrets, blind_spot }) in apps.iter().zip(gathered) {
-        all.owners.push(Comparison { owner: app.owner, pairs });
-        all.blind_spots.extend(blind_spot);
+        all.push(Comparison { owner: app.owner, pairs, blind_spots: Vec::from_iter(blind_spot) });
         served.extend(secrets.into_iter().map(|secret| ((app.owner, secret.id.clone()), secret)));
     }
     (all, served)

@@ -13,6 +13,7 @@ use tenure_argocd::api::{ApiError, Client};
 use tenure_cluster::{Bodies, Cluster};
 use tenure_model::drift::{Comparison, Comparisons, Desired};
 use tenure_model::estate::{ClusterId, Estate, Owner, OwnerId, Role};
+use tenure_model::live::LiveObject;
 use tenure_model::terraform::Action;
 use tenure_model::{BlindSpot, Json, Manifest, System, secret};
 
@@ -70,40 +71,38 @@ pub fn add_cloud_owners(estate: &mut Estate) {
 pub fn gather(estate: &Estate, owners: &[OwnerId], access: &Access<'_>) -> Result<Comparisons> {
     let (apps, others): (Vec<OwnerId>, Vec<OwnerId>) =
         owners.iter().partition(|&&owner| estate.app(owner).is_some());
-    let mut all = recorded(estate, &others);
-    let (apps, served) = application::gather(estate, &apps, access);
-    all.owners.extend(apps.owners);
-    all.blind_spots.extend(apps.blind_spots);
+    let (mut all, served) = application::gather(estate, &apps, access);
+    all.extend(recorded(estate, &others));
 
-    let bodies = fetch(estate, &all.owners, access.clusters)?;
-    all.blind_spots.extend(bodies.values().flat_map(|bodies| bodies.blind_spots.clone()));
-    for Comparison { owner, pairs } in &mut all.owners {
+    let bodies = fetch(estate, &all, access.clusters)?;
+    for Comparison { owner, pairs, blind_spots } in &mut all {
         pairs.retain_mut(|pair| {
             let Some(bodies) = bodies.get(&pair.cluster) else { return true };
-            pair.live = bodies.objects.get(&pair.id).cloned();
-            if let Some(seen) = served.get(&(*owner, pair.id.clone())) {
-                all.blind_spots.extend(served::unmask(pair, seen).err());
+            if bodies.unread.contains(&pair.id) {
+                let of_kind = |spot: &&BlindSpot| spot.what.contains(&pair.id.kind);
+                let spots = bodies.blind_spots.iter().filter(of_kind);
+                blind_spots.extend(spots.chain(bodies.blind_spots.first()).take(1).cloned());
+                return false;
             }
-            !bodies.unread.contains(&pair.id)
+            pair.live = bodies.objects.get(&pair.id).cloned().map(fully_masked);
+            if let Some(seen) = served.get(&(*owner, pair.id.clone())) {
+                blind_spots.extend(served::unmask(pair, seen).err());
+            }
+            true
         });
     }
-    Ok(all)
+    Ok(all.into_iter().collect())
 }
 
 /// What Helm's records and Terraform's state and plans want. The live side is left empty.
-pub(crate) fn recorded(estate: &Estate, owners: &[OwnerId]) -> Comparisons {
-    let mut all = Comparisons::default();
+pub(crate) fn recorded(estate: &Estate, owners: &[OwnerId]) -> Vec<Comparison> {
     let releases = recorded::releases_by_owner(estate);
-    for &owner in owners {
-        match recorded::pairs(estate, owner, releases.get(&owner).copied()) {
-            Ok(pairs) => all.owners.push(Comparison { owner, pairs }),
-            Err(spot) => {
-                all.blind_spots.push(spot);
-                all.owners.push(Comparison { owner, pairs: Vec::new() });
-            }
-        }
-    }
-    all
+    let one = |&owner: &OwnerId| match recorded::pairs(estate, owner, releases.get(&owner).copied())
+    {
+        Ok(pairs) => Comparison { owner, pairs, blind_spots: Vec::new() },
+        Err(spot) => Comparison { owner, pairs: Vec::new(), blind_spots: vec![spot] },
+    };
+    owners.iter().map(one).collect()
 }
 
 fn fetch(
@@ -136,6 +135,14 @@ fn masked(manifest: &Manifest) -> Desired {
         secret::mask(Arc::make_mut(&mut manifest.body));
     }
     Desired::Body(manifest)
+}
+
+/// A reading leaves the name and server of Argo CD's cluster Secrets in the clear.
+fn fully_masked(mut object: LiveObject) -> LiveObject {
+    if let Some(body) = object.body.as_mut().filter(|_| object.id.is("", "Secret")) {
+        secret::mask(Arc::make_mut(body));
+    }
+    object
 }
 
 fn unread_cluster(estate: &Estate, owner: OwnerId, cluster: ClusterId) -> BlindSpot {

@@ -13,7 +13,7 @@ pub(super) fn live_object(id: &ObjectId, json: &str) -> Option<LiveObject> {
     let version = body["apiVersion"].text().rsplit('/').next()?.to_owned();
     let kind =
         ApiKind { group: id.group.clone(), kind: id.kind.clone(), version, ..ApiKind::default() };
-    tenure_cluster::live_object_with_body(&kind, json).ok()
+    tenure_cluster::live_object_with_body(&kind, json).ok().map(super::fully_masked)
 }
 
 /// Gives each desired key of a Secret the live key's digest where Argo CD found the two equal.

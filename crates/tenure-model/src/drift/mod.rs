@@ -3,6 +3,7 @@
 mod failure;
 mod syncs;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -14,10 +15,23 @@ use crate::estate::{ClusterId, OwnerId};
 use crate::live::LiveObject;
 use crate::{BlindSpot, FieldPath, Manifest, ObjectId};
 
+/// How the stand-in for a value that a snapshot leaves out begins. Unlike other stand-ins, two of
+/// these in one object are equal exactly when the values were.
+pub const WITHHELD: &str = "withheld.";
+
 #[derive(Clone, Debug, Default)]
 pub struct Comparisons {
     pub owners: Vec<Comparison>,
+    /// Those of all owners, without repeats.
     pub blind_spots: Vec<BlindSpot>,
+}
+
+impl FromIterator<Comparison> for Comparisons {
+    fn from_iter<I: IntoIterator<Item = Comparison>>(owners: I) -> Self {
+        let owners = Vec::from_iter(owners);
+        let spots: BTreeSet<_> = owners.iter().flat_map(|one| one.blind_spots.clone()).collect();
+        Self { owners, blind_spots: spots.into_iter().collect() }
+    }
 }
 
 /// One owner's objects. A Terraform resource outside Kubernetes has none.
@@ -25,6 +39,7 @@ pub struct Comparisons {
 pub struct Comparison {
     pub owner: OwnerId,
     pub pairs: Vec<Pair>,
+    pub blind_spots: Vec<BlindSpot>,
 }
 
 /// One object, twice. A Secret's values are masked on every side.

@@ -28,7 +28,7 @@ impl Users {
     ) -> Self {
         let writes = writes.filter(|write| Some(write.time) >= since);
         let candidates = BTreeSet::from_iter(writes.map(|write| write.user.clone()));
-        let start = estate.audit.start.zip(since);
+        let start = estate.audit.start.zip(since).filter(|_| !estate.audit.has_gaps);
         Self {
             candidates: candidates.into_iter().collect(),
             complete: start.is_some_and(|(start, since)| start.duration_since(since) < SLACK),

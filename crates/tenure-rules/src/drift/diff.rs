@@ -72,8 +72,7 @@ impl<'v> Walk<'v> {
         let [desired, live] = [desired, live].map(|side| side.filter(|value| !value.is_null()));
         let change = match (desired, live) {
             _ if desired == live => return,
-            (Some(wanted), Some(found)) if may_be(wanted, found) => return,
-            (Some(Value::String(wanted)), None) if unknown::is_blank(wanted) => return,
+            (Some(wanted), _) if may_be(wanted, live.unwrap_or_default()) => return,
             (Some(Value::Object(wanted)), Some(Value::Object(found))) => {
                 return self.maps(Some(wanted), Some(found));
             }

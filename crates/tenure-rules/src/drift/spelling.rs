@@ -2,7 +2,8 @@
 
 use jiff::SignedDuration;
 use serde_json::Value;
-use tenure_model::{FieldPath, Step, unknown};
+use tenure_model::drift::WITHHELD;
+use tenure_model::{FieldPath, Json, Step, unknown};
 
 /// Fields that hold a quantity, or a map of them.
 #[rustfmt::skip]
@@ -79,17 +80,13 @@ pub(super) fn is_blank(path: &FieldPath, value: &Value) -> bool {
     }
 }
 
-/// Whether a desired value holds a stand-in that may well be the live one.
+/// Whether a desired value holds a stand-in that may well be the live one, or nothing.
 pub(super) fn may_be(desired: &Value, live: &Value) -> bool {
-    let Some(desired) = desired.as_str().filter(|text| !unknown::is_known(text)) else {
+    let text = desired.text();
+    if unknown::references(text).all(|reference| reference.starts_with(WITHHELD)) {
         return false;
-    };
-    match live.as_str() {
-        // A snapshot has stand-ins on both sides, which are equal when the values were.
-        Some(live) if !unknown::is_known(live) => unknown::references(desired).eq(["secret"]),
-        Some(live) => unknown::may_equal(desired, live),
-        None => unknown::is_blank(desired),
     }
+    live.as_str().map_or(unknown::is_blank(text), |live| unknown::may_equal(text, live))
 }
 
 /// Whether two scalars that are not equal mean the same.

@@ -1,3 +1,4 @@
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -37,7 +38,11 @@ pub(crate) struct Map {
 
 impl Map {
     pub(crate) fn run(self) -> Result<Outcome> {
-        let estate = self.sources.read(&self.paths, &Selection::default())?;
+        let reader = self.sources.reader(self.sources.paths_or_default(&self.paths))?;
+        let evidence = self.sources.evidence_if_named()?.with_server_cache();
+        // Freeing a large estate takes a good part of the run.
+        let estate =
+            ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &Selection::default())?);
         let map = OwnershipMap::new(&estate, &self.filter)?;
         report::print(&match self.output {
             Format::Text => report::text::map(&map),

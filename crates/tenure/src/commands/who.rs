@@ -1,11 +1,11 @@
 use anyhow::{Context, Result, bail};
-use tenure_cluster::Selection;
+use tenure_cluster::{Cluster, Selection};
 use tenure_model::ObjectId;
 
 use crate::Outcome;
 use crate::report::who::Authorship;
 use crate::report::{self, Format};
-use crate::sources::{SourceFlags, read_all, working_directory};
+use crate::sources::{Evidence, SourceFlags, working_directory};
 
 /// Show who wrote each field of a live object, where to change it and whether an edit would last
 #[derive(clap::Args)]
@@ -47,10 +47,23 @@ impl Who {
             (None, Some(name)) => (self.object.as_str(), name.as_str()),
             _ => bail!("name the object as KIND/NAME, such as deploy/web"),
         };
-        let clusters = self.sources.connect()?;
-        let cluster = &clusters[0];
-        let kind = cluster.resolve_kind(kind)?;
-        let namespace = self.namespace.as_deref().unwrap_or(cluster.default_namespace());
+        let evidence = self.sources.evidence()?.with_server_cache();
+        let (kind, context, default_namespace) = match &evidence {
+            Evidence::Live(clusters) => {
+                let cluster = &clusters[0];
+                (
+                    cluster.resolve_kind(kind)?.clone(),
+                    cluster.context(),
+                    cluster.default_namespace(),
+                )
+            }
+            Evidence::Stored(snapshot) => {
+                let cluster = &snapshot.clusters[0];
+                let kind = Cluster::resolve_kind_among(&cluster.kinds, kind)?;
+                (kind, cluster.context.as_str(), snapshot.default_namespace.as_str())
+            }
+        };
+        let namespace = self.namespace.as_deref().unwrap_or(default_namespace);
         let id = ObjectId::new(
             &kind.group,
             &kind.kind,
@@ -59,12 +72,10 @@ impl Who {
         );
 
         let selection = Selection { only: Some(id.clone()), ..Selection::default() };
-        let estate =
-            self.sources.reader(working_directory())?.read(|| read_all(&clusters, &selection))?;
+        let reader = self.sources.reader(working_directory())?;
+        let estate = self.sources.read_from(&reader, &evidence, &selection)?;
         let is_first = |object: &&tenure_model::estate::Object| {
-            estate
-                .live_cluster(object.cluster)
-                .is_some_and(|live| live.context == cluster.context())
+            estate.live_cluster(object.cluster).is_some_and(|live| live.context == context)
         };
         let object = estate.named(&id).iter().find(is_first);
         let authorship = object.and_then(|object| Authorship::of(&estate, object));
@@ -74,7 +85,7 @@ impl Who {
             } else {
                 ""
             };
-            format!("{id} does not exist on {}{hint}", cluster.context())
+            format!("{id} does not exist on {context}{hint}")
         })?;
         report::print(&match self.output {
             Format::Text => report::text::who(&authorship),

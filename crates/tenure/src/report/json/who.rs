@@ -35,12 +35,22 @@ pub(crate) struct Writer<'e> {
     manager: &'e str,
     /// When that manager last wrote any of its fields. Scaling records no time.
     time: Option<String>,
+    /// From `--audit-log`: the user, when it can have been nobody else.
+    user: Option<&'e str>,
+    /// From `--audit-log`: every user that it may have been.
+    candidates: &'e [String],
 }
 
 impl<'e> Writer<'e> {
     pub(crate) fn new(writer: &'e attribution::Writer) -> Self {
         let time = writer.time.map(|time| time.to_string());
-        Self { owner: Owner::new(&writer.who), manager: &writer.manager, time }
+        Self {
+            owner: Owner::new(&writer.who),
+            manager: &writer.manager,
+            time,
+            user: writer.users.certain(),
+            candidates: &writer.users.candidates,
+        }
     }
 }
 

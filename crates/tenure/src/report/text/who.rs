@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use tenure_model::{FieldPath, secret, words};
-use tenure_rules::attribution::Trigger;
+use tenure_rules::attribution::{Trigger, Writer};
 
 use super::style::{ACCENT, BOLD, DIM, ERROR, WARNING, paint, plain};
 use super::{whereabouts, yaml_lines};
@@ -95,8 +95,12 @@ fn comment(
     excerpts: &Excerpts,
     last_source: &mut String,
 ) -> String {
-    let mut writers: Vec<String> =
-        field.writers.iter().map(|writer| writer.who.to_string()).collect();
+    let named =
+        |writer: &Writer| match writer.owner.is_none() && !writer.users.candidates.is_empty() {
+            true => format!("{} as {}", writer.who, writer.users),
+            false => writer.who.to_string(),
+        };
+    let mut writers: Vec<String> = field.writers.iter().map(named).collect();
     writers.dedup();
     let mut comment = paint(ACCENT, &words::list(writers, 3));
     let reverter = field.fate.reverted.as_ref();

@@ -1,1 +1,0 @@
-//! Stores evidence, and reads it back.

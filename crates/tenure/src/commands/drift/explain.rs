@@ -1,0 +1,165 @@
+use std::mem::ManuallyDrop;
+
+use anyhow::{Result, bail, ensure};
+use tenure_cluster::Selection;
+use tenure_estate::desired;
+use tenure_model::estate::{Estate, OwnerId, Role};
+use tenure_model::words;
+
+use crate::Outcome;
+use crate::commands::controller::watch_fights;
+use crate::report::{self, Format};
+use crate::sources::{Evidence, SourceFlags, working_directory};
+
+/// Show each difference between desired and live, with its cause and its remedy
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenure drift                              every Application and Helm release of the current cluster
+  tenure drift web --audit-log audit.log    one Application, with the users behind each write
+  tenure drift --state infra                Terraform's resources too
+  tenure drift --plan plan.out              why a plan is not empty
+
+What an Application wants comes from Argo CD's API if `argocd` is logged in, and else from the
+checkout that you are in. Exits 1 on any difference.")]
+pub(crate) struct Drift {
+    /// An Application, a Terraform address or module, or release/NAME [default: everything]
+    #[arg(value_name = "APP")]
+    names: Vec<String>,
+
+    /// Only objects in this namespace; with APP, the namespace of that Application or release
+    #[arg(short, long)]
+    namespace: Option<String>,
+
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// Exit 1 on blind spots too
+    #[arg(long)]
+    strict: bool,
+
+    /// Then keep watching, and report each field that two writers keep taking from each other
+    #[arg(long, conflicts_with = "snapshot")]
+    watch: bool,
+
+    #[command(flatten)]
+    sources: SourceFlags,
+}
+
+impl Drift {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        ensure!(!self.watch || self.sources.contexts.len() <= 1, "--watch takes one --context");
+        let reader = self.sources.reader(working_directory())?;
+        let evidence = self.sources.evidence()?;
+        let selection = Selection { bodies: tenure_rules::drift::bodies_needed(), only: None };
+        // Freeing a large estate takes a good part of the run.
+        let mut estate = ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &selection)?);
+        desired::add_cloud_owners(&mut estate);
+        let owners = self.owners(&estate)?;
+        let mut comparisons = ManuallyDrop::new(match &evidence {
+            Evidence::Live(clusters) => super::compare(&estate, &owners, clusters, &reader)?,
+            Evidence::Stored(snapshot) => {
+                let unclaimed = snapshot.unclaimed(&estate).filter(|_| self.names.is_empty());
+                estate.blind_spots.extend(unclaimed);
+                snapshot.comparisons(&estate, &owners)
+            }
+        });
+        super::adopt_blind_spots(&mut estate, &comparisons);
+        if let (Some(namespace), []) = (&self.namespace, &self.names[..]) {
+            let deploys_there = |owner| {
+                estate.app(owner).is_some_and(|app| app.spec.destination().namespace == *namespace)
+            };
+            comparisons.owners.retain_mut(|comparison| {
+                comparison.pairs.retain(|pair| pair.id.namespace == *namespace);
+                !comparison.pairs.is_empty() || deploys_there(comparison.owner)
+            });
+        }
+        ensure!(
+            !comparisons.owners.is_empty()
+                || !estate.blind_spots.is_empty()
+                || estate.roots.iter().any(|root| root.has_plan),
+            "there is nothing to compare: no Application, Helm release or Terraform resource was found{}",
+            self.namespace.as_ref().map_or(String::new(), |name| format!(" for namespace {name}"))
+        );
+
+        let drift = tenure_rules::drift::explain(&estate, &comparisons);
+        report::print(&match self.output {
+            Format::Text => report::text::drift::drift(&estate, &comparisons, &drift),
+            Format::Json => report::json::drift::drift(&estate, &drift)?,
+        })?;
+        if let (true, Evidence::Live(clusters)) = (self.watch, &evidence) {
+            let named = owners.iter().filter(|_| !self.names.is_empty());
+            let names: Vec<_> = named.map(|&owner| estate.owner(owner).name.clone()).collect();
+            watch_fights(&clusters[0], &names, self.output == Format::Json)?;
+        }
+        let has_drift = !drift.differences.is_empty() || !drift.problems.is_empty();
+        Ok(Outcome::failed_if(has_drift || (self.strict && !estate.blind_spots.is_empty())))
+    }
+
+    fn owners(&self, estate: &Estate) -> Result<Vec<OwnerId>> {
+        let all = desired::owners(estate);
+        if self.names.is_empty() {
+            return Ok(all);
+        }
+        let mut chosen = Vec::new();
+        for name in &self.names {
+            let named = all
+                .iter()
+                .filter_map(|&owner| Some((owner, namespace_if_named(estate, owner, name)?)));
+            let mut named: Vec<_> = named.collect();
+            let is_there =
+                |(_, namespace): &(OwnerId, &str)| Some(*namespace) == self.namespace.as_deref();
+            if named.iter().any(is_there)
+                || (name.starts_with("release/") && self.namespace.is_some())
+            {
+                named.retain(is_there);
+            }
+            if named.is_empty() {
+                let unread =
+                    estate.live.iter().flat_map(|live| &live.unread_kinds).map(|(_, kind)| kind);
+                let unread = words::list(
+                    unread.filter(|kind| ["Application", "Secret"].contains(&kind.as_str())),
+                    2,
+                );
+                let hint = if unread.is_empty() {
+                    "`tenure map --live` lists the owners".to_owned()
+                } else {
+                    format!("this account may not list every {unread}")
+                };
+                bail!(
+                    "no live Application, Helm release or Terraform resource is called {name}; {hint}"
+                );
+            }
+            chosen.extend(named.into_iter().map(|(owner, _)| owner));
+        }
+        chosen.sort();
+        chosen.dedup();
+        Ok(chosen)
+    }
+}
+
+/// The namespace of the Application or release, when `name` is one of the owner's names.
+fn namespace_if_named<'e>(estate: &'e Estate, id: OwnerId, name: &str) -> Option<&'e str> {
+    let owner = estate.owner(id);
+    let is = |given: &str, namespace: &str, own: &str| {
+        given == own || given.split_once('/') == Some((namespace, own))
+    };
+    if let Role::Application(_) = owner.role {
+        let name = name.strip_prefix("app/").unwrap_or(name);
+        return is(name, &owner.scope, &owner.name).then_some(&owner.scope);
+    }
+    let is_inside = owner
+        .name
+        .strip_prefix(name)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+    if matches!(owner.role, Role::Resource { .. }) && is_inside {
+        return Some("");
+    }
+    let release = &estate.releases[estate.claims_of(id).find_map(|(_, claim)| claim.release)?];
+    let is_named = name == owner.name
+        || name
+            .strip_prefix("release/")
+            .is_some_and(|name| is(name, &release.namespace, &release.name));
+    is_named.then_some(&release.namespace)
+}

@@ -1,0 +1,51 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tenure_cluster::Selection;
+use tenure_estate::{desired, snapshot};
+use tenure_model::words;
+
+use crate::sources::{SourceFlags, read_all, working_directory};
+use crate::{Outcome, report};
+
+/// Save the cluster and what its owners want of it, without secrets, for use with --snapshot
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenure snapshot prod.json --context prod
+  tenure drift --snapshot prod.json
+  tenure check . --snapshot prod.json")]
+pub(crate) struct Snapshot {
+    /// The file to write
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+
+    /// Exit 1 on blind spots
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    sources: SourceFlags,
+}
+
+impl Snapshot {
+    pub(crate) fn run(self) -> Result<Outcome> {
+        let reader = self.sources.reader(working_directory())?;
+        let clusters = self.sources.connect()?;
+        let kinds = clusters.iter().flat_map(|cluster| cluster.kinds());
+        let bodies = kinds.map(|kind| (kind.group.clone(), kind.kind.clone())).collect();
+        let mut estate = reader.read(|| read_all(&clusters, &Selection { bodies, only: None }))?;
+        let comparisons = super::compare(&estate, &desired::owners(&estate), &clusters, &reader)?;
+        snapshot::write(&self.file, &estate, &clusters, &comparisons)?;
+
+        super::adopt_blind_spots(&mut estate, &comparisons);
+        report::print(&format!(
+            "{}Wrote {} of {} to {}\n",
+            report::text::blind_spots(&estate),
+            words::count(estate.live.iter().map(|live| live.objects.len()).sum(), "object"),
+            words::list(clusters.iter().map(|cluster| cluster.context()), 3),
+            self.file.display(),
+        ))?;
+        Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))
+    }
+}
