@@ -42,11 +42,15 @@ for a typed Terraform resource. A `kubernetes_manifest` needs `computed_fields`.
 };
 
 fn check(estate: &Estate) -> Vec<Finding> {
-    let contests = over_replicas(estate, &Ignores::new(estate));
-    open_by_cause(estate, contests).iter().map(|contests| finding(estate, contests)).collect()
+    let ignores = Ignores::new(estate);
+    let contests = over_replicas(estate, &ignores);
+    open_by_cause(estate, contests)
+        .iter()
+        .map(|contests| finding(estate, &ignores, contests))
+        .collect()
 }
 
-fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
+fn finding(estate: &Estate, ignores: &Ignores<'_>, contests: &[Contest<'_>]) -> Finding {
     let first = &contests[0];
     let workloads = named(contests.iter().map(|contest| &contest.object.id));
     let scalers = match contests.iter().all(|contest| contest.object.id == first.object.id) {
@@ -55,7 +59,7 @@ fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
     };
     let owner = declarers(estate, contests.iter().map(|contest| contest.claim.owner));
     let message = format!("{owner} sets the replicas of {workloads}, which {scalers}");
-    contest::finding(estate, contests, Severity::Error, message).note(format!(
+    contest::finding(estate, ignores, contests, Severity::Error, message).note(format!(
         "{} puts the declared number back, and ends the Pods that the load called for",
         occasion(estate, first.claim)
     ))

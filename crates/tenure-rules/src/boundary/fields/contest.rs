@@ -11,7 +11,7 @@ use tenure_model::{
 
 use super::controllers::{ControllerField, controlled_fields};
 use super::declared::{place, written};
-use super::delegate::delegate;
+use super::delegate::delegate_under;
 use super::treatment::{Ignores, Treatment};
 use crate::boundary::causes::{MOST_NAMED, cause, distinct, distinct_objects, group_by};
 
@@ -214,6 +214,7 @@ pub(super) fn open_by_cause<'e>(
 /// What the findings about contests share: places, objects, owners, and the way out.
 pub(super) fn finding(
     estate: &Estate,
+    ignores: &Ignores<'_>,
     contests: &[Contest<'_>],
     severity: Severity,
     message: String,
@@ -232,7 +233,7 @@ pub(super) fn finding(
     }
     let delegate_owner = |contests: Vec<&Contest<'_>>| {
         let fields: Vec<_> = contests.iter().map(|it| (it.object, it.path.clone())).collect();
-        delegate(estate, contests[0].claim.owner, &fields)
+        delegate_under(estate, ignores, contests[0].claim.owner, &fields)
     };
     let by_owner = group_by(contests, |contest| contest.claim.owner);
     let delegations: Vec<_> = by_owner.into_iter().map(delegate_owner).collect();

@@ -39,13 +39,14 @@ Leave the field out. Where the manifest is not yours to change, ignore exactly t
 };
 
 fn check(estate: &Estate) -> Vec<Finding> {
-    let contests = over_other_fields(estate, &Ignores::new(estate));
+    let ignores = Ignores::new(estate);
+    let contests = over_other_fields(estate, &ignores);
     let by_owner = open_by_cause(estate, contests).into_iter();
     let by_rival = by_owner.flat_map(|contests| group_by(contests, |it| it.rival.name()));
-    by_rival.map(|contests| finding(estate, &contests)).collect()
+    by_rival.map(|contests| finding(estate, &ignores, &contests)).collect()
 }
 
-fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
+fn finding(estate: &Estate, ignores: &Ignores<'_>, contests: &[Contest<'_>]) -> Finding {
     let (first, rival) = (&contests[0], contests[0].rival.name());
     let message = format!(
         "{} sets {} of {}, which {rival} writes",
@@ -53,7 +54,7 @@ fn finding(estate: &Estate, contests: &[Contest<'_>]) -> Finding {
         named(contests.iter().map(|contest| contest.path.dotted())),
         named(contests.iter().map(|contest| &contest.object.id)),
     );
-    let finding = contest::finding(estate, contests, Severity::Warning, message);
+    let finding = contest::finding(estate, ignores, contests, Severity::Warning, message);
     let undoes = format!("{} puts the declared value back", occasion(estate, first.claim));
     match first.rival {
         Rival::Known(entry) => finding

@@ -25,9 +25,20 @@ pub struct Delegation {
 
 /// Each path is a field of the object as `owner` declares it.
 pub fn delegate(estate: &Estate, owner: OwnerId, fields: &[(&Object, FieldPath)]) -> Delegation {
+    let apps = estate.app(owner).map(std::slice::from_ref).unwrap_or_default();
+    delegate_under(estate, &Ignores::of_apps(estate, apps), owner, fields)
+}
+
+/// The same for a caller that has read the ignore rules already.
+pub(super) fn delegate_under(
+    estate: &Estate,
+    ignores: &Ignores<'_>,
+    owner: OwnerId,
+    fields: &[(&Object, FieldPath)],
+) -> Delegation {
     let dotted = named(fields.iter().map(|(_, path)| path.dotted()));
     if let Some(app) = estate.app(owner) {
-        return in_application(estate, app, fields);
+        return in_application(estate, ignores, app, fields);
     }
     let advice = match code_of(estate, owner) {
         Some((resource, code)) if is_typed(resource) => {
@@ -84,10 +95,14 @@ fn in_typed_resource(
     }
 }
 
-fn in_application(estate: &Estate, app: &App, fields: &[(&Object, FieldPath)]) -> Delegation {
-    let ignores = Ignores::of_apps(estate, std::slice::from_ref(app));
+fn in_application(
+    estate: &Estate,
+    ignores: &Ignores<'_>,
+    app: &App,
+    fields: &[(&Object, FieldPath)],
+) -> Delegation {
     let mut edits: Vec<(FieldPath, FixEdit)> = Vec::new();
-    let mut obstacle = respect_obstacle(estate, &ignores, app);
+    let mut obstacle = respect_obstacle(estate, ignores, app);
     for fields in group_by(fields, |(object, _)| &object.id) {
         let object = fields[0].0;
         let manifest = object.claim_of(app.owner).and_then(|claim| claim.manifest());
