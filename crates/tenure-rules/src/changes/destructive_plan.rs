@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenure_model::estate::{Estate, Hold, Object, OwnerId, Relation, Role};
-use tenure_model::terraform::Action;
+use tenure_model::terraform::{Action, Resource};
 use tenure_model::words::{self, count, shell_word};
 use tenure_model::{FieldPath, Finding, Severity, System};
 
@@ -51,7 +51,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
     let mut ordinary: BTreeMap<usize, Vec<Step<'_>>> = BTreeMap::new();
     for step in steps.into_iter().filter(|step| !handoff_under_way::judges(estate, step)) {
         match judge.finding(&step) {
-            Some(finding) => findings.push(attributed(finding, &step)),
+            Some(finding) => findings.push(attributed(estate, finding, &step)),
             None if step.deletes() => ordinary.entry(step.root).or_default().push(step),
             None => {}
         }
@@ -60,13 +60,14 @@ fn check(estate: &Estate) -> Vec<Finding> {
     findings
 }
 
-fn attributed(finding: Finding, step: &Step<'_>) -> Finding {
-    let finding = finding.blaming(step.owner, step.location(), why(step));
-    if step.location().is_none() && step.change.reason.is_some() {
-        finding.note(why(step))
-    } else {
-        finding
+fn attributed(estate: &Estate, finding: Finding, step: &Step<'_>) -> Finding {
+    if step.location().is_some() {
+        return finding.blaming(step.owner, step.location(), why(step));
     }
+    // A block that is gone has no line, so its root stands in.
+    let root = estate.roots[step.root].code.as_ref().and_then(|code| code.location.clone());
+    let finding = finding.blaming(step.owner, root, format!("held {}", step.resource.address));
+    if step.change.reason.is_some() { finding.note(why(step)) } else { finding }
 }
 
 fn why(step: &Step<'_>) -> String {
@@ -117,7 +118,7 @@ impl<'e> Judge<'e> {
                 Some(cloud::finding(self.estate, cloud_stake(step.resource)?, &deed))
             }
             (Action::Update, Some(owner)) => {
-                lost_values(step).or_else(|| self.upgrade(owner, &deed))
+                lost_values(step).or_else(|| self.upgrade(step, owner))
             }
             _ => None,
         }
@@ -197,11 +198,18 @@ impl<'e> Judge<'e> {
         }
         let matters = harm.is_grave() || !harm.workloads.is_empty() || !harm.unlisted.is_empty();
         let finding = matters.then(|| harm.finding(self.estate, deed))?;
-        Some(finding.objects(harm.lost.iter().copied()).help(self.remedy(step, &harm)))
+        let help = match step.change.action {
+            Action::Replace => {
+                "undo what forces the replacement, or create the new one beside the old".to_owned()
+            }
+            _ => let_go(self.estate, step.resource, &finding.owners),
+        };
+        Some(finding.objects(harm.lost.iter().copied()).help(help))
     }
 
     /// An upgrade deletes what the stored manifest has and the new one lacks.
-    fn upgrade(&self, owner: OwnerId, deed: &str) -> Option<Finding> {
+    fn upgrade(&self, step: &Step<'_>, owner: OwnerId) -> Option<Finding> {
+        let deed = &format!("the plan upgrades {}", step.resource.address);
         let release = self.deletions.installed_release(owner)?;
         release.rendering.blind_spots.is_empty().then_some(())?;
         let dropped = self.estate.claims_of(owner).filter(|(object, claim)| {
@@ -250,39 +258,25 @@ impl<'e> Judge<'e> {
         }
         keepers
     }
-
-    fn remedy(&self, step: &Step<'_>, harm: &Harm<'_>) -> String {
-        let address = &step.resource.address;
-        let is_successor = |keeper: &&OwnerId| {
-            self.estate.resource(**keeper).is_some_and(|(_, other)| {
-                other.type_name == step.resource.type_name && other.state.is_none()
-            })
-        };
-        let is_argocd = |&keeper: &OwnerId| self.estate.owner(keeper).system == System::ArgoCd;
-        match harm.wanted.keys().find(is_successor) {
-            _ if step.change.action == Action::Replace => {
-                "undo what forces the replacement, or create the new one beside the old".to_owned()
-            }
-            Some(&new) => {
-                format!("add a moved block from {address} to {}", self.estate.owner(new).name)
-            }
-            None if step.resource.type_name == "helm_release"
-                && harm.wanted.keys().any(is_argocd) =>
-            {
-                format!(
-                    "keep the block and run: tenure handoff {} --to argocd",
-                    shell_word(address)
-                )
-            }
-            None => forget_instead(address),
-        }
-    }
 }
 
-pub(super) fn forget_instead(address: &str) -> String {
-    format!(
-        "to let go without deleting, cover {address} with a removed block that has lifecycle {{ destroy = false }}"
-    )
+/// How to keep what destroying a resource would take from `keepers`.
+pub(super) fn let_go(estate: &Estate, resource: &Resource, keepers: &[OwnerId]) -> String {
+    let address = &resource.address;
+    let is_successor = |keeper: &&OwnerId| {
+        let other = estate.resource(**keeper).map(|(_, other)| other);
+        other.is_some_and(|it| it.type_name == resource.type_name && it.state.is_none())
+    };
+    let is_argocd = |&keeper: &OwnerId| estate.owner(keeper).system == System::ArgoCd;
+    match keepers.iter().find(is_successor) {
+        Some(&new) => format!("add a moved block from {address} to {}", estate.owner(new).name),
+        None if resource.type_name == "helm_release" && keepers.iter().any(is_argocd) => {
+            format!("keep the block and run: tenure handoff {} --to argocd", shell_word(address))
+        }
+        None => format!(
+            "to let go without deleting, cover {address} with a removed block that has lifecycle {{ destroy = false }}"
+        ),
+    }
 }
 
 /// An import recovers no values, so the upgrade that follows it has only those of the code.

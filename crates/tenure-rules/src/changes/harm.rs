@@ -117,7 +117,9 @@ impl<'e> Harm<'e> {
         }
         if !self.unlisted.is_empty() {
             let unlisted = words::list(&self.unlisted, MOST_NAMED);
-            finding = finding.note(format!("also deleted, and listed only by --live: {unlisted}"));
+            finding = finding.note(format!(
+                "also deleted, which takes a full --live reading to list: {unlisted}"
+            ));
         }
         finding.owners(self.wanted.keys().copied())
     }

@@ -108,7 +108,7 @@ fn finding<'e>(estate: &'e Estate, deletions: &Deletions<'e>, retired: &Retired<
         estate.record(release).and_then(|it| it.records.first()).map_or("Secret", |id| &id.kind);
     let help = match is_spent || !is_unmarked {
         true => format!(
-            "do not uninstall it; back up and delete its records: kubectl delete {} -n {} -l {}",
+            "do not uninstall it; once no Terraform state holds it, back up and delete its records: kubectl delete {} -n {} -l {}",
             store.to_lowercase(),
             shell_word(&release.namespace),
             shell_word(&format!("owner=helm,name={}", release.name))
@@ -118,7 +118,10 @@ fn finding<'e>(estate: &'e Estate, deletions: &Deletions<'e>, retired: &Retired<
     let mut finding = Finding::new(Severity::Warning, message)
         .objects(shared)
         .owners([release.owner].into_iter().chain(heirs.iter().copied()))
-        .assuming(["somebody uninstalls, upgrades or rolls back that release"])
+        .assuming([match is_unmarked {
+            true => "somebody uninstalls, upgrades or rolls back that release",
+            false => "no other Terraform state holds it; if one does, this is double ownership",
+        }])
         .assuming(
             conflicts
                 .iter()

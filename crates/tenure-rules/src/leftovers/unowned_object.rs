@@ -51,10 +51,15 @@ fn accounted_for(estate: &Estate) -> HashSet<(ClusterId, ObjectId)> {
     let namespace = |name: &str| ObjectId::new("", "Namespace", "", name);
     let declared = estate.apps.iter().filter(|app| app.declared);
     let entry_points = declared.map(|app| (app.host, app.spec.manifest.id.clone()));
+    let sets = estate
+        .apps
+        .iter()
+        .filter(|app| app.declared)
+        .filter_map(|app| Some((app.host, app.spec.generated_by.clone()?)));
     let destinations =
         estate.apps.iter().map(|app| (app.cluster, namespace(&app.spec.destination().namespace)));
     let releases = estate.releases.iter().map(|it| (it.cluster, namespace(&it.namespace)));
-    entry_points.chain(destinations).chain(releases).collect()
+    entry_points.chain(sets).chain(destinations).chain(releases).collect()
 }
 
 fn finding(estate: &Estate, cluster: ClusterId, namespace: &str, objects: &[&Object]) -> Finding {

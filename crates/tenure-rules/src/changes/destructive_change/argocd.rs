@@ -55,8 +55,7 @@ fn removal(sides: &Sides<'_>, old: OwnerId, new: OwnerId) -> Option<Finding> {
         None => set_deleting(sides, new)?,
     };
     let fallout = sides.deletions.of_declared(&dropped);
-    let mut harm = sides.harm(&fallout);
-    sides.add_heirs(&fallout.ended, &mut harm);
+    let harm = sides.harm(&fallout);
     let cascades =
         !harm.cascaded.is_empty() || (!harm.unlisted.is_empty() && !fallout.ended.is_empty());
     (harm.is_grave() || cascades).then_some(())?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use tenure_model::estate::{
-    Claim, ClusterId, Estate, Hold, Object, Owner, OwnerId, Relation, Role,
+    Claim, ClusterId, Estate, Hold, Object, Owner, OwnerId, Relation, ReleaseClaim, Role,
 };
 use tenure_model::{BlindSpot, ObjectId};
 
@@ -19,6 +19,8 @@ pub(super) struct Sides<'e> {
     /// For each cluster before, those that it can be after: the one of its name, or else the new.
     clusters: Vec<Vec<ClusterId>>,
     owners: HashMap<(&'e str, &'e str), Vec<OwnerId>>,
+    /// The releases of each owner before.
+    releases: HashMap<OwnerId, Vec<&'e ReleaseClaim>>,
     /// What could be read before, and cannot after.
     new_blind_spots: Vec<&'e BlindSpot>,
 }
@@ -42,6 +44,10 @@ impl<'e> Sides<'e> {
                 .or_default()
                 .push(OwnerId(index));
         }
+        let mut releases: HashMap<_, Vec<_>> = HashMap::new();
+        for release in &before.releases {
+            releases.entry(release.owner).or_default().push(release);
+        }
         let known: BTreeSet<_> = before.blind_spots.iter().collect();
         Self {
             before,
@@ -50,6 +56,7 @@ impl<'e> Sides<'e> {
             after_deletions: Deletions::new(after),
             clusters: clusters.collect(),
             owners,
+            releases,
             new_blind_spots: after.blind_spots.iter().filter(|it| !known.contains(it)).collect(),
         }
     }
@@ -58,10 +65,15 @@ impl<'e> Sides<'e> {
         self.clusters[before.0].contains(&after)
     }
 
+    fn namesakes(&self, owner: OwnerId) -> &[OwnerId] {
+        let old = self.before.owner(owner);
+        self.owners.get(&(old.scope.as_str(), old.name.as_str())).map_or(&[], Vec::as_slice)
+    }
+
     /// What an owner has become, if the change still declares it.
     pub(super) fn successor(&self, owner: OwnerId) -> Option<OwnerId> {
         let old = self.before.owner(owner);
-        let namesakes = self.owners.get(&(old.scope.as_str(), old.name.as_str()))?;
+        let namesakes = self.namesakes(owner);
         let is_same = |&&id: &&OwnerId| match (old.role, self.after.owner(id).role) {
             (Role::Application(a), Role::Application(b)) => {
                 let (old, new) = (&self.before.apps[a], &self.after.apps[b]);
@@ -109,7 +121,20 @@ impl<'e> Sides<'e> {
     }
 
     pub(super) fn harm(&self, fallout: &Fallout<'e>) -> Harm<'e> {
-        Harm::of(self.before, fallout, |loss| self.keepers(loss.object))
+        // An Application that is deleted keeps nothing, though its file or live object lingers.
+        let apps = fallout.ended.iter().filter(|&&owner| self.before.app(owner).is_some());
+        let ended: BTreeSet<OwnerId> =
+            apps.flat_map(|&owner| self.namesakes(owner)).copied().collect();
+        let mut harm = Harm::of(self.before, fallout, |loss| {
+            let keepers = self.keepers(loss.object).into_iter();
+            keepers.filter(|(keeper, _)| !ended.contains(keeper)).collect()
+        });
+        // An Application that goes without its finalizer uninstalls nothing.
+        let uninstalls =
+            |owner: &&OwnerId| self.before.app(**owner).is_none_or(|app| app.spec.cascades());
+        let heirs = fallout.ended.iter().filter(uninstalls).flat_map(|&owner| self.heirs(owner));
+        heirs.filter(|(heir, _)| !ended.contains(heir)).for_each(|heir| harm.add_heir(heir));
+        harm
     }
 
     /// Who wants the object once the change is merged.
@@ -144,11 +169,11 @@ impl<'e> Sides<'e> {
         })
     }
 
-    /// Adds those who install a deleted owner's releases after the change, when the objects of
-    /// the two could not be compared.
-    pub(super) fn add_heirs(&self, uninstalled: &BTreeSet<OwnerId>, harm: &mut Harm<'_>) {
-        let releases = self.before.releases.iter().filter(|it| uninstalled.contains(&it.owner));
-        for release in releases {
+    /// Those who install a deleted owner's releases after the change, when the objects of the two
+    /// could not be compared.
+    fn heirs(&self, owner: OwnerId) -> Vec<Keeper> {
+        let mut heirs = Vec::new();
+        for release in self.releases.get(&owner).into_iter().flatten() {
             for heir in self.after_deletions.namesakes(release) {
                 let is_declared = self.after.resource(heir.owner).map_or_else(
                     || self.after.app(heir.owner).is_some_and(|app| app.declared),
@@ -159,10 +184,11 @@ impl<'e> Sides<'e> {
                     meeting.filter(|_| is_declared && !(release.complete && heir.complete))
                 {
                     let condition = heir.condition.as_deref().map(str::to_owned);
-                    harm.add_heir((heir.owner, condition.into_iter().chain(assumed).collect()));
+                    heirs.push((heir.owner, condition.into_iter().chain(assumed).collect()));
                 }
             }
         }
+        heirs
     }
 
     /// What must be assumed for two clusters to be one; `None` when they cannot be.

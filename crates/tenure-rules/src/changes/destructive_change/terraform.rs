@@ -1,6 +1,6 @@
 //! What the next apply deletes once a change is merged.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tenure_model::estate::OwnerId;
 use tenure_model::terraform::{Resource, Root, cluster_type, without_keys};
@@ -11,6 +11,8 @@ use crate::changes::fallout::{Fallout, cloud_stake, release_in};
 use crate::changes::harm::Blame;
 use crate::changes::plan::resource_owners;
 use crate::changes::{cloud, destructive_plan};
+
+const KEEP_THE_NAME: &str = "keep the old name, or create the new one beside the old";
 
 pub(super) fn check(sides: &Sides<'_>) -> Vec<Finding> {
     let owners = resource_owners(sides.before);
@@ -24,7 +26,10 @@ pub(super) fn check(sides: &Sides<'_>) -> Vec<Finding> {
         let declared = new.resources.iter().filter(|resource| resource.code.is_some());
         let declared: HashMap<&str, &Resource> =
             declared.map(|it| (it.address.as_str(), it)).collect();
-        let root = ChangedRoot { sides, new, declared };
+        let known: HashSet<&str> = old.resources.iter().map(|it| it.address.as_str()).collect();
+        let added =
+            new.resources.iter().filter(|it| it.code.is_some() && !known.contains(&*it.address));
+        let root = ChangedRoot { sides, new, declared, added: added.collect() };
         for (position, resource) in old.resources.iter().enumerate() {
             let is_applied = !old.has_state || resource.state.is_some();
             if !resource.is_data && is_applied {
@@ -39,6 +44,7 @@ struct ChangedRoot<'s, 'e> {
     sides: &'s Sides<'e>,
     new: &'e Root,
     declared: HashMap<&'e str, &'e Resource>,
+    added: Vec<&'e Resource>,
 }
 
 impl<'e> ChangedRoot<'_, 'e> {
@@ -46,48 +52,58 @@ impl<'e> ChangedRoot<'_, 'e> {
         let (code, root) = (old.code.as_ref()?, self.new.code.as_ref()?);
         let address =
             root.refactoring.destination(&old.address, |it| self.declared.contains_key(it));
-        let Some(new) = self.declared.get(address.as_str()) else {
-            (root.refactoring.forgets(&address) != Some(true) && !self.may_hide(&address))
-                .then_some(())?;
-            let deed = format!("this change destroys {}", old.address);
-            let is_blind = self.sides.has_gone_blind(".tf");
-            let finding = self
-                .destruction(old, owner, &deed)?
-                .assuming(&code.condition)
-                .assuming(is_blind.then_some("the files that could not be read do not declare it"));
-            let help = match self.renamed(old) {
-                Some(new) => format!(
-                    "if this is a rename, add a moved block from {} to {}",
-                    old.address, new.address
-                ),
-                None => destructive_plan::forget_instead(&old.address),
-            };
-            let place =
-                self.renamed(old).and_then(|new| new.code.as_ref()).map(|new| new.location.clone());
-            let finding = match finding.labels.is_empty() {
-                true => finding.label(
-                    place.or(root.location.clone()),
-                    format!("no longer declares {}", old.address),
-                ),
-                false => finding,
-            };
-            return Some(finding.note(declared_at(&code.location)).help(help));
+        let finding = match self.declared.get(address.as_str()) {
+            Some(new) => self.edited(old, owner, new),
+            None => self.undeclared(old, owner, &address),
+        };
+        Some(finding?.assuming(&code.condition))
+    }
+
+    /// A resource that the code no longer has at `address`, where its moves lead.
+    fn undeclared(&self, old: &Resource, owner: Option<OwnerId>, address: &str) -> Option<Finding> {
+        let root = self.new.code.as_ref()?;
+        let forgets = root.refactoring.forgets(address);
+        (forgets != Some(true) && !self.may_hide(address)).then_some(())?;
+        let mut finding =
+            self.destruction(old, owner, &format!("this change destroys {}", old.address))?;
+        let renamed = self.added.iter().find(|new| new.type_name == old.type_name);
+        finding.help = match renamed.filter(|_| finding.owners.is_empty()) {
+            Some(new) => format!(
+                "if this is a rename, add a moved block from {} to {}",
+                old.address, new.address
+            ),
+            None => destructive_plan::let_go(self.sides.after, old, &finding.owners),
+        };
+        if finding.labels.is_empty() {
+            let place = renamed.and_then(|new| new.code.as_ref()).map(|new| new.location.clone());
+            finding = finding.label(
+                place.or(root.location.clone()),
+                format!("no longer declares {}", old.address),
+            );
+        }
+        let why = match forgets {
+            Some(_) => "its removed block lacks lifecycle { destroy = false }".to_owned(),
+            None => declared_at(&old.code.as_ref()?.location),
+        };
+        let is_blind = self.sides.has_gone_blind(".tf");
+        Some(
+            finding
+                .note(why)
+                .assuming(is_blind.then_some("the files that could not be read do not declare it")),
+        )
+    }
+
+    fn edited(&self, old: &Resource, owner: Option<OwnerId>, new: &Resource) -> Option<Finding> {
+        let scope = owner.map(|owner| self.sides.before.owner(owner).scope.as_str());
+        let successor = scope.and_then(|scope| self.sides.resource_owner(scope, &new.address));
+        let finding = if is_replaced(old, new) {
+            let deed = format!("this change replaces {}", new.address);
+            self.destruction(old, owner, &deed)?.help(KEEP_THE_NAME)
+        } else {
+            self.shrinking(owner?, successor?, &new.address)?
         };
         let location = new.code.as_ref().map(|code| code.location.clone());
-        let scope = owner.map(|owner| self.sides.before.owner(owner).scope.as_str());
-        let successor = scope.and_then(|scope| self.sides.resource_owner(scope, &address));
-        let finding = if is_replaced(old, new) {
-            let finding =
-                self.destruction(old, owner, &format!("this change replaces {address}"))?;
-            finding.help("keep the old name, or create the new one beside the old")
-        } else {
-            self.shrinking(owner?, successor?, &address)?
-        };
-        Some(finding.assuming(&code.condition).blaming(
-            successor,
-            location,
-            "changes what it holds".to_owned(),
-        ))
+        Some(finding.blaming(successor, location, "is changed".to_owned()))
     }
 
     /// Whether the address may lie in code whose instances or source are not known.
@@ -109,16 +125,6 @@ impl<'e> ChangedRoot<'_, 'e> {
             || self.new.resources.iter().any(is_open)
     }
 
-    /// A resource of the same type that the change adds.
-    fn renamed(&self, old: &Resource) -> Option<&'e Resource> {
-        let before = self.sides.before.roots.iter().find(|root| root.path == self.new.path)?;
-        let is_new = |new: &Resource| before.resources.iter().all(|it| it.address != new.address);
-        self.new
-            .resources
-            .iter()
-            .find(|new| new.type_name == old.type_name && new.code.is_some() && is_new(new))
-    }
-
     fn destruction(&self, old: &Resource, owner: Option<OwnerId>, deed: &str) -> Option<Finding> {
         match owner {
             Some(owner) => self.harmful(&self.sides.deletions.of_owner(owner), deed),
@@ -136,7 +142,7 @@ impl<'e> ChangedRoot<'_, 'e> {
                 &sides.deletions.of_owner(old),
                 &format!("this change replaces {address}"),
             )?;
-            return Some(finding.help("keep the old name, or create the new one beside the old"));
+            return Some(finding.help(KEEP_THE_NAME));
         };
         release.rendering.blind_spots.is_empty().then_some(())?;
         dropped.retain(|(object, claim)| !sides.deletions.survives_upgrade(object, claim));
@@ -149,7 +155,7 @@ impl<'e> ChangedRoot<'_, 'e> {
 
     fn harmful(&self, fallout: &Fallout<'e>, deed: &str) -> Option<Finding> {
         let mut harm = self.sides.harm(fallout);
-        self.sides.add_heirs(&fallout.ended, &mut harm);
+
         harm.count_cascade(fallout);
         let finding = harm.is_grave().then(|| harm.finding(self.sides.after, deed))?;
         Some(Finding { objects: self.sides.renumbered(&harm.lost), ..finding })

@@ -220,14 +220,16 @@ impl<'e> Deletions<'e> {
 
     fn take_along(&self, object: &'e Object, fallout: &mut Fallout<'e>) {
         let (estate, id) = (self.estate, &object.id);
-        let is_live = estate.live_cluster(object.cluster).is_some();
+        let live = estate.live_cluster(object.cluster);
+        let is_listed =
+            live.is_some_and(|it| it.unread_kinds.is_empty() && it.unread_groups.is_empty());
         if id.is("", "Namespace") {
             let inside = self.index().by_namespace.get(id.name.as_str());
             self.lose_contents(object, inside.into_iter().flatten().copied(), fallout);
-            fallout.unlisted.extend((!is_live).then(|| format!("whatever else {id} holds")));
+            fallout.unlisted.extend((!is_listed).then(|| format!("whatever else {id} holds")));
         } else if is_crd(id) {
             self.lose_contents(object, self.instances(object), fallout);
-            fallout.unlisted.extend((!is_live).then(|| format!("every instance of {}", id.name)));
+            fallout.unlisted.extend((!is_listed).then(|| format!("every instance of {}", id.name)));
         } else if id.group == argocd::GROUP {
             self.end_argocd_owner(object, fallout);
         }
