@@ -6,14 +6,10 @@ use tenure_model::config::Config;
 
 use crate::report::{self, rule_page};
 
-const HELP_WIDTH: usize = 100;
-
-pub(super) fn everything(command_line: clap::Command) -> Result<String> {
+pub(super) fn everything(mut command_line: clap::Command) -> Result<String> {
     let rules = tenure_rules::rules().map(|rule| {
         json!({"name": rule.name, "summary": rule.summary, "page": rule_page::markdown(rule)})
     });
-    let mut command_line = command_line.term_width(HELP_WIDTH).disable_help_subcommand(true);
-    command_line.build();
     Ok(serde_json::to_string(&json!({
         "rules": Vec::from_iter(rules),
         "commands": commands(&mut command_line),

@@ -1,6 +1,7 @@
 //! Commands that describe tenure itself.
 
 mod describe;
+mod man;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,8 @@ use clap_complete::Shell;
 use crate::Outcome;
 use crate::cli::Cli;
 use crate::report::{self, rule_page};
+
+const HELP_WIDTH: usize = 100;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -46,31 +49,34 @@ Examples:
 
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
-        let mut output = Vec::new();
-        match self {
-            Self::Rules { rule: None } => output = rule_page::index().into(),
+        report::print(&match self {
+            Self::Rules { rule: None } => rule_page::index(),
             Self::Rules { rule: Some(name) } => {
-                let rule = tenure_rules::find_rule(&name).map_err(anyhow::Error::msg)?;
-                output = rule_page::text(rule).into();
+                rule_page::text(tenure_rules::find_rule(&name).map_err(anyhow::Error::msg)?)
             }
             Self::Completions { shell } => {
-                clap_complete::generate(shell, &mut command_line(), "tenure", &mut output);
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut command_line(), "tenure", &mut script);
+                String::from_utf8(script)?
             }
-            Self::Man { destination: None } => {
-                clap_mangen::Man::new(command_line()).render(&mut output)?;
+            Self::Man { destination: None } => man::page(&command_line())?,
+            Self::Man { destination: Some(dir) } => {
+                man::write(&command_line(), &dir)
+                    .with_context(|| format!("cannot write to {}", dir.display()))?;
+                format!("Wrote the man pages to {}\n", dir.display())
             }
-            Self::Man { destination: Some(dir) } => std::fs::create_dir_all(&dir)
-                .and_then(|()| clap_mangen::generate_to(command_line(), &dir))
-                .with_context(|| format!("cannot write to {}", dir.display()))?,
-            Self::Describe => output = describe::everything(command_line())?.into(),
-        }
-        report::print(&String::from_utf8_lossy(&output))?;
+            Self::Describe => describe::everything(command_line())?,
+        })?;
         Ok(Outcome::Clean)
     }
 }
 
+/// The commands as a manual shows them, whatever the terminal and the program's name.
 fn command_line() -> clap::Command {
-    without_environment(Cli::command().bin_name("tenure"))
+    let command = Cli::command().bin_name("tenure").term_width(HELP_WIDTH);
+    let mut command = without_environment(command.disable_help_subcommand(true));
+    command.build();
+    command
 }
 
 /// Help shows the present value of a flag's variable, which has no place in a manual.
