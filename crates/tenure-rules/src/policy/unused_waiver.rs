@@ -1,3 +1,4 @@
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use tenure_model::config::policy::{Source, Waiver};
@@ -77,6 +78,8 @@ pub(super) fn findings<'e>(
     let is_seen = |pattern: &String| {
         owners.contains(pattern.as_str()) || owners.iter().any(|name| matches(pattern, name))
     };
+    let open =
+        LazyCell::new(|| Vec::from_iter(open.iter().map(|f| (f.rule, Subjects::of(estate, f)))));
     let finding = |entry: &Entry| {
         let waiver = entry.waiver;
         let decides = DECIDED_BY.iter().find(|(_, rules)| rules.contains(&waiver.rule.as_str()));
@@ -97,7 +100,7 @@ pub(super) fn findings<'e>(
         let message = format!("the waiver of {} covers no finding", entry.describe());
         let mut finding = Finding::new(severity, message).label(entry.location.clone(), "unused");
         finding.notes.extend(doubt.map(str::to_owned));
-        Some(match left_out(estate, waiver, open) {
+        Some(match left_out(waiver, &open) {
             Some(names) => finding
                 .note(format!("a finding like it also concerns {names}"))
                 .help("name all of the finding's owners or objects, or remove the waiver"),
@@ -123,14 +126,22 @@ fn was_given(estate: &Estate, entry: &Entry) -> bool {
 }
 
 /// What a waiver fails to name of an open finding that it names in part.
-fn left_out(estate: &Estate, waiver: &Waiver, open: &[Finding]) -> Option<String> {
-    open.iter().filter(|finding| finding.rule == waiver.rule).find_map(|finding| {
-        let Subjects { owners, objects, .. } = Subjects::of(estate, finding);
-        [(&waiver.owners, owners), (&waiver.objects, objects)].into_iter().find_map(
-            |(given, all)| {
-                let (named, rest): (Vec<_>, Vec<_>) = all.iter().partition(|n| names_it(given, n));
-                (!named.is_empty() && !rest.is_empty()).then(|| words::list(rest, 4))
-            },
-        )
+fn left_out(waiver: &Waiver, open: &[(&str, Subjects)]) -> Option<String> {
+    let rest = |given: &[String], all: &[String]| {
+        let unnamed = || all.iter().filter(|name| !names_it(given, name));
+        (1..all.len()).contains(&unnamed().count()).then(|| words::list(unnamed(), 4))
+    };
+    open.iter().filter(|(rule, _)| *rule == waiver.rule).find_map(|(_, subjects)| {
+        rest(&waiver.owners, &subjects.owners).or_else(|| rest(&waiver.objects, &subjects.objects))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_table_names_real_rules() {
+        for name in super::DECIDED_BY.iter().flat_map(|(_, rules)| *rules) {
+            assert!(crate::find_rule(name).is_ok(), "{name}");
+        }
+    }
 }
