@@ -154,10 +154,6 @@ impl SourceFlags {
         let target = |context| Target { kubeconfig: self.kubeconfig.clone(), context };
         contexts.into_iter().map(|context| Ok(Cluster::connect(&target(context))?)).collect()
     }
-
-    pub(crate) fn read_clusters(&self, selection: &Selection) -> Result<Vec<Arc<LiveCluster>>> {
-        self.evidence_if_named()?.read(selection)
-    }
 }
 
 pub(crate) fn read_all(

@@ -64,7 +64,7 @@ impl Reader {
             Estate::default()
         });
         relocate::Relocation::new(&mirror).estate(&mut before);
-        before.time = estate.time;
+        (before.time, before.audit) = (estate.time, estate.audit.clone());
         estate.sensitive.extend(before.sensitive.iter().cloned());
         estate.base = Some(Box::new(before));
         Ok(())

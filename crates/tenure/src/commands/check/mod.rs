@@ -130,7 +130,8 @@ impl Check {
         })?;
         let base = self.base.as_ref().map(|revision| reader.merge_base(revision)).transpose()?;
         let selection = Selection { bodies: tenure_rules::bodies_needed(), ..Selection::default() };
-        let mut estate = reader.read(|| self.sources.read_clusters(&selection))?;
+        let evidence = self.sources.evidence_if_named()?;
+        let mut estate = self.sources.read_from(&reader, &evidence, &selection)?;
         if let Some(base) = &base {
             reader.read_base(base, &mut estate)?;
         }

@@ -72,7 +72,13 @@ pub(crate) fn schemas() -> BTreeMap<&'static str, Schema> {
         schema.insert("title".into(), format!("tenure {command} -o json").into());
         (command, schema)
     }
-    [of::<check::Check>("check"), of::<map::Map>("map"), of::<who::Who>("who")].into()
+    [
+        of::<check::Check>("check"),
+        of::<drift::Drift>("drift"),
+        of::<map::Map>("map"),
+        of::<who::Who>("who"),
+    ]
+    .into()
 }
 
 pub(crate) fn document(estate: &Estate, body: impl Serialize) -> Result<String> {
