@@ -45,12 +45,21 @@ pub struct Handoff {
     /// The differences that were accepted with `--accept`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accepted: Vec<String>,
+    /// The objects that leave an Application which otherwise stays, as `KIND/NAME`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
     /// Whether the handoff writes the new owner's declaration.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub creates: bool,
-    /// The `automated` sync policy, as JSON, that each Application gets at the end.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub automated: BTreeMap<String, String>,
+    /// Whether only the team's pipeline applies Terraform.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pipeline: bool,
+    /// Whether `--abort` has begun to undo it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aborted: bool,
+    /// What a new Application gets last, as a JSON merge patch: automatic sync and finalizers.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub deferred: String,
     /// Each edited file with its Git blobs, `BEFORE..AFTER`, from which `--abort` undoes the edit.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
@@ -133,13 +142,7 @@ impl Handoff {
     /// The root's directory, given that of `tenure.toml`.
     pub fn root_dir(&self, config_dir: &Path) -> PathBuf {
         let dir = self.root.rsplit_once('@').map_or(self.root.as_str(), |(dir, _)| dir);
-        config_dir.join(dir).components().fold(PathBuf::new(), |mut path, part| {
-            match part {
-                Component::ParentDir => _ = path.pop(),
-                _ => path.push(part),
-            }
-            path
-        })
+        resolve(config_dir, dir)
     }
 
     /// The key of an object in `objects`.
@@ -165,6 +168,17 @@ impl Handoff {
         let (subject, to) = (shell_word(&self.subject), shell_word(&self.to));
         format!("tenure handoff {subject}{namespace} --to {to}")
     }
+}
+
+/// A path of an entry, given the directory of `tenure.toml`.
+pub fn resolve(config_dir: &Path, path: &str) -> PathBuf {
+    config_dir.join(path).components().fold(PathBuf::new(), |mut path, part| {
+        match part {
+            Component::ParentDir => _ = path.pop(),
+            _ => path.push(part),
+        }
+        path
+    })
 }
 
 fn is_application(owner: &Owner, name: Option<&str>) -> bool {

@@ -1,0 +1,158 @@
+//! One parsed file, and splicing its text.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use tenure_actions::Edits;
+use tenure_hcl::syntax::{Block, Body, Expr, Kind, Part, Source, Step};
+
+use super::Segment;
+use crate::files::{self, shown};
+
+pub(crate) struct File {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+    pub(crate) body: Body,
+}
+
+/// Text to put in place of a range.
+pub(super) type Splice = (Range<usize>, String);
+
+/// The files of a module that are in HCL's native syntax.
+pub(crate) fn files_in(edits: &mut Edits, dir: &Path) -> Result<Vec<File>> {
+    let paths = files::list(edits, dir);
+    let is_code = |path: &&PathBuf| match path.extension().and_then(|ending| ending.to_str()) {
+        Some("tf") => !paths.contains(&path.with_extension("tofu")),
+        ending => ending == Some("tofu"),
+    };
+    paths
+        .iter()
+        .filter(is_code)
+        .map(|path| File::parse(path, edits.text(path)?.unwrap_or_default()))
+        .collect()
+}
+
+/// The directory of the module that `calls` lead to, if each has a local source.
+pub(crate) fn module_dir(root: &Path, calls: &[Segment]) -> Option<PathBuf> {
+    calls.iter().try_fold(root.to_owned(), |dir, call| {
+        let files = files_in(&mut Edits::new(""), &dir).ok()?;
+        let block = files.iter().find_map(|file| file.declaration(call))?;
+        let source = block.body.attribute("source")?.expr.as_text()?;
+        let is_local = source.starts_with("./") || source.starts_with("../");
+        dir.join(source).canonicalize().ok().filter(|_| is_local)
+    })
+}
+
+/// Adds blocks to the end of a file, which need not exist.
+pub(crate) fn append(edits: &mut Edits, path: &Path, blocks: &str) -> Result<()> {
+    let file = File::parse(path, edits.text(path)?.unwrap_or_default())?;
+    let gap = match file.text.trim_start_matches('\u{feff}') {
+        "" => "",
+        text if text.ends_with('\n') => "\n",
+        _ => "\n\n",
+    };
+    let end = file.text.len();
+    file.splice(edits, vec![(end..end, format!("{gap}{blocks}\n"))])
+}
+
+/// Gives a resource's block one more argument, which it does not have yet.
+pub(crate) fn add_argument(edits: &mut Edits, dir: &Path, of: &Segment, line: &str) -> Result<()> {
+    let files = files_in(edits, dir)?;
+    let found = files.iter().find_map(|file| Some((file, file.declaration(of)?)));
+    let (file, block) = found.ok_or_else(|| anyhow!("{of} is in no .tf file of {}", shown(dir)))?;
+    let brace = block.end - 1;
+    file.splice(edits, vec![(brace..brace, format!("\n  {line}\n"))])
+}
+
+impl File {
+    fn parse(path: &Path, text: String) -> Result<Self> {
+        let body = Source::new(path, text.clone()).body();
+        let body = body.map_err(|error| anyhow!("{}: {error}", shown(path)))?;
+        Ok(Self { path: path.to_owned(), text, body })
+    }
+
+    /// The `resource` or `module` block that declares a segment.
+    pub(crate) fn declaration(&self, segment: &Segment) -> Option<&Block> {
+        let (kind, name) = (segment.kind.as_str(), segment.name.as_str());
+        match segment.is_module() {
+            true => self.body.blocks("module").find(|block| block.labels == [name]),
+            false => self.body.blocks("resource").find(|block| block.labels == [kind, name]),
+        }
+    }
+
+    /// Makes splices that do not overlap, in the file's own line endings.
+    pub(super) fn splice(&self, edits: &mut Edits, mut splices: Vec<Splice>) -> Result<()> {
+        if splices.is_empty() {
+            return Ok(());
+        }
+        splices.sort_by_key(|(range, _)| std::cmp::Reverse((range.start, range.end)));
+        let ending = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        let mut text = self.text.clone();
+        for (range, new) in splices {
+            text.replace_range(range, &new.replace('\n', ending));
+        }
+        edits.write(&self.path, Self::parse(&self.path, text)?.text)
+    }
+
+    /// Takes out a block, an attribute or an element: with its comma, and with its lines and the
+    /// comment after it when nothing else is on them.
+    pub(super) fn cut(&self, range: Range<usize>) -> Splice {
+        let blank = [' ', '\t', '\r'];
+        let after = self.text[range.end..].trim_start_matches(blank);
+        let has_comma = after.starts_with(',');
+        let after = after.strip_prefix(',').unwrap_or(after).trim_start_matches(blank);
+        let before = self.text[..range.start].trim_end_matches(blank);
+        let (rest_of_line, below) = after.split_once('\n').unwrap_or((after, ""));
+        let starts_line = before.is_empty() || before.ends_with(['\n', '\u{feff}']);
+        let ends_line = rest_of_line.is_empty()
+            || rest_of_line.starts_with('#')
+            || rest_of_line.starts_with("//");
+        let range = match (starts_line, ends_line) {
+            (true, true) => before.len()..self.text.len() - below.len(),
+            (false, _) if !has_comma && before.ends_with(',') => before.len() - 1..range.end,
+            _ => range.start..self.text.len() - after.trim_start_matches('\r').len(),
+        };
+        (range, String::new())
+    }
+}
+
+/// Every reference in a body, nested blocks and indexes included.
+pub(super) fn references_in<'b>(body: &'b Body, found: &mut Vec<&'b Expr>) {
+    body.attributes.iter().for_each(|attribute| references_of(&attribute.expr, found));
+    body.blocks.iter().for_each(|block| references_in(&block.body, found));
+}
+
+pub(super) fn references_of<'e>(expr: &'e Expr, found: &mut Vec<&'e Expr>) {
+    let indexes = |steps: &'e [Step]| {
+        steps.iter().filter_map(|step| if let Step::Index(it) = step { Some(it) } else { None })
+    };
+    let inner: Vec<&Expr> = match &expr.kind {
+        Kind::Literal(_) => Vec::new(),
+        Kind::Template(parts) => interpolated(parts),
+        Kind::Tuple(items) | Kind::Call { args: items, .. } => items.iter().collect(),
+        Kind::Object(entries) => entries.iter().flat_map(|(key, value)| [key, value]).collect(),
+        Kind::Reference(_, steps) => {
+            found.push(expr);
+            indexes(steps).collect()
+        }
+        Kind::Traversal(base, steps) => indexes(steps).chain([&**base]).collect(),
+        Kind::Not(operand) | Kind::Negate(operand) => vec![operand],
+        Kind::Binary(first, rest) => rest.iter().map(|(_, it)| it).chain([&**first]).collect(),
+        Kind::Conditional(parts) => parts.iter().collect(),
+        Kind::For(it) => {
+            [&it.over.collection, &it.value].into_iter().chain(&it.key).chain(&it.filter).collect()
+        }
+    };
+    inner.into_iter().for_each(|expr| references_of(expr, found));
+}
+
+fn interpolated(parts: &[Part]) -> Vec<&Expr> {
+    let of_part = |part| match part {
+        &Part::Text(_) => Vec::new(),
+        Part::Interpolation(expr) => vec![expr],
+        Part::If(test, yes, no) => [vec![test], interpolated(yes), interpolated(no)].concat(),
+        Part::For(over, body) => [vec![&over.collection], interpolated(body)].concat(),
+    };
+    parts.iter().flat_map(of_part).collect()
+}

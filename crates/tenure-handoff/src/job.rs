@@ -1,0 +1,238 @@
+//! One handoff: its entry, and the edits and waits that every kind of handoff has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tenure_actions::{Consent, Edits, Plan, Step, stop_short};
+use tenure_model::config::handoff::{Handoff, resolve};
+use tenure_model::live::Release;
+use tenure_model::{ObjectId, words};
+
+use crate::files::{self, shown};
+use crate::git::Git;
+use crate::request::Target;
+use crate::world::World;
+use crate::{entry, survey};
+
+pub(crate) struct Job<'w> {
+    pub(crate) world: &'w World<'w>,
+    pub(crate) entry: Handoff,
+    /// Whether no earlier run has recorded it.
+    pub(crate) is_new: bool,
+}
+
+/// The commits of a handoff.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    Disarm,
+    Move,
+    Finish,
+    Undo,
+    Aborted,
+}
+
+impl Stage {
+    pub(crate) fn message(self, subject: &str) -> String {
+        match self {
+            Self::Disarm => format!("Keep the objects of {subject} when it is deleted"),
+            Self::Move => format!("Hand off {subject}"),
+            Self::Finish => format!("Finish the handoff of {subject}"),
+            Self::Undo => format!("Undo the handoff of {subject}"),
+            Self::Aborted => format!("Abort the handoff of {subject}"),
+        }
+    }
+}
+
+impl<'w> Job<'w> {
+    pub(crate) fn begin(world: &'w World<'w>, entry: Handoff) -> Self {
+        Self { world, entry, is_new: true }
+    }
+
+    pub(crate) fn resume(world: &'w World<'w>, mut entry: Handoff) -> Result<Self> {
+        if world.live.uid.as_ref() != Some(&entry.cluster) {
+            refuse!(
+                "the handoff of {} began on another cluster than context {}", entry.subject, world.live.context;
+                "name that cluster with --context"
+            );
+        }
+        let agrees = match (world.request.target()?, entry.target_app()) {
+            (Some(Target::ArgoCd(asked)), Some(app)) => asked.is_none_or(|asked| asked == app),
+            (None, _) | (Some(Target::Terraform(_)), None) => true,
+            _ => false,
+        };
+        let only = &world.request.only;
+        if !agrees || !(only.is_empty() || *only == entry.only) {
+            refuse!(
+                "another handoff of {} is under way, to {}", entry.subject, entry.to;
+                "finish it with `{}`, or add --abort to that", entry.command()
+            );
+        }
+        entry.accepted.extend(world.request.accept.iter().cloned());
+        entry.pipeline |= world.request.pipeline || world.has_state_file();
+        if !world.request.abort && !entry.aborted {
+            survey::add_releases(world, &mut entry)?;
+        }
+        Ok(Self { world, entry, is_new: false })
+    }
+
+    pub(crate) fn plan(&self) -> Plan<'_> {
+        let Self { world, entry, .. } = self;
+        let to = entry.target_app().map_or("Terraform".into(), |app| format!("Application {app}"));
+        let verb =
+            if world.request.abort || entry.aborted { "Abort the handoff of" } else { "Hand" };
+        let objects = words::count(entry.objects.len(), "object");
+        let mut plan = Plan::new(format!("{verb} {} ({objects}) to {to}", entry.subject));
+        plan.sensitive(&world.estate.sensitive);
+        // Two names for one subject, such as a release and its resource, share their objects.
+        let first = self.ids().into_iter().next().unwrap_or_default();
+        plan.lock(&world.cluster, &first);
+        if entry.is_expired(world.estate.time) {
+            plan.note(format!("Its entry in tenure.toml expired on {}.", entry.expires));
+        }
+        plan
+    }
+
+    pub(crate) fn ids(&self) -> Vec<ObjectId> {
+        self.entry.object_uids().map(|(id, _)| id).collect()
+    }
+
+    /// The releases that move and still have records.
+    pub(crate) fn releases(&self) -> impl Iterator<Item = &'w Release> {
+        self.entry.releases.iter().filter_map(|name| self.world.release(name))
+    }
+
+    pub(crate) fn edits(&self, stage: Stage) -> Edits {
+        Edits::new(stage.message(&self.world.subject.to_string()))
+    }
+
+    /// The steps that write and publish a stage's edits; none if no run has left any to do.
+    pub(crate) fn publishing_steps<'s>(&self, edits: Edits, stage: Stage) -> Result<Vec<Step<'s>>> {
+        let is_due = !edits.is_empty() || self.is_unpublished(stage)?;
+        if is_due { edits.steps(self.world.request.push) } else { Ok(Vec::new()) }
+    }
+
+    /// The step for edits that build on an earlier commit of the same run, and so are made late.
+    pub(crate) fn late_step<'s>(
+        &'s self,
+        stage: Stage,
+        what: &str,
+        is_written: impl Fn() -> Result<bool> + 's,
+        edits: impl Fn() -> Result<Edits> + 's,
+    ) -> Step<'s> {
+        let push = self.world.request.push;
+        Step::new(
+            format!("{what}, and {}", if push { "push" } else { "stop until that is merged" }),
+            move || Ok(is_written()? && !self.is_unpublished(stage)?),
+            move || edits()?.steps(push)?.iter().try_for_each(Step::carry_out),
+        )
+    }
+
+    fn is_unpublished(&self, stage: Stage) -> Result<bool> {
+        files::is_unpublished(&stage.message(&self.world.subject.to_string()))
+    }
+
+    /// The entry as `tenure.toml` has it now.
+    pub(crate) fn recorded(&self) -> Result<Option<Handoff>> {
+        self.entry_in(&Edits::new("").text(&self.world.config_file)?.unwrap_or_default())
+    }
+
+    fn entry_in(&self, text: &str) -> Result<Option<Handoff>> {
+        Ok(entry::all(text)?.into_iter().find(|other| entry::is_same(other, &self.entry)))
+    }
+
+    /// Adds the entry to some edits, with what it takes to undo them.
+    pub(crate) fn record(&self, edits: &mut Edits, deferred: Option<String>) -> Result<()> {
+        let recorded = self.recorded()?.unwrap_or_else(|| self.entry.clone());
+        let deferred = deferred.unwrap_or(recorded.deferred);
+        let mut entry = Handoff { files: recorded.files, deferred, ..self.entry.clone() };
+        let keep = self.world.request.consent != Consent::PlanOnly;
+        for (path, after) in edits.changed() {
+            let Some(git) = Git::around(path) else {
+                refuse!(
+                    "{} is in no Git checkout, so its edit could be neither merged nor undone", shown(path);
+                    "run this in a checkout"
+                );
+            };
+            let name = self.world.configured(path);
+            let before = match entry.files.get(&name).and_then(|blobs| blobs.split_once("..")) {
+                Some((before, _)) => before.to_owned(),
+                None => git.blob(path, Edits::new("").text(path)?.as_deref(), keep)?,
+            };
+            entry.files.insert(name, format!("{before}..{}", git.blob(path, after, keep)?));
+        }
+        self.write_entry(edits, &entry)
+    }
+
+    pub(crate) fn write_entry(&self, edits: &mut Edits, entry: &Handoff) -> Result<()> {
+        let text = edits.text(&self.world.config_file)?.unwrap_or_default();
+        edits.write(&self.world.config_file, entry::with(&text, entry)?)
+    }
+
+    pub(crate) fn remove_entry(&self, edits: &mut Edits) -> Result<()> {
+        let file = &self.world.config_file;
+        let Some(text) = edits.text(file)? else { return Ok(()) };
+        match entry::without(&text, &self.entry)? {
+            rest if rest.trim().is_empty() && rest != text => edits.remove(file),
+            rest => edits.write(file, rest),
+        }
+    }
+
+    /// The entry on the branch that the team merges into.
+    pub(crate) fn merged_entry(&self) -> Result<Option<Handoff>> {
+        let file = &self.world.config_file;
+        let Some(git) = Git::around(file) else { return Ok(None) };
+        match git.fetch(self.world.request.branch.as_deref())? {
+            Some(tip) => self.entry_in(&git.text_at(&tip, file)?.unwrap_or_default()),
+            None => self.recorded(),
+        }
+    }
+
+    /// The files that the handoff has edited. The entry may be anybody's, so it cannot reach
+    /// beyond the paths given.
+    pub(crate) fn edited_files(&self) -> Result<Vec<(PathBuf, String)>> {
+        let reader = self.world.fresh_reader()?;
+        let files = self.recorded()?.unwrap_or_default().files;
+        let admit = |(name, blobs): (String, String)| {
+            let path = resolve(self.world.config_dir(), &name);
+            let is_gits = path.iter().any(|part| part.eq_ignore_ascii_case(".git"));
+            match reader.repositories.sandbox().resolve(&path) {
+                Ok(_) | Err(tenure_files::FileError::Missing) if !is_gits => Ok((path, blobs)),
+                _ => refuse!(
+                    "the entry in tenure.toml names {name}, which is outside the paths given";
+                    "run this where the handoff began, with the same --repo flags"
+                ),
+            }
+        };
+        files.into_iter().map(admit).collect()
+    }
+
+    /// Stops unless each edited file is on the team's branch as it is here. A pipeline that
+    /// applied the old code would otherwise take the subject back.
+    pub(crate) fn require_merged(&self) -> Result<()> {
+        let files = self.edited_files()?;
+        let mut by_checkout: BTreeMap<Git, Vec<&Path>> = BTreeMap::new();
+        for (path, _) in &files {
+            Git::around(path)
+                .into_iter()
+                .for_each(|git| by_checkout.entry(git).or_default().push(path));
+        }
+        let mut behind = BTreeSet::new();
+        for (git, paths) in by_checkout {
+            let Some(tip) = git.fetch(self.world.request.branch.as_deref())? else { continue };
+            for path in paths {
+                if git.text_at(&tip, path)? != Edits::new("").text(path)? {
+                    behind.insert(shown(path));
+                }
+            }
+        }
+        if behind.is_empty() {
+            return Ok(());
+        }
+        let branch = self.world.request.branch.as_deref().unwrap_or("the default branch");
+        Err(stop_short(
+            format!("{branch} does not have {} as this checkout does", words::list(behind, 5)),
+            "merge the edits, pull, and run the same command again; --branch names another branch",
+        ))
+    }
+}

@@ -1,0 +1,60 @@
+//! The subject's objects, as the cluster has them at this moment.
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde_json::Value;
+use tenure_actions::managers;
+use tenure_cluster::Cluster;
+use tenure_model::argocd::{INSTALLATION_ID, Settings, TRACKING_ID};
+use tenure_model::live::LiveObject;
+use tenure_model::{Json, ObjectId, secret};
+
+/// The field manager under which Argo CD syncs.
+pub(crate) const ARGO_MANAGER: &str = "argocd-controller";
+
+pub(crate) const HELM_MARKS: &[&str] =
+    &["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
+pub(crate) const ARGO_MARKS: &[&str] = &[TRACKING_ID, INSTALLATION_ID, secret::LAST_APPLIED];
+
+/// With secrets in it. The body is null when the object does not exist.
+pub(crate) struct Current {
+    pub(crate) id: ObjectId,
+    pub(crate) body: Value,
+}
+
+pub(crate) fn fetch(cluster: &Cluster, ids: &[ObjectId]) -> Result<Vec<Current>> {
+    let get = |id: &ObjectId| {
+        Ok(Current { id: id.clone(), body: cluster.get_raw(id)?.unwrap_or_default() })
+    };
+    ids.par_iter().map(get).collect()
+}
+
+/// `Kind/name`, as `--accept` names an object.
+pub(crate) fn short_name(id: &ObjectId) -> String {
+    format!("{}/{}", id.kind, id.name)
+}
+
+impl Current {
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        self.body["metadata"]["annotations"][key].as_str()
+    }
+
+    pub(crate) fn uid(&self) -> &str {
+        self.body["metadata"]["uid"].text()
+    }
+
+    /// Whether the Application has synced it and would prune it. A chart's own label can look
+    /// like tracking, so Argo CD must have written the object too. It marks no CRD.
+    pub(crate) fn is_tracked_by(&self, instance: &str, settings: &Settings) -> bool {
+        let pairs = |key: &str| {
+            let entries = self.body["metadata"][key].entries();
+            entries.map(|(key, value)| (key.clone(), value.text().to_owned())).collect()
+        };
+        let (labels, annotations) = (pairs("labels"), pairs("annotations"));
+        let object =
+            LiveObject { id: self.id.clone(), labels, annotations, ..LiveObject::default() };
+        let is_crd = self.id.is("apiextensions.k8s.io", "CustomResourceDefinition");
+        (is_crd || settings.tracked_by(&object).as_deref() == Some(instance))
+            && managers::of(&self.body).iter().any(|manager| manager.name == ARGO_MANAGER)
+    }
+}

@@ -1,0 +1,320 @@
+//! The new owner's render against the live objects.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde_json::Value;
+use tenure_actions::{FieldChange, Preview, managers};
+use tenure_model::argocd::{self, Application, Settings};
+use tenure_model::terraform::Declaration;
+use tenure_model::{FieldPath, Json, Manifest, Step, secret};
+
+use super::{Desired, Differences};
+use crate::job::Job;
+use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS, short_name};
+use crate::to_argocd::{SYNC_OPTIONS, without_defaults};
+
+/// The most that an object's annotations may hold, which a client-side apply copies it into.
+const MAX_ANNOTATION_BYTES: usize = 262_144;
+
+/// Sync options under which Argo CD does something other than the apply that is rehearsed.
+const UNPROVABLE_OPTIONS: &[&str] = &["Replace=true", "Force=true"];
+
+const MIGRATION: &str = "argocd.argoproj.io/client-side-apply-migration-manager";
+
+/// Who is to write the objects.
+#[derive(Clone, Copy)]
+pub(crate) enum Writer<'w> {
+    /// `is_new` when it has not been live, so that all it renders is the handoff's doing.
+    Application {
+        app: &'w Application,
+        settings: &'w Settings,
+        is_new: bool,
+    },
+    Terraform,
+}
+
+struct Comparison<'c> {
+    job: &'c Job<'c>,
+    writer: Writer<'c>,
+    differences: &'c mut Differences,
+}
+
+pub(crate) fn compare(
+    job: &Job<'_>,
+    desired: &Desired,
+    writer: Writer<'_>,
+    differences: &mut Differences,
+) -> Result<()> {
+    let ids: BTreeSet<_> = job.ids().into_iter().collect();
+    let (hooks, mut wanted): (Vec<_>, Vec<_>) =
+        desired.manifests.iter().partition(|it| argocd::is_hook(it));
+    // An Application that runs already may hold much else, which the handoff does not sync.
+    if matches!(writer, Writer::Application { is_new: false, .. }) {
+        wanted.retain(|manifest| ids.contains(&manifest.id));
+    }
+    let mut comparison = Comparison { job, writer, differences };
+    comparison.application();
+    hooks.into_iter().for_each(|hook| comparison.hook(hook));
+    for (id, path) in desired.unstable.iter().filter(|(id, _)| wanted.iter().any(|it| it.id == *id))
+    {
+        let what = "two renders differ here, so each sync would change it; give the chart this value, or an existing Secret";
+        comparison.differences.add(format!("{}:{path}", short_name(id)), what);
+    }
+    for id in ids.iter().filter(|id| desired.get(id).is_none()) {
+        let hint = if job.entry.releases.is_empty() {
+            ""
+        } else {
+            "; are the release name and namespace the same?"
+        };
+        comparison.differences.add(
+            format!("left:{}", short_name(id)),
+            format!("the new owner does not render it{hint}"),
+        );
+    }
+    let cluster = &job.world.cluster;
+    let manager =
+        if matches!(writer, Writer::Terraform) { tenure_actions::MANAGER } else { ARGO_MANAGER };
+    let preview = |it: &&Manifest| Preview::of_apply(cluster, &it.id, &it.body, manager);
+    let previews: Vec<_> = wanted.par_iter().map(preview).collect::<Result<_>>()?;
+    let current =
+        objects::fetch(cluster, &wanted.iter().map(|it| it.id.clone()).collect::<Vec<_>>())?;
+    for ((manifest, preview), live) in wanted.iter().zip(&previews).zip(&current) {
+        let name = short_name(&manifest.id);
+        if preview.creates {
+            comparison.differences.add(format!("new:{name}"), "it would be created");
+            continue;
+        }
+        if !ids.contains(&manifest.id) && !desired.bundled.contains(&manifest.id) {
+            comparison.differences.add(
+                format!("new:{name}"),
+                "it would be taken over, though it is not the subject's",
+            );
+        }
+        comparison.object(manifest, preview, live);
+    }
+    Ok(())
+}
+
+impl Comparison<'_> {
+    fn application(&mut self) {
+        let Writer::Application { app, .. } = self.writer else { return };
+        let name = app.name();
+        for option in UNPROVABLE_OPTIONS.iter().filter(|option| app.has_sync_option(option)) {
+            self.differences.fatal(format!(
+                "Application {name} syncs with {option}, which can rebuild an object"
+            ));
+        }
+        if app.manifest.annotation(MIGRATION).is_some() {
+            self.differences.fatal(format!(
+                "Application {name} has the annotation {MIGRATION}, with which a sync deletes fields and can restart pods; the handoff drops the old manager without it"
+            ));
+        }
+    }
+
+    fn hook(&mut self, hook: &Manifest) {
+        let phases = ["argocd.argoproj.io/hook", "helm.sh/hook"].map(|key| hook.annotation(key));
+        let phases = match self.writer {
+            Writer::Terraform => phases[1],
+            Writer::Application { .. } => phases[0].or(phases[1]),
+        };
+        let runs = |phase: &str| {
+            ["install", "upgrade", "Sync"].iter().any(|it| phase.trim().ends_with(it))
+        };
+        // Helm would apply one of Argo CD's hooks as an ordinary object.
+        if phases.is_none_or(|phases| phases.split(',').any(runs)) {
+            let when = if matches!(self.writer, Writer::Terraform) {
+                "when Terraform takes over"
+            } else {
+                "at each full sync"
+            };
+            self.differences.add(
+                format!("hook:{}", short_name(&hook.id)),
+                format!("it would run again {when}"),
+            );
+        }
+    }
+
+    fn object(&mut self, manifest: &Manifest, preview: &Preview, live: &Current) {
+        let (id, name) = (&manifest.id, short_name(&manifest.id));
+        if let Some(why) = &preview.rejected {
+            let what = if preview.hits_immutable_field() {
+                "an immutable field would change"
+            } else {
+                "the server would refuse it"
+            };
+            self.differences.fatal(format!("{name}: {what}: {why}"));
+        }
+        let recorded =
+            self.job.entry.objects.get(&tenure_model::config::handoff::Handoff::object_key(id));
+        if recorded.is_some_and(|uid| uid != live.uid()) {
+            self.differences
+                .add(format!("uid:{name}"), "somebody has recreated it since the handoff began");
+        }
+        self.sync_options(manifest);
+        let ignored = self.ignored(manifest, live);
+        let counts = |path: &FieldPath| !ignored.iter().any(|it| path.starts_with(it));
+        let template = FieldPath::parse("/spec/template");
+        for change in preview.changes.iter().filter(|change| counts(&change.path)) {
+            let restarts = preview.restarts_pods && change.path.starts_with(&template);
+            let effect = if restarts { ", which restarts its pods" } else { "" };
+            self.differences
+                .add(format!("{name}:{}", change.path), format!("{}{effect}", describe(change)));
+        }
+        let mut dropped = Vec::new();
+        for old in self.old_declarations(live) {
+            let [old, new] = [&without_defaults(id, &old), &*manifest.body].map(with_plain_data);
+            only_in_old([&old, &new, &live.body], &FieldPath::default(), &mut dropped);
+        }
+        for path in dropped.iter().filter(|path| counts(path)) {
+            let what = "only the old owner declares it, so it would be removed or stay behind with no owner";
+            self.differences.add(format!("{name}:{path}"), what);
+        }
+    }
+
+    fn sync_options(&mut self, manifest: &Manifest) {
+        let Writer::Application { app, .. } = self.writer else { return };
+        let name = short_name(&manifest.id);
+        for option in UNPROVABLE_OPTIONS.iter().filter(|it| argocd::has_sync_option(manifest, it)) {
+            self.differences.fatal(format!("{name} is synced with {option}, which can rebuild it"));
+        }
+        let option = "ServerSideApply=true";
+        let is_server_side =
+            app.has_sync_option(option) || argocd::has_sync_option(manifest, option);
+        if !is_server_side && manifest.body.to_string().len() > MAX_ANNOTATION_BYTES {
+            self.differences.fatal(format!(
+                "{name} is too large for a client-side apply; give the Application {option}"
+            ));
+        }
+    }
+
+    /// The marks that a handoff is there to change, and what the Application's syncs leave alone.
+    fn ignored(&self, manifest: &Manifest, live: &Current) -> Vec<FieldPath> {
+        let annotations = HELM_MARKS.iter().chain(ARGO_MARKS).chain([&SYNC_OPTIONS]);
+        let mut paths: Vec<_> =
+            annotations.map(|key| FieldPath::parse("/metadata/annotations").key(*key)).collect();
+        paths.extend(
+            ["/status", "/metadata/namespace", "/metadata/creationTimestamp"].map(FieldPath::parse),
+        );
+        let Writer::Application { app, settings, .. } = self.writer else { return paths };
+        if settings.tracking != argocd::Tracking::Annotation {
+            paths.push(FieldPath::parse("/metadata/labels").key(&settings.instance_label));
+        }
+        if app.has_sync_option("RespectIgnoreDifferences=true") {
+            let rules = app.ignore_rules().into_iter().chain(settings.ignore_rules());
+            for rule in rules.filter(|rule| rule.matches(&manifest.id)) {
+                paths.extend(rule.select(&live.body).unwrap_or_default());
+                let theirs = managers::of(&live.body)
+                    .into_iter()
+                    .filter(|it| rule.managers().any(|name| name == it.name));
+                paths.extend(theirs.flat_map(|manager| manager.paths(&live.body)));
+            }
+        }
+        paths
+    }
+
+    /// The object as the release's record, Terraform's code and the last client-side apply have it.
+    fn old_declarations(&self, live: &Current) -> Vec<Value> {
+        let mut manifests: Vec<&Manifest> =
+            self.job.releases().flat_map(|it| &it.manifests).collect();
+        if matches!(self.writer, Writer::Application { .. }) {
+            let declared = self.job.resources().flat_map(|resource| &resource.declared);
+            manifests.extend(declared.filter_map(|it| match it {
+                Declaration::Object { manifest, .. } => Some(manifest),
+                _ => None,
+            }));
+        }
+        let own =
+            manifests.into_iter().filter(|it| it.id == live.id).map(|it| Value::clone(&it.body));
+        own.chain(
+            live.annotation(secret::LAST_APPLIED).and_then(|it| serde_json::from_str(it).ok()),
+        )
+        .collect()
+    }
+}
+
+/// Text may come from a Helm value, so only numbers and switches are shown.
+fn describe(change: &FieldChange) -> String {
+    let is_plain = |value: &Value| value.is_number() || value.is_boolean();
+    match (&change.before, &change.after) {
+        (Some(old), Some(new)) if is_plain(old) && is_plain(new) => {
+            format!("{old} would become {new}")
+        }
+        (None, _) => "it would be added".into(),
+        (_, None) => "it would be removed".into(),
+        _ => "it would change".into(),
+    }
+}
+
+pub(super) fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.values().all(is_blank),
+        Value::Array(items) => items.is_empty(),
+        _ => value.is_null() || value == "",
+    }
+}
+
+/// A Secret's keys all under `data`, as the server keeps them.
+fn with_plain_data(body: &Value) -> Value {
+    let mut body = body.clone();
+    if body["kind"] == "Secret" {
+        let keys = body["data"].entries().chain(body["stringData"].entries());
+        body["data"] = keys.map(|(key, _)| (key.clone(), true)).collect();
+    }
+    body
+}
+
+/// The live fields that the old declaration sets and the new one does not. A dry run misses them.
+fn only_in_old([old, new, live]: [&Value; 3], path: &FieldPath, found: &mut Vec<FieldPath>) {
+    if is_blank(old) || live.is_null() {
+        return;
+    }
+    match old {
+        Value::Object(map) if new.is_object() || !matches!(path.0.last(), Some(Step::Index(_))) => {
+            map.iter().for_each(|(key, old)| {
+                only_in_old([old, &new[key], &live[key]], &path.key(key), found)
+            });
+        }
+        Value::Array(items) if new.is_array() => {
+            for (index, item) in items.iter().enumerate() {
+                let name = &item["name"];
+                let is_key =
+                    name.is_string() && items.iter().filter(|it| it["name"] == *name).count() == 1;
+                let place = |list: &Value| {
+                    if is_key {
+                        list.items().iter().position(|it| it["name"] == *name)
+                    } else {
+                        Some(index)
+                    }
+                };
+                let Some(at) = place(live) else { continue };
+                let counterpart = place(new).map_or(&Value::Null, |at| &new[at]);
+                only_in_old([item, counterpart, &live[at]], &path.index(at), found);
+            }
+        }
+        _ if new.is_null() => found.push(path.clone()),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_field_counts_as_dropped_only_while_it_is_live() {
+        let env = |names: &[&str]| {
+            names.iter().map(|name| json!({"name": name, "value": "1"})).collect::<Value>()
+        };
+        let old = json!({"data": {"a": "1", "gone": "1", "empty": ""}, "env": env(&["A", "B"]), "args": ["x", "y"]});
+        let new = json!({"env": env(&["B"]), "args": ["x"]});
+        let live = json!({"data": {"a": "1", "empty": "", "theirs": "1"}, "env": env(&["B", "A"]), "args": ["x", "y"]});
+        let mut found = Vec::new();
+        only_in_old([&old, &new, &live], &FieldPath::default(), &mut found);
+        let found: BTreeSet<_> = found.iter().map(ToString::to_string).collect();
+        assert_eq!(Vec::from_iter(found), ["/args/1", "/data/a", "/env/1"]);
+    }
+}

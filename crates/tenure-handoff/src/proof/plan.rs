@@ -1,0 +1,117 @@
+//! Holds a Terraform plan to the handoff's own forget, import or adoption.
+
+use anyhow::{Context, Result};
+use tenure_actions::SavedPlan;
+use tenure_model::terraform::{Action, Change, Resource};
+use tenure_model::{Step, unknown};
+
+use super::Differences;
+use crate::job::Job;
+
+/// Attributes that Terraform marks sensitive whatever they hold, or that are never written out.
+#[rustfmt::skip]
+const ALWAYS_MARKED: &[&str] = &[
+    "live_manifest_incluster", "repository_password", "resources", "yaml_body", "yaml_incluster",
+];
+
+/// Whether a resource of a plan is one that the handoff moves.
+pub(crate) fn is_expected(job: &Job<'_>, resource: &Resource) -> bool {
+    let previous = resource.change.as_ref().and_then(|change| change.previous_address.as_ref());
+    previous.into_iter().chain([&resource.address]).any(|it| job.entry.addresses.contains(it))
+}
+
+/// `copied_to` is the prefix that absolute paths have when the plan was made in a copy.
+pub(crate) fn judge_plan(
+    job: &Job<'_>,
+    plan: &SavedPlan,
+    copied_to: Option<&str>,
+    differences: &mut Differences,
+) -> Result<()> {
+    let root = plan.root().context("the plan describes no root")?;
+    let forgets = job.entry.target_app().is_some();
+    let mut seen = 0;
+    for resource in root.resources.iter().filter(|resource| !resource.is_data) {
+        let (address, Some(change)) = (&resource.address, &resource.change) else { continue };
+        let expected = is_expected(job, resource);
+        seen += usize::from(expected);
+        if expected && !forgets {
+            super::require_same_cluster(job.world, root, resource)?;
+        }
+        if expected && forgets && job.is_new && job.entry.creates {
+            require_unmarked(resource, change)?;
+        }
+        let mut unrelated = |verb| {
+            differences.add(format!("plan:{address}"), format!("the plan would also {verb} it"))
+        };
+        match (change.action, expected, forgets) {
+            (Action::Forget, true, true) => {}
+            (Action::Delete, ..) => differences.fatal(format!("the plan would destroy {address}")),
+            (Action::Replace, ..) => differences.fatal(format!("the plan would replace {address}")),
+            (_, true, true) | (Action::Forget, true, false) => {
+                differences
+                    .fatal(format!("the plan does not do with {address} what the handoff needs"));
+            }
+            (Action::Create, true, false) if change.after["take_ownership"] == true => {}
+            (Action::Create, true, false) => {
+                differences.fatal(format!("the plan would create {address} anew"))
+            }
+            (Action::Update, true, false) if change.importing => {
+                // A typed resource fills in fields that the object lacks, some in the pod template.
+                if !is_same(&change.before["spec"], &change.after["spec"]) {
+                    differences.add(format!("plan:{address}"), "the import would change its spec");
+                }
+            }
+            (Action::NoOp, true, false) => {}
+            (Action::NoOp | Action::Read, ..) if !change.importing => {}
+            (Action::NoOp | Action::Read, ..) => unrelated("import"),
+            (Action::Update, ..)
+                if copied_to.is_some_and(|prefix| differs_by_path_only(change, prefix)) => {}
+            (Action::Update, ..) => unrelated("update"),
+            (Action::Create, ..) => unrelated("create"),
+            (Action::Forget, ..) => unrelated("forget"),
+        }
+    }
+    if !forgets && seen < job.entry.addresses.len() {
+        differences.fatal("the plan lacks a resource that is to take over".into());
+    }
+    Ok(())
+}
+
+/// Terraform knows of sensitive variables whose values tenure was never given.
+fn require_unmarked(resource: &Resource, change: &Change) -> Result<()> {
+    let is_release = resource.type_name == "helm_release";
+    for path in &change.sensitive {
+        let Some(Step::Key(attribute)) = path.0.first() else { continue };
+        let is_copy = is_release && ["metadata", "manifest"].contains(&attribute.as_str());
+        let has_value = path.get(&change.before).is_some_and(|it| !super::objects::is_blank(it));
+        if has_value && !is_copy && !ALWAYS_MARKED.contains(&attribute.as_str()) {
+            refuse!(
+                "{} of {} is sensitive, and would be written into Git", path.dotted(), resource.address;
+                "{}", super::secrets::SUPPLY
+            );
+        }
+    }
+    Ok(())
+}
+
+/// As when an argument is made with `abspath`, which leads into the copy.
+fn differs_by_path_only(change: &Change, prefix: &str) -> bool {
+    let after = change.after.to_string();
+    after.contains(prefix)
+        && serde_json::from_str(&after.replace(prefix, ""))
+            .is_ok_and(|after| is_same(&change.before, &after))
+}
+
+/// Equal but for what only the apply decides, and for spellings of nothing.
+fn is_same(before: &serde_json::Value, after: &serde_json::Value) -> bool {
+    use serde_json::Value::{Array, Null, Object, String};
+    match (before, after) {
+        (_, String(text)) if !unknown::is_known(text) => true,
+        (Object(a), Object(b)) => {
+            a.keys().chain(b.keys()).all(|key| is_same(&before[key], &after[key]))
+        }
+        (Array(a), Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Null, other) | (other, Null) => super::objects::is_blank(other),
+        _ => before == after,
+    }
+}

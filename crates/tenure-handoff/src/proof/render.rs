@@ -1,0 +1,134 @@
+//! What the new owner would write, rendered afresh for this cluster.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tenure_estate::Reader;
+use tenure_model::argocd::{Application, RenderedSource, Settings};
+use tenure_model::helm::{ChartInstall, Rendering};
+use tenure_model::{FieldPath, Json, Manifest, ObjectId};
+
+use crate::git::Git;
+use crate::world::World;
+
+/// All that an owner renders.
+#[derive(Default)]
+pub(crate) struct Desired {
+    /// Hooks included.
+    pub(crate) manifests: Vec<Manifest>,
+    pub(crate) unstable: Vec<(ObjectId, FieldPath)>,
+    /// The CRDs that come with a chart without being part of its release.
+    pub(crate) bundled: Vec<ObjectId>,
+}
+
+impl Desired {
+    pub(crate) fn of<'r>(renderings: impl IntoIterator<Item = &'r Rendering>) -> Self {
+        let mut desired = Self::default();
+        for rendering in renderings {
+            desired.manifests.extend(rendering.manifests.iter().cloned());
+            desired.unstable.extend(rendering.unstable.iter().cloned());
+            desired.bundled.extend(rendering.from_crds_directory.iter().cloned());
+        }
+        desired
+    }
+
+    pub(crate) fn get(&self, id: &ObjectId) -> Option<&Manifest> {
+        self.manifests.iter().find(|manifest| manifest.id == *id)
+    }
+}
+
+/// From the working tree, or from one revision for each source.
+pub(crate) fn render_application(
+    world: &World<'_>,
+    app: &Application,
+    settings: &Settings,
+    revisions: &[String],
+) -> Result<Vec<RenderedSource>> {
+    let (reader, version) = (world.fresh_reader()?, world.cluster.server_version()?);
+    let repositories = &*reader.repositories;
+    let mut body = Value::clone(&app.manifest.body);
+    let pointers = (0..app.sources().len()).map(|index| app.source_field(index).to_string());
+    for (index, pointer) in pointers.enumerate() {
+        let pointer = pointer.trim_start_matches("/spec/template");
+        let Some(source) = body.pointer_mut(pointer).filter(|it| it.is_object()) else { continue };
+        let checkout = repositories
+            .checkout(source["repoURL"].text(), "")
+            .ok()
+            .filter(|_| source["chart"].is_null());
+        if let Some(revision) = revisions.get(index) {
+            checkout
+                .iter()
+                .filter_map(|it| Git::around(&it.root))
+                .for_each(|git| git.seek(revision));
+            source["targetRevision"] = json!(revision);
+        }
+        // Giving a source Helm's settings makes it a chart, so only a chart may get them.
+        let holds = |name: &str| {
+            checkout
+                .as_ref()
+                .is_some_and(|it| it.root.join(source["path"].text()).join(name).exists())
+        };
+        let has_other_tool =
+            ["directory", "kustomize", "plugin"].iter().any(|tool| !source[tool].is_null());
+        let is_chart = source["chart"].is_string()
+            || source["helm"].is_object()
+            || (holds("Chart.yaml") && !holds("kustomization.yaml"));
+        if is_chart && !has_other_tool {
+            let apis = world.cluster.api_versions().collect::<Value>();
+            for (key, value) in [("kubeVersion", json!(version)), ("apiVersions", apis)] {
+                if source["helm"][key].is_null() {
+                    source["helm"][key] = value;
+                }
+            }
+        }
+    }
+    let app = Application {
+        manifest: Manifest { body: Arc::new(body), ..app.manifest.clone() },
+        generated_by: None,
+    };
+    let context = tenure_argocd::Context { repositories, renderer: &reader.renderer, settings };
+    let mut sources = tenure_argocd::render(&app, &context);
+    for source in &mut sources {
+        if let Some(assumption) = &source.assumption {
+            refuse!(
+                "what Application {} deploys is known only if {assumption}", app.name();
+                "name its repository's checkout with --repo URL=DIR"
+            );
+        }
+        settle(world, &mut source.rendering)?;
+    }
+    Ok(sources)
+}
+
+pub(crate) fn render_chart(
+    world: &World<'_>,
+    reader: &Reader,
+    install: &ChartInstall,
+) -> Result<Rendering> {
+    let install = ChartInstall {
+        kube_version: Some(world.cluster.server_version()?),
+        api_versions: world.cluster.api_versions().map(str::to_owned).collect(),
+        ..install.clone()
+    };
+    let mut rendering = reader.renderer.helm(&install, reader.repositories.sandbox());
+    settle(world, &mut rendering)?;
+    Ok(rendering)
+}
+
+/// Refuses a partial render, and lets the cluster say which custom kinds have no namespace.
+fn settle(world: &World<'_>, rendering: &mut Rendering) -> Result<()> {
+    if let Some(spot) = rendering.blind_spots.first() {
+        refuse!("{} cannot be rendered, so nothing can be proved: {}", spot.what, spot.why; "{}", spot.help);
+    }
+    if let Some((manifest, assumption)) = rendering.conditional.first() {
+        refuse!("{} is rendered only if {assumption}", manifest.id; "give the missing values with --var or --var-file");
+    }
+    let ids = rendering.manifests.iter_mut().map(|manifest| &mut manifest.id);
+    for id in ids.chain(rendering.unstable.iter_mut().map(|(id, _)| id)) {
+        if world.cluster.kinds().iter().any(|it| !it.namespaced && id.is(&it.group, &it.kind)) {
+            id.namespace.clear();
+        }
+    }
+    Ok(())
+}

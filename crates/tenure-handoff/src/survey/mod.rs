@@ -1,0 +1,169 @@
+//! Works out what a subject is made of and who takes it over: the entry of a new handoff.
+
+mod holders;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use tenure_model::config::handoff::Handoff;
+use tenure_model::estate::{Claim, Hold, Object, OwnerId, Role};
+use tenure_model::live::FieldManager;
+use tenure_model::{ObjectId, System, words};
+
+use crate::request::{Subject, Target, app_name};
+use crate::world::World;
+
+pub(crate) enum Survey {
+    Moves(Box<Handoff>),
+    /// Why there is nothing left to move.
+    Finished(String),
+}
+
+pub(crate) fn survey(world: &World<'_>) -> Result<Survey> {
+    let request = world.request;
+    let target = request.target()?.context("say who takes over: --to argocd or --to terraform")?;
+    let Some(cluster) = world.live.uid.clone() else {
+        refuse!("the cluster's identity cannot be read"; "grant get on the Namespace kube-system");
+    };
+    let expires = world.estate.time.checked_add(request.expires)?;
+    let mut entry = Handoff {
+        subject: world.subject.to_string(),
+        root: world.root().map_or(String::new(), |root| match &root.environment {
+            Some(environment) => format!("{}@{environment}", world.configured(&root.path)),
+            None => world.configured(&root.path),
+        }),
+        expires: expires.to_zoned(jiff::tz::TimeZone::UTC).date(),
+        accepted: request.accept.clone(),
+        pipeline: request.pipeline || world.has_state_file(),
+        cluster,
+        ..Handoff::default()
+    };
+    let finished = match &world.subject {
+        Subject::Terraform(address) => holders::terraform(world, address, &mut entry)?,
+        Subject::Release(name) => holders::release(world, name, &target, &mut entry)?,
+        Subject::Application(name) => {
+            holders::application(world, name, &request.only, &target, &mut entry)?
+        }
+        Subject::Objects(names) => holders::objects(world, names, &target, &mut entry)?,
+    };
+    if let Some(why) = finished {
+        return Ok(Survey::Finished(why));
+    }
+    add_releases(world, &mut entry)?;
+    if entry.objects.is_empty() {
+        refuse!("{} has no object in the cluster", entry.subject; "there is nothing to hand over");
+    }
+    match target {
+        Target::ArgoCd(name) => choose_application(world, name, &mut entry)?,
+        Target::Terraform(_) => crate::to_terraform::choose_addresses(world, &mut entry)?,
+    }
+    require_no_third_owner(world, &entry)?;
+    Ok(Survey::Moves(Box::new(entry)))
+}
+
+/// Adds what the releases hold now, since one can be upgraded while its handoff waits.
+pub(crate) fn add_releases(world: &World<'_>, entry: &mut Handoff) -> Result<()> {
+    for release in entry.releases.clone().iter().filter_map(|name| world.release(name)) {
+        let (namespace, name) = (&release.namespace, &release.name);
+        if release.unread {
+            refuse!("the record of release {namespace}/{name} cannot be read"; "grant get on Secrets in {namespace}");
+        }
+        if release.status != "deployed" {
+            refuse!(
+                "release {namespace}/{name} is stuck or changing: its newest revision is {}", release.status;
+                "let a running upgrade finish, or settle it with `helm rollback {name} -n {namespace}`"
+            );
+        }
+        // Helm's manager is named after the program, and Terraform's after the provider's version.
+        let is_helm = |it: &FieldManager| {
+            it.system() == System::Helm || it.name.starts_with("terraform-provider-helm")
+        };
+        let crds = release
+            .crds
+            .iter()
+            .filter(|id| world.live.object(id).is_some() && claims(world, id).next().is_none());
+        for id in release.manifests.iter().map(|manifest| &manifest.id).chain(crds) {
+            add_object(world, entry, id, is_helm)?;
+        }
+    }
+    Ok(())
+}
+
+fn add_object(
+    world: &World<'_>,
+    entry: &mut Handoff,
+    id: &ObjectId,
+    is_old_manager: impl Fn(&FieldManager) -> bool,
+) -> Result<()> {
+    if !world.live.has_read_kind_of(id) {
+        refuse!("{id} cannot be seen"; "grant get and list on its kind");
+    }
+    let Some(object) = world.live.object(id).filter(|object| !object.deleting) else {
+        refuse!(
+            "{id} belongs to {}, but is missing from context {} or is being deleted", entry.subject, world.live.context;
+            "check --context; if that is right, have its owner restore or drop it first (`tenure drift` explains)"
+        );
+    };
+    entry.objects.entry(Handoff::object_key(id)).or_insert_with(|| object.uid.clone());
+    for manager in
+        object.managers.iter().filter(|it| it.subresource.is_empty() && is_old_manager(it))
+    {
+        if !entry.managers.contains(&manager.name) {
+            entry.managers.push(manager.name.clone());
+        }
+    }
+    Ok(())
+}
+
+/// The claims on an object in the workload's cluster that keep it up, whole or in part.
+fn claims<'w>(world: &'w World<'_>, id: &ObjectId) -> impl Iterator<Item = &'w Claim> {
+    let is_here = |object: &&Object| {
+        world.estate.live_cluster(object.cluster).is_some_and(|it| it.server == world.live.server)
+    };
+    let claims = world.estate.named(id).iter().filter(is_here).flat_map(|object| &object.claims);
+    claims.filter(|claim| matches!(claim.hold, Hold::Whole | Hold::Extraneous))
+}
+
+fn claimants(world: &World<'_>, entry: &Handoff) -> BTreeSet<OwnerId> {
+    let ids: Vec<_> = entry.object_uids().map(|(id, _)| id).collect();
+    ids.iter().flat_map(|id| claims(world, id)).map(|claim| claim.owner).collect()
+}
+
+/// The one that is named, else the one that claims the subject too, else a new one named after it.
+fn choose_application(world: &World<'_>, named: Option<String>, entry: &mut Handoff) -> Result<()> {
+    let claiming = claimants(world, entry).into_iter().find_map(|owner| world.estate.app(owner));
+    let own_name = match (&world.subject, &entry.releases[..]) {
+        (Subject::Terraform(address), _) if address.last().is_module() => {
+            address.last().name.clone()
+        }
+        (_, [release]) => release.rsplit('/').next().unwrap_or_default().to_owned(),
+        _ => entry.object_uids().next().map(|(id, _)| id.name).unwrap_or_default(),
+    };
+    let name = named.or(claiming.map(|app| app.spec.name().to_owned()));
+    let name = name.unwrap_or_else(|| app_name(&own_name));
+    entry.creates = world.app(&name)?.is_none();
+    entry.to = format!("argocd:{name}");
+    Ok(())
+}
+
+fn require_no_third_owner(world: &World<'_>, entry: &Handoff) -> Result<()> {
+    let estate = &world.estate;
+    let others = claimants(world, entry).into_iter().map(|owner| estate.owner(owner));
+    // A controller that keeps one of a release's objects up does so under any owner.
+    let counts = |owner: &&tenure_model::estate::Owner| {
+        !entry.covers(estate, owner) && (owner.role != Role::Native || owner.system == System::Flux)
+    };
+    let others: Vec<_> = others.filter(counts).collect();
+    if !others.is_empty() {
+        refuse!(
+            "{} also claims objects of {}", words::list(others, 3), entry.subject;
+            "hand the subject to that owner, or end its claim first; `tenure check --live` shows the overlap"
+        );
+    }
+    let is_shared =
+        |other: &&Handoff| other.objects.keys().any(|key| entry.objects.contains_key(key));
+    if let Some(other) = estate.config.handoff.iter().find(is_shared) {
+        refuse!("another handoff is moving the same objects"; "finish it with `{}`, or add --abort to that", other.command());
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Terraform's side of a handoff, whichever way it goes: its plans and its one apply.
+
+mod rehearsal;
+mod removals;
+
+use std::cell::Cell;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use tenure_actions::{Backup, Edits, SavedPlan, Step, Terraform, progress, stop_short};
+use tenure_estate::Sources;
+use tenure_model::terraform::{Declaration, Resource, Root};
+use tenure_model::words;
+
+pub(crate) use self::removals::forget;
+use crate::job::Job;
+use crate::proof::{self, Differences};
+use crate::verify::Row;
+
+/// A plan that is never applied need not hold up anybody's apply, nor be allowed to.
+const NO_LOCK: &str = "-lock=false";
+
+/// Whether a resource stands for whole objects, as against some fields or an add-on.
+pub(crate) fn is_movable(resource: &Resource) -> bool {
+    let is_whole =
+        |it: &Declaration| matches!(it, Declaration::Object { .. } | Declaration::Release { .. });
+    !resource.is_data && resource.declared.iter().chain(&resource.recorded).any(is_whole)
+}
+
+impl Job<'_> {
+    pub(crate) fn root(&self) -> Result<&Root> {
+        self.world.root().context("the handoff has no Terraform root")
+    }
+
+    /// The resources that are forgotten or that take over, as far as code or state has them.
+    pub(crate) fn resources(&self) -> impl Iterator<Item = &Resource> {
+        let all = self.world.root().into_iter().flat_map(|root| &root.resources);
+        all.filter(|resource| self.entry.addresses.contains(&resource.address))
+    }
+
+    /// Whether the state was, when this run began, as the handoff leaves it.
+    pub(crate) fn is_applied(&self) -> bool {
+        let held = self.resources().filter(|resource| resource.state.is_some()).count();
+        held == if self.entry.target_app().is_some() { 0 } else { self.entry.addresses.len() }
+    }
+
+    /// The program for the root, or for a copy of it in `dir`.
+    fn terraform(&self, dir: &Path) -> Result<Terraform> {
+        let (root, config) = (self.root()?, &self.world.sources.config);
+        let mut sources = Sources { paths: Vec::new(), ..self.world.sources.clone() };
+        let is_roots =
+            |dir: &Path| config.dir().join(dir).canonicalize().is_ok_and(|it| it == root.path);
+        let environment = config
+            .environment
+            .iter()
+            .find(|it| Some(&it.name) == root.environment.as_ref() && is_roots(&it.root));
+        if let Some(environment) = environment {
+            let text =
+                |value: &serde_json::Value| value.as_str().map_or(value.to_string(), str::to_owned);
+            sources.vars.splice(
+                0..0,
+                environment.vars.iter().map(|(name, value)| (name.clone(), text(value))),
+            );
+            sources
+                .var_files
+                .splice(0..0, environment.var_files.iter().map(|file| config.dir().join(file)));
+        }
+        Terraform::new(dir, &sources)
+    }
+}
+
+/// Shows that with these edits Terraform would do nothing but its part of the handoff.
+pub(crate) fn prove(job: &Job<'_>, edits: &Edits, differences: &mut Differences) -> Result<String> {
+    let root = job.root()?;
+    if job.world.has_state_file() {
+        if job.entry.target_app().is_none() {
+            tenure_actions::proof::state_is_on(root, None, &job.world.live)?;
+        }
+        return Ok(
+            "Terraform is not run: hold your pipeline's plan to this with `tenure check --plan`."
+                .into(),
+        );
+    }
+    // A backend that cannot list workspaces has only one.
+    let workspaces = job.terraform(&root.path)?.workspaces().unwrap_or_default();
+    if workspaces.iter().filter(|name| *name != "default").count() > 0 && job.is_new {
+        differences.add(
+            "workspaces",
+            format!(
+                "the edit reaches every workspace of the root: {}",
+                words::list(&workspaces, 5)
+            ),
+        );
+    }
+    progress("Planning with the edits, in a copy of the root");
+    let copy = rehearsal::Copy::of(&root.path, edits)?;
+    let terraform = job.terraform(&copy.root)?;
+    let plan = terraform.plan(&[NO_LOCK.into()], std::slice::from_ref(&job.world.live))?;
+    proof::judge_plan(job, &plan, copy.prefix(), differences)?;
+    let part = if job.entry.target_app().is_some() { "forgets" } else { "takes over with" };
+    Ok(format!("`{} plan` {part} {}.", terraform.program(), words::list(&job.entry.addresses, 3)))
+}
+
+/// Applies a saved plan that holds nothing else, or waits for the pipeline to.
+pub(crate) fn apply_step<'j>(job: &'j Job<'_>) -> Step<'j> {
+    let applied = Rc::new(Cell::new(job.is_applied()));
+    let seen = applied.clone();
+    let addresses = words::list(&job.entry.addresses, 3);
+    let change = if job.entry.target_app().is_some() { "forget" } else { "take over with" };
+    if job.entry.pipeline {
+        return Step::new(
+            format!("Stop until your pipeline makes Terraform {change} {addresses}"),
+            move || Ok(seen.get()),
+            || {
+                Err(stop_short(
+                    "Terraform's state does not show the merged change yet",
+                    "have your pipeline apply it, then run the same command again",
+                ))
+            },
+        );
+    }
+    let run = move || {
+        let terraform = job.terraform(&job.root()?.path)?;
+        let plan = terraform.plan(&[], std::slice::from_ref(&job.world.live))?;
+        let mut differences = Differences::default();
+        proof::judge_plan(job, &plan, None, &mut differences)?;
+        differences.settle(job)?;
+        if plan.changes().next().is_some() {
+            let backup = Backup::create(&job.entry.subject, Some(&job.world.cluster))?;
+            progress(format!(
+                "The state is backed up in {}",
+                terraform.back_up_state(&backup)?.display()
+            ));
+            terraform.apply(&plan.approve(|finding| is_about_subject(job, &plan, finding))?)?;
+        }
+        applied.set(true);
+        Ok(())
+    };
+    Step::new(
+        format!("Back up the state, and apply a plan to {change} {addresses}"),
+        move || Ok(seen.get()),
+        run,
+    )
+}
+
+/// The rules see the subject in mid-move; its part of the plan has been held to stricter terms.
+fn is_about_subject(job: &Job<'_>, plan: &SavedPlan, finding: &tenure_model::Finding) -> bool {
+    let mut resources = finding.owners.iter().filter_map(|owner| plan.estate.resource(*owner));
+    resources.all(|(_, resource)| proof::is_expected(job, resource))
+}
+
+pub(crate) fn verify(job: &Job<'_>) -> Result<Row> {
+    let check = "Terraform's plan";
+    if job.world.has_state_file() {
+        return Ok(Row::unchecked(check, "not run; the state that was given shows the change"));
+    }
+    let terraform = job.terraform(&job.root()?.path)?;
+    let plan = terraform.plan(&[NO_LOCK.into()], std::slice::from_ref(&job.world.live))?;
+    let changed = plan.changes().map(|resource| resource.address.clone());
+    Ok(Row::of(check, "empty", "would change", changed))
+}

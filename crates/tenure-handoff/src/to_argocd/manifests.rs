@@ -1,0 +1,167 @@
+//! Manifests for objects that have none in Git, made from what is live.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use tenure_actions::managers;
+use tenure_model::{FieldPath, Json, Manifest, ObjectId, System};
+
+use crate::objects::{ARGO_MARKS, Current, HELM_MARKS};
+
+pub(crate) const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+
+/// Kinds that take others, or data, with them when they are pruned.
+const KEPT_KINDS: &[(&str, &str)] = &[
+    ("", "Namespace"),
+    ("", "PersistentVolume"),
+    ("", "PersistentVolumeClaim"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+];
+
+/// Annotations that controllers keep, by how their keys start.
+const KEPT_UP: &[&str] = &[
+    "deployment.kubernetes.io/",
+    "deprecated.daemonset.",
+    "pv.kubernetes.io/",
+    "volume.kubernetes.io/",
+    "volume.beta.kubernetes.io/storage-provisioner",
+];
+
+/// What the server fills in for built-in kinds: the key above, the key, and the value as JSON.
+#[rustfmt::skip]
+const DEFAULTS: &[(&str, &str, &str)] = &[
+    ("containers", "resources", "{}"),
+    ("containers", "terminationMessagePath", r#""/dev/termination-log""#),
+    ("containers", "terminationMessagePolicy", r#""File""#),
+    ("metadata", "creationTimestamp", "null"),
+    ("spec", "dnsPolicy", r#""ClusterFirst""#),
+    ("spec", "internalTrafficPolicy", r#""Cluster""#),
+    ("spec", "progressDeadlineSeconds", "600"),
+    ("spec", "restartPolicy", r#""Always""#),
+    ("spec", "revisionHistoryLimit", "10"),
+    ("spec", "schedulerName", r#""default-scheduler""#),
+    ("spec", "securityContext", "{}"),
+    ("spec", "sessionAffinity", r#""None""#),
+    ("spec", "strategy", r#"{"type":"RollingUpdate","rollingUpdate":{"maxSurge":"25%","maxUnavailable":"25%"}}"#),
+    ("spec", "terminationGracePeriodSeconds", "30"),
+];
+
+/// The fields that the old owner or a person wrote. That includes what Terraform's typed resources
+/// add to a pod template unasked, and leaves out what controllers keep, such as a scaled `replicas`.
+pub(super) fn from_live(object: &Current, old_managers: &[String]) -> Manifest {
+    let live = &object.body;
+    let mut writers = managers::of(live);
+    let is_unrecorded = writers.is_empty();
+    writers.retain(|it| {
+        it.subresource != "status"
+            && (old_managers.contains(&it.name) || it.system() == System::Human)
+    });
+    let mut written: BTreeSet<_> = writers.iter().flat_map(|manager| manager.paths(live)).collect();
+    if is_unrecorded {
+        written.extend(live.entries().map(|(key, _)| FieldPath::default().key(key)));
+    }
+    let kept = only(live, &FieldPath::default(), &written).unwrap_or_default();
+    let content = kept.entries().filter(|(key, _)| !["metadata", "status"].contains(&key.as_str()));
+    let mut body: Value = content.map(|(key, value)| (key.as_str(), value.clone())).collect();
+    body["apiVersion"] = live["apiVersion"].clone();
+    body["kind"] = live["kind"].clone();
+    body["metadata"] = metadata(&object.id, &kept["metadata"]);
+    Manifest {
+        id: object.id.clone(),
+        body: without_defaults(&object.id, &body).into(),
+        location: None,
+    }
+}
+
+fn metadata(id: &ObjectId, written: &Value) -> Value {
+    let mut metadata = json!({"name": id.name});
+    if !id.namespace.is_empty() {
+        metadata["namespace"] = id.namespace.clone().into();
+    }
+    let is_mark = |key: &str| {
+        ARGO_MARKS.contains(&key)
+            || HELM_MARKS.contains(&key)
+            || KEPT_UP.iter().any(|it| key.starts_with(it))
+    };
+    for part in ["labels", "annotations"] {
+        for (key, value) in written[part].entries().filter(|(key, _)| !is_mark(key)) {
+            metadata[part][key] = value.clone();
+        }
+    }
+    if KEPT_KINDS.iter().any(|(group, kind)| id.is(group, kind))
+        && metadata.pointer("/annotations").is_none_or(|it| it[SYNC_OPTIONS].is_null())
+    {
+        metadata["annotations"][SYNC_OPTIONS] = "Prune=false,Delete=false".into();
+    }
+    metadata
+}
+
+/// The part of a value that lies at or under one of the paths.
+fn only(value: &Value, path: &FieldPath, paths: &BTreeSet<FieldPath>) -> Option<Value> {
+    if paths.contains(path) {
+        return Some(value.clone());
+    }
+    paths.range(path..).next().filter(|next| next.starts_with(path))?;
+    Some(match value {
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| only(it, &path.index(at), paths))
+            .collect(),
+        _ => value
+            .entries()
+            .filter_map(|(key, it)| Some((key.as_str(), only(it, &path.key(key), paths)?)))
+            .collect(),
+    })
+}
+
+pub(crate) fn without_defaults(id: &ObjectId, body: &Value) -> Value {
+    fn trim(value: &mut Value, above: &str) {
+        let is_default = |key: &str, value: &Value| {
+            let mut rows = DEFAULTS.iter().filter(|row| (row.0, row.1) == (above, key));
+            rows.any(|row| serde_json::from_str::<Value>(row.2).is_ok_and(|it| it == *value))
+        };
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| trim(item, above)),
+            Value::Object(map) => {
+                map.retain(|key, value| !is_default(key, value));
+                map.iter_mut().for_each(|(key, value)| trim(value, key));
+            }
+            _ => {}
+        }
+    }
+    let mut body = body.clone();
+    if ["", "apps", "batch"].contains(&id.group.as_str()) {
+        trim(&mut body, "");
+    }
+    body
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_the_old_owner_and_people_wrote_is_kept() {
+        let entry = |manager, part, fields| json!({"manager": manager, "subresource": part, "fieldsV1": fields});
+        let pod =
+            json!({"f:template": {"f:spec": {"f:enableServiceLinks": {}, "f:dnsPolicy": {}}}});
+        let body = json!({
+            "apiVersion": "apps/v1", "kind": "Deployment",
+            "metadata": {"name": "web", "uid": "1", "labels": {"team": "a", "injected": "b"}, "managedFields": [
+                entry("HashiCorp", "", json!({"f:spec": pod})),
+                entry("kubectl-label", "", json!({"f:metadata": {"f:labels": {"f:team": {}}}})),
+                entry("kube-controller-manager", "scale", json!({"f:spec": {"f:replicas": {}}})),
+            ]},
+            "spec": {"replicas": 7, "template": {"spec": {"enableServiceLinks": true, "dnsPolicy": "ClusterFirst"}}},
+            "status": {"replicas": 7},
+        });
+        let object = Current { id: ObjectId::of(&body, "prod"), body };
+        let expected = json!({
+            "apiVersion": "apps/v1", "kind": "Deployment",
+            "metadata": {"name": "web", "namespace": "prod", "labels": {"team": "a"}},
+            "spec": {"template": {"spec": {"enableServiceLinks": true}}},
+        });
+        assert_eq!(*from_live(&object, &["HashiCorp".into()]).body, expected);
+    }
+}

@@ -1,0 +1,107 @@
+//! Keeps an Application from pruning the objects that another is about to take from it.
+//!
+//! Argo CD reads `Prune=false` from the live object. So the mark holds from before the merge until
+//! the new Application tracks the object, however long that takes, and nothing has to be paused.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tenure_actions::{LiveApp, Step, managers};
+use tenure_model::estate::App;
+use tenure_model::{ObjectId, words};
+
+use super::SYNC_OPTIONS;
+use crate::application::{declares, not_merged, refresh};
+use crate::job::Job;
+use crate::objects::{self, Current};
+
+const NO_PRUNE: &str = "Prune=false";
+
+/// By this field manager a later run knows the marks that are the handoff's own.
+const PROTECTOR: &str = "tenure-handoff";
+
+fn is_protected(object: &Current) -> bool {
+    object
+        .annotation(SYNC_OPTIONS)
+        .is_some_and(|options| options.split(',').any(|it| it.trim() == NO_PRUNE))
+}
+
+fn mark(job: &Job<'_>, id: &ObjectId, value: &Value) -> Result<()> {
+    let patch = json!({"metadata": {"annotations": {SYNC_OPTIONS: value}}});
+    Ok(job.world.cluster.writer(PROTECTOR).merge_patch(id, &patch).map(drop)?)
+}
+
+pub(super) fn protect_step<'j>(job: &'j Job<'j>, source: &'j App) -> Result<Step<'j>> {
+    let (world, id) = (job.world, &source.spec.manifest.id);
+    let exposed = move || {
+        let held = world.handle(id).try_get()?.map(|app| app.resources()).unwrap_or_default();
+        let mut objects = objects::fetch(&world.cluster, &job.ids())?;
+        objects.retain(|object| !is_protected(object) && held.iter().any(|it| it.id == object.id));
+        anyhow::Ok(objects)
+    };
+    if let Some(object) = exposed()?.iter().find(|it| it.annotation(SYNC_OPTIONS).is_some()) {
+        refuse!(
+            "{} has sync options of its own, so a sync would undo its protection from pruning", object.id;
+            "add {NO_PRUNE} to them in Git and sync, then run this again"
+        );
+    }
+    if source.live.as_ref().is_some_and(|app| app.has_sync_option("Replace=true")) {
+        refuse!("Application {} syncs with Replace=true, which would undo the protection from pruning", id.name; "remove that option first");
+    }
+    let protect = move || {
+        exposed()?.iter().try_for_each(|object| mark(job, &object.id, &json!(NO_PRUNE)))?;
+        world.handle(id).refresh(world.request.timeout).map(drop)
+    };
+    Ok(Step::new(
+        format!("Mark the objects {NO_PRUNE}, so that Application {} cannot delete them", id.name),
+        move || Ok(exposed()?.is_empty()),
+        protect,
+    ))
+}
+
+/// While the old Application declares an object, its self-healing takes the tracking back.
+pub(super) fn let_go_step<'j>(job: &'j Job<'j>, source: &'j App) -> Step<'j> {
+    let (world, id) = (job.world, &source.spec.manifest.id);
+    Step::check(format!("Check that Application {} no longer declares them", id.name), move || {
+        let app = refresh(world, id)?;
+        let kept: Vec<_> = job.ids().into_iter().filter(|object| declares(&app, object)).collect();
+        if !kept.is_empty() {
+            return Err(not_merged(format!(
+                "Application {} still declares {}",
+                id.name,
+                words::list(kept, 3)
+            )));
+        }
+        world
+            .handle(id)
+            .wait("to be idle", world.request.timeout, |app| !LiveApp::is_busy(app))
+            .map(drop)
+    })
+}
+
+/// With `source`, waits first until that no longer counts the objects as its own to prune.
+pub(crate) fn lift_step<'j>(job: &'j Job<'j>, source: Option<&'j App>) -> Step<'j> {
+    let world = job.world;
+    let marked = move || {
+        let mut objects = objects::fetch(&world.cluster, &job.ids())?;
+        objects.retain(|object| managers::of(&object.body).iter().any(|it| it.name == PROTECTOR));
+        anyhow::Ok(objects)
+    };
+    let lift = move || {
+        let handle = source.map(|app| world.handle(&app.spec.manifest.id));
+        if let Some(handle) = handle
+            && handle.try_get()?.is_some()
+        {
+            let (ids, timeout) = (job.ids(), world.request.timeout);
+            handle.refresh(timeout)?;
+            handle.wait("to let go", timeout, |app| {
+                !LiveApp::is_busy(app) && app.resources().iter().all(|it| !ids.contains(&it.id))
+            })?;
+        }
+        marked()?.iter().try_for_each(|object| {
+            mark(job, &object.id, &Value::Null)?;
+            managers::drop(&world.cluster, &object.id, |it| it.name == PROTECTOR).map(drop)
+        })
+    };
+    let is_done = move || Ok(marked()?.is_empty());
+    Step::new(format!("Take off any {NO_PRUNE} that the handoff put on"), is_done, lift)
+}

@@ -1,0 +1,83 @@
+//! The steps by which Terraform takes over.
+
+mod declare;
+
+use anyhow::Result;
+use tenure_actions::{Console, Plan, Step};
+use tenure_model::words;
+
+pub(crate) use self::declare::{choose_addresses, file_for};
+use crate::application::{self, Leaving};
+use crate::job::{Job, Stage};
+use crate::objects::{Current, HELM_MARKS};
+use crate::proof::{self, Differences, Writer};
+use crate::verify::{self, Row};
+use crate::{files, leftovers, terraform};
+
+pub(crate) fn steps<'j>(
+    job: &'j Job<'j>,
+    plan: &mut Plan<'j>,
+    console: &'j dyn Console,
+) -> Result<()> {
+    let leaving = Leaving::of(job)?;
+    if let Some(leaving) = leaving.as_ref().filter(|_| job.is_new) {
+        application::require_idle(leaving.app)?;
+    }
+    let (edits, desired) = declare::draft(job, leaving.as_ref())?;
+    let has_edits = !edits.is_empty();
+    if has_edits || !job.is_applied() {
+        let mut differences = Differences::default();
+        proof::compare(job, &desired, Writer::Terraform, &mut differences)?;
+        plan.note(format!(
+            "A server-side dry run has compared {} with what Terraform would write.",
+            words::count(job.entry.objects.len(), "object")
+        ));
+        if has_edits {
+            plan.note(terraform::prove(job, &edits, &mut differences)?);
+        }
+        differences.settle(job)?.into_iter().for_each(|line| _ = plan.note(line));
+    }
+    match &leaving {
+        Some(leaving) => {
+            let changed: Vec<_> = edits.changed().map(|(path, _)| files::shown(path)).collect();
+            let late = move || Ok(declare::draft(job, Leaving::of(job)?.as_ref())?.0);
+            plan.lock(&job.world.host, &leaving.app.spec.manifest.id);
+            plan.steps(leaving.disarm_steps()?);
+            plan.step(
+                job.late_step(Stage::Move, "Edit the files", move || Ok(!has_edits), late)
+                    .details(changed),
+            );
+        }
+        None => _ = plan.steps(job.publishing_steps(edits, Stage::Move)?),
+    }
+    plan.step(Step::check("Check that the edits are merged", || job.require_merged()));
+    plan.step(terraform::apply_step(job));
+    plan.steps(leaving.map(|leaving| leaving.delete_step()));
+    plan.step(leftovers::traces_step(job));
+    plan.step(verify::step(job, console, move |objects| Ok(held(job, &desired, objects)))?);
+    let finish = || {
+        let mut edits = job.edits(Stage::Finish);
+        job.remove_entry(&mut edits).map(|()| edits)
+    };
+    let is_written = || Ok(!job.is_new && job.recorded()?.is_none());
+    plan.step(job.late_step(
+        Stage::Finish,
+        "Remove the entry from tenure.toml",
+        is_written,
+        finish,
+    ));
+    Ok(())
+}
+
+/// The empty plan shows that state has the resources. A plan never looks at a release's objects,
+/// so those must bear its name.
+fn held(job: &Job<'_>, desired: &proof::Desired, objects: &[Current]) -> Row {
+    let is_release = job.entry.addresses.iter().all(|address| address.contains("helm_release."));
+    let taken: Vec<_> = objects
+        .iter()
+        .filter(|it| desired.get(&it.id).is_some() && !desired.bundled.contains(&it.id))
+        .collect();
+    let unmarked = taken.iter().filter(|it| is_release && it.annotation(HELM_MARKS[0]).is_none());
+    let fine = format!("{} of {}", taken.len(), objects.len());
+    Row::of("Held by Terraform", &fine, "not", unmarked.map(|object| &object.id))
+}

@@ -1,0 +1,156 @@
+//! The table that says whether the handoff did what it promised.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use anyhow::Result;
+use serde_json::Value;
+use tenure_actions::{Console, Step, stop_short};
+use tenure_model::config::handoff::Handoff;
+use tenure_model::live::LiveObject;
+use tenure_model::{Json, ObjectId, words};
+
+use crate::job::Job;
+use crate::objects::{self, Current, short_name};
+use crate::{leftovers, terraform};
+
+/// From a pod to the object that a person declares: ReplicaSet, Deployment, an operator's resource.
+const MAX_OWNER_DEPTH: usize = 5;
+
+pub(crate) struct Row {
+    check: String,
+    /// `None` for what could not be checked.
+    passed: Option<bool>,
+    result: String,
+}
+
+impl Row {
+    /// Passes if there are no faults.
+    pub(crate) fn of(
+        check: impl Into<String>,
+        fine: &str,
+        wrong: &str,
+        faults: impl IntoIterator<Item = impl Display>,
+    ) -> Self {
+        let faults = words::list(faults, 3);
+        let result = if faults.is_empty() { fine.to_owned() } else { format!("{wrong} {faults}") };
+        Self { check: check.into(), passed: Some(faults.is_empty()), result }
+    }
+
+    pub(crate) fn unchecked(check: &str, why: &str) -> Self {
+        Self { check: check.into(), passed: None, result: why.into() }
+    }
+}
+
+/// The subject's workloads when this run began. Pods come and go between the stages of a handoff,
+/// so only a run's own changes are held against them.
+struct Baseline {
+    pods: Vec<(ObjectId, String)>,
+    templates: BTreeMap<ObjectId, Value>,
+}
+
+impl Baseline {
+    fn take(job: &Job<'_>) -> Result<Self> {
+        let may_restart = |id: &ObjectId| {
+            let template = format!("{}:/spec/template", short_name(id));
+            job.accepts(&template) || job.entry.accepted.iter().any(|it| it.starts_with(&template))
+        };
+        let mut objects = objects::fetch(&job.world.cluster, &job.ids())?;
+        objects.retain(|object| !may_restart(&object.id));
+        let uids: BTreeSet<&str> = objects.iter().map(Current::uid).collect();
+        let live = &job.world.live.objects;
+        let by_uid: BTreeMap<&str, &LiveObject> =
+            live.iter().map(|it| (it.uid.as_str(), it)).collect();
+        let is_subjects = |pod: &&LiveObject| {
+            let owners = std::iter::successors(Some(*pod), |it| {
+                by_uid.get(it.owner_references.first()?.uid.as_str()).copied()
+            });
+            // A Job's pods end by themselves.
+            owners
+                .take(MAX_OWNER_DEPTH)
+                .take_while(|it| !it.id.is("batch", "Job"))
+                .any(|it| uids.contains(it.uid.as_str()))
+        };
+        let pods = live.iter().filter(|it| it.id.is("", "Pod") && !it.deleting).filter(is_subjects);
+        Ok(Self {
+            pods: pods.map(|pod| (pod.id.clone(), pod.uid.clone())).collect(),
+            templates: objects
+                .iter()
+                .map(|it| (it.id.clone(), it.body["spec"]["template"].clone()))
+                .collect(),
+        })
+    }
+
+    /// A changed template counts too, since its pods are replaced only a little later.
+    fn compare(&self, job: &Job<'_>, objects: &[Current]) -> Result<Row> {
+        let check = "Pods";
+        if !job.world.live.has_read_kind_of(&ObjectId::new("", "Pod", "", "")) {
+            return Ok(Row::unchecked(check, "they cannot be listed"));
+        }
+        let ids: Vec<_> = self.pods.iter().map(|(id, _)| id.clone()).collect();
+        let pods = objects::fetch(&job.world.cluster, &ids)?;
+        let is_same = |pod: &Current, uid: &str| {
+            pod.uid() == uid && pod.body["metadata"]["deletionTimestamp"].text().is_empty()
+        };
+        let replaced = pods.iter().zip(&self.pods).filter(|(pod, (_, uid))| !is_same(pod, uid));
+        let has_changed = |it: &&Current| {
+            self.templates.get(&it.id).is_some_and(|old| *old != it.body["spec"]["template"])
+        };
+        let changed =
+            objects.iter().filter(has_changed).map(|it| format!("the template of {}", it.id));
+        let faults = replaced.map(|(pod, _)| pod.id.to_string()).chain(changed);
+        Ok(Row::of(check, &format!("{}, same UIDs", self.pods.len()), "changed:", faults))
+    }
+}
+
+/// `owned` gives the row about the new owner.
+pub(crate) fn step<'j>(
+    job: &'j Job<'j>,
+    console: &'j dyn Console,
+    owned: impl Fn(&[Current]) -> Result<Row> + 'j,
+) -> Result<Step<'j>> {
+    let baseline = Baseline::take(job)?;
+    Ok(Step::check("Verify", move || {
+        let objects = objects::fetch(&job.world.cluster, &job.ids())?;
+        let is_new = |it: &&Current| {
+            job.entry.objects.get(&Handoff::object_key(&it.id)).is_none_or(|uid| uid != it.uid())
+                && !job.accepts(&format!("uid:{}", short_name(&it.id)))
+        };
+        let recreated = objects.iter().filter(is_new).map(|object| &object.id);
+        let mut rows = vec![
+            Row::of(
+                "Objects",
+                &format!("{}, same UIDs", objects.len()),
+                "gone or recreated:",
+                recreated,
+            ),
+            baseline.compare(job, &objects)?,
+            owned(&objects)?,
+        ];
+        if job.world.root().is_some() {
+            rows.push(terraform::verify(job)?);
+        }
+        rows.extend(leftovers::verify(job, &objects)?);
+        console.show(&table(&rows))?;
+        let failed: Vec<_> = rows.iter().filter(|row| row.passed == Some(false)).collect();
+        if failed.is_empty() {
+            return Ok(());
+        }
+        Err(stop_short(
+            format!(
+                "the handoff is not verified: {}",
+                words::list(failed.iter().map(|row| &row.check), 5)
+            ),
+            "look into the rows marked FAILED, then run the same command again",
+        ))
+    }))
+}
+
+fn table(rows: &[Row]) -> String {
+    let width = rows.iter().map(|row| row.check.chars().count()).max().unwrap_or(0);
+    let line = |Row { check, passed, result }: &Row| {
+        let mark = passed.map_or("-", |passed| if passed { "ok" } else { "FAILED" });
+        format!("  {check:width$}  {mark:6}  {result}\n")
+    };
+    format!("\n{}\n", rows.iter().map(line).collect::<String>())
+}

@@ -1,0 +1,227 @@
+//! Everything that one run reads before it plans.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use tenure_actions::LiveApp;
+use tenure_cluster::{Cluster, Selection};
+use tenure_estate::{Reader, Sources};
+use tenure_model::argocd::Settings;
+use tenure_model::config::FILE_NAME;
+use tenure_model::config::handoff::Handoff;
+use tenure_model::estate::{App, Estate, Relation};
+use tenure_model::live::{LiveCluster, Release};
+use tenure_model::terraform::Root;
+use tenure_model::{ObjectId, words};
+
+use crate::files::shown;
+use crate::git::Git;
+use crate::hcl::Address;
+use crate::request::{Request, Subject, Target};
+
+pub(crate) struct World<'r> {
+    pub(crate) request: &'r Request,
+    pub(crate) subject: Subject,
+    pub(crate) sources: Sources,
+    pub(crate) estate: Estate,
+    /// Where the Applications are.
+    pub(crate) host: Cluster,
+    /// Where the subject's objects are.
+    pub(crate) cluster: Cluster,
+    pub(crate) live: Arc<LiveCluster>,
+    host_live: Arc<LiveCluster>,
+    /// The index of the Terraform root that takes part, with its state read.
+    root: Option<usize>,
+    /// What an earlier run recorded.
+    pub(crate) entry: Option<Handoff>,
+    /// `tenure.toml`, which need not exist.
+    pub(crate) config_file: PathBuf,
+}
+
+impl<'r> World<'r> {
+    pub(crate) fn read(
+        request: &'r Request,
+        mut sources: Sources,
+        host: Cluster,
+        cluster: Cluster,
+    ) -> Result<Self> {
+        let subject = Subject::parse(&request.subject)?;
+        let here = std::env::current_dir()?.canonicalize()?;
+        let top = Git::around(&here).map_or(here, |git| git.top);
+        let config_file = sources.config.file.clone().unwrap_or_else(|| top.join(FILE_NAME));
+        sources.config.file = Some(config_file.clone());
+
+        let live = Arc::new(cluster.read(&Selection::default())?);
+        let mut clusters = vec![live.clone()];
+        if host.server() != cluster.server() {
+            clusters.insert(0, Arc::new(host.read(&Selection::default())?));
+        }
+        let read = |sources: &Sources| Reader::new(sources.clone())?.read(|| Ok(clusters.clone()));
+        let mut world = Self {
+            entry: recorded(request, &subject, &sources)?,
+            estate: read(&sources)?,
+            host_live: clusters[0].clone(),
+            root: None,
+            request,
+            subject,
+            sources,
+            host,
+            cluster,
+            live,
+            config_file,
+        };
+        world.root = world.choose_root()?;
+        if let Some(root) = world.root().filter(|_| !world.has_state_file()) {
+            let has_backend = root.code.as_ref().is_some_and(|code| code.backend.is_some());
+            if has_backend || root.path.join("terraform.tfstate.d").exists() {
+                let states = vec![root.path.clone()];
+                world.estate = read(&Sources { states, ..world.sources.clone() })?;
+                world.root = world.choose_root()?;
+            }
+        }
+        Ok(world)
+    }
+
+    /// With a state that somebody exported, Terraform itself is never run.
+    pub(crate) fn has_state_file(&self) -> bool {
+        self.sources.states.iter().any(|path| path.is_file())
+    }
+
+    pub(crate) fn root(&self) -> Option<&Root> {
+        self.root.map(|index| &self.estate.roots[index])
+    }
+
+    pub(crate) fn config_dir(&self) -> &Path {
+        self.sources.config.dir()
+    }
+
+    /// A path as `tenure.toml` names it.
+    pub(crate) fn configured(&self, path: &Path) -> String {
+        let path = pathdiff::diff_paths(path, self.config_dir()).unwrap_or_else(|| path.to_owned());
+        Git { top: PathBuf::new() }.name_of(&path)
+    }
+
+    pub(crate) fn release(&self, qualified_name: &str) -> Option<&Release> {
+        let (namespace, name) = qualified_name.split_once('/')?;
+        self.live.releases.iter().find(|it| it.namespace == namespace && it.name == name)
+    }
+
+    /// The Applications that are in the host cluster, or are declared for what may be it.
+    pub(crate) fn apps(&self) -> impl Iterator<Item = &App> {
+        let clusters = &self.estate.clusters;
+        let is_host = |id: &_| {
+            self.estate.live_cluster(*id).is_some_and(|it| it.server == self.host_live.server)
+        };
+        let host = clusters.ids().find(is_host);
+        let may_be = move |app: &&App| {
+            host.is_some_and(|host| clusters.relation(app.host, host) != Relation::Different)
+        };
+        self.estate.apps.iter().filter(may_be)
+    }
+
+    pub(crate) fn app(&self, name: &str) -> Result<Option<&App>> {
+        let mut named: Vec<_> = self.apps().filter(|app| app.spec.name() == name).collect();
+        if named.iter().any(|app| app.live.is_some()) {
+            named.retain(|app| app.live.is_some());
+        }
+        if named.len() > 1 || named.iter().any(|app| !app.duplicates.is_empty()) {
+            refuse!(
+                "more than one Application is called {name}";
+                "`tenure map --live` shows them; give each a name of its own first"
+            );
+        }
+        Ok(named.pop())
+    }
+
+    pub(crate) fn handle(&self, app: &ObjectId) -> LiveApp {
+        LiveApp::new(&self.host, &app.namespace, &app.name)
+    }
+
+    /// The settings of the host's Argo CD, for an Application that does not exist yet.
+    pub(crate) fn settings(&self) -> Result<Arc<Settings>> {
+        if let Some(app) = self.apps().find(|app| app.live.is_some()) {
+            return Ok(app.settings.clone());
+        }
+        let is_settings = |id: &ObjectId| id.is("", "ConfigMap") && id.name == "argocd-cm";
+        let found: Vec<_> =
+            self.host_live.objects.iter().filter(|it| is_settings(&it.id)).collect();
+        let [object] = found[..] else {
+            refuse!(
+                "context {} has {} of Argo CD", self.host.context(), words::count(found.len(), "installation");
+                "give --context twice: for the cluster that runs Argo CD, and for the workload's"
+            );
+        };
+        let data = object.body.as_ref().map(|body| body["data"].clone()).unwrap_or_default();
+        Ok(Arc::new(Settings::from_config_map(&object.id.namespace, &data)))
+    }
+
+    pub(crate) fn host_object(&self, id: &ObjectId) -> Option<tenure_model::Manifest> {
+        self.host_live.object(id)?.manifest()
+    }
+
+    /// A reader for proofs: it takes nothing from the render cache, and may download a chart.
+    pub(crate) fn fresh_reader(&self) -> Result<Reader> {
+        Reader::new(Sources { fetch: true, bypass_render_cache: true, ..self.sources.clone() })
+    }
+
+    fn choose_root(&self) -> Result<Option<usize>> {
+        let target = self.request.target()?;
+        let named = match (&self.entry, &self.subject, &target) {
+            (Some(entry), ..) if entry.root.is_empty() => return Ok(None),
+            (Some(entry), ..) => Some(entry.root_dir(self.config_dir())),
+            (_, _, Some(Target::Terraform(root))) => root.clone().or(self.request.root.clone()),
+            (_, Subject::Terraform(_), _) => self.request.root.clone(),
+            _ => return Ok(None),
+        };
+        let canonical = |dir: PathBuf| {
+            dir.canonicalize().with_context(|| format!("cannot read {}", dir.display()))
+        };
+        let named = named.map(canonical).transpose()?;
+        let mut roots: Vec<_> = self.estate.roots.iter().enumerate().collect();
+        roots.retain(|(_, it)| {
+            it.code.is_some() && named.as_ref().is_none_or(|dir| it.path == *dir)
+        });
+        let has_subject = |root: &Root| match &self.subject {
+            Subject::Terraform(subject) => {
+                let mut addresses =
+                    root.resources.iter().filter_map(|it| Address::parse(&it.address));
+                addresses.any(|address| subject.includes(&address))
+            }
+            _ => false,
+        };
+        if roots.iter().any(|(_, root)| has_subject(root)) {
+            roots.retain(|(_, root)| has_subject(root));
+        }
+        match roots[..] {
+            [(index, _)] => Ok(Some(index)),
+            [] => bail!("found no Terraform root in {}", shown(&named.unwrap_or(".".into()))),
+            [(_, first), ..] if roots.iter().all(|(_, root)| root.path == first.path) => refuse!(
+                "{} is applied in several environments, and an edit to its code reaches them all", shown(&first.path);
+                "first give this environment a block of its own, as with `count` and a `moved` block"
+            ),
+            _ => bail!(
+                "name the Terraform root with --root: {}",
+                words::list(roots.iter().map(|(_, root)| shown(&root.path)), 8)
+            ),
+        }
+    }
+}
+
+fn recorded(request: &Request, subject: &Subject, sources: &Sources) -> Result<Option<Handoff>> {
+    let subject = subject.to_string();
+    let root = request.root.as_ref().and_then(|root| root.canonicalize().ok());
+    let fits = |entry: &&Handoff| {
+        (entry.subject == subject || entry.only.join(",") == subject)
+            && request
+                .namespace
+                .as_ref()
+                .is_none_or(|it| entry.namespace.is_empty() || *it == entry.namespace)
+            && root.as_ref().is_none_or(|root| *root == entry.root_dir(sources.config.dir()))
+    };
+    match sources.config.handoff.iter().filter(fits).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [entry] => Ok(Some(entry.clone())),
+        _ => bail!("tenure.toml has several handoffs of {subject}; pick one with -n or --root"),
+    }
+}
