@@ -35,7 +35,7 @@ const IMMUTABLE_SIGNS: &[&str] = &[
     "FieldValueForbidden",
 ];
 
-const MAX_VALUE_CHARS: usize = 80;
+const MAX_VALUE_CHARS: usize = 160;
 
 /// The outcome of a dry run. It holds no Secret's value.
 #[derive(Clone, Debug, Default)]
@@ -105,16 +105,25 @@ impl Preview {
         differing(before, after, &FieldPath::default(), &mut paths);
         let (shown_before, shown_after) =
             (secret::for_display(before, &[]), secret::for_display(after, &[]));
-        let template = FieldPath::parse("/spec/template");
-        let restarts_pods = ROLLING_KINDS.iter().any(|(group, kind)| id.is(group, kind))
-            && after["spec"]["updateStrategy"]["type"] != "OnDelete"
-            && paths.iter().any(|path| path.starts_with(&template));
+        let restarts_pods = Self::rolls(id, after, paths.iter());
         let changes = paths.into_iter().map(|path| FieldChange {
             before: path.get(&shown_before).cloned(),
             after: path.get(&shown_after).cloned(),
             path,
         });
         Self { id: id.clone(), changes: changes.collect(), restarts_pods, ..Self::default() }
+    }
+
+    /// Whether changing these fields of an object replaces its pods.
+    pub fn rolls<'p>(
+        id: &ObjectId,
+        body: &Value,
+        mut paths: impl Iterator<Item = &'p FieldPath>,
+    ) -> bool {
+        let template = FieldPath::parse("/spec/template");
+        ROLLING_KINDS.iter().any(|(group, kind)| id.is(group, kind))
+            && body["spec"]["updateStrategy"]["type"] != "OnDelete"
+            && paths.any(|path| path.starts_with(&template))
     }
 
     /// Whether the write is refused because a field cannot change; `rejected` names the field.
@@ -154,14 +163,22 @@ fn differing(before: &Value, after: &Value, path: &FieldPath, found: &mut Vec<Fi
     }
 }
 
-impl fmt::Display for FieldChange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let brief = |value: &Option<Value>| match value.as_ref().map(Value::to_string) {
+impl FieldChange {
+    /// A value on one short line. A long one is left out whole, since a cut could split a secret
+    /// that the plan would otherwise hide.
+    pub(crate) fn brief(value: Option<&Value>) -> String {
+        match value.map(Value::to_string) {
             None => "(absent)".to_owned(),
             Some(text) if text.chars().count() > MAX_VALUE_CHARS => "(a long value)".to_owned(),
             Some(text) => text,
-        };
-        write!(f, "{}: {} -> {}", self.path.dotted(), brief(&self.before), brief(&self.after))
+        }
+    }
+}
+
+impl fmt::Display for FieldChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [before, after] = [&self.before, &self.after].map(|side| Self::brief(side.as_ref()));
+        write!(f, "{}: {before} -> {after}", self.path.dotted())
     }
 }
 

@@ -44,6 +44,18 @@ struct GroupVersion {
     resources: Option<Vec<Value>>,
 }
 
+impl crate::Cluster {
+    /// A namespace's Events of type Warning. Discovery leaves their kind out, so it is spelled here.
+    pub fn warning_events(&self, namespace: &str) -> Result<Vec<serde_json::Value>> {
+        let [version, kind, plural] = ["v1", "Event", "events"].map(str::to_owned);
+        let kind = ApiKind { version, kind, plural, namespaced: true, ..ApiKind::default() };
+        let query = crate::api::Query::bodies(&kind).in_namespace(namespace);
+        let mut events = crate::RUNTIME.block_on(self.api.list(&query, crate::metadata::raw))?;
+        events.retain(|event| event["type"] == "Warning");
+        Ok(events)
+    }
+}
+
 impl Discovery {
     pub(crate) async fn of(api: &Api) -> Result<Self> {
         let api = api.clone().with_timeout(TIMEOUT);

@@ -58,12 +58,14 @@ impl LiveApp {
 
     /// The ApplicationSet and the Applications that keep its spec.
     pub fn parents(&self) -> Result<Vec<Parent>> {
+        self.parents_among(self.all_applications()?)
+    }
+
+    /// The same, for a caller that has the cluster's Applications at hand.
+    pub fn parents_among(&self, candidates: Vec<Application>) -> Result<Vec<Parent>> {
         let app = self.get()?;
-        let mut parents: Vec<Parent> = self
-            .applications_keeping(&app.manifest.body)?
-            .into_iter()
-            .map(Parent::Application)
-            .collect();
+        let mut parents: Vec<Parent> =
+            keeping(&app.manifest.body, candidates).into_iter().map(Parent::Application).collect();
         let references = app.manifest.body["metadata"]["ownerReferences"].items();
         for reference in references.iter().filter(|reference| reference["kind"] == "ApplicationSet")
         {
@@ -80,29 +82,13 @@ impl LiveApp {
 
     /// The Applications that deploy an object of this cluster.
     pub(crate) fn applications_keeping(&self, object: &Value) -> Result<Vec<Application>> {
-        let (id, metadata) = (ObjectId::of(object, ""), &object["metadata"]);
-        let tracked = TrackingId::parse(metadata["annotations"][TRACKING_ID].text())
-            .map(|mark| mark.instance);
-        let keeps = |app: &Application| {
-            let destination = app.destination();
-            let marks_it = tracked
-                .as_ref()
-                .is_some_and(|instance| instance.rsplit('_').next() == Some(app.name()))
-                || metadata["labels"]
-                    .entries()
-                    .any(|(key, name)| key.ends_with("/instance") && name == app.name());
-            (marks_it
-                || destination.server == IN_CLUSTER_SERVER
-                || destination.name == IN_CLUSTER_NAME)
-                && app
-                    .resources()
-                    .iter()
-                    .any(|resource| resource.id == id && !resource.requires_pruning)
-        };
+        Ok(keeping(object, self.all_applications()?))
+    }
+
+    fn all_applications(&self) -> Result<Vec<Application>> {
         let all = list(&self.cluster, KIND, "", &self.id.namespace)?.into_iter();
         Ok(all
             .filter_map(|body| Application::from_manifest(Manifest::new(body, "", None)))
-            .filter(keeps)
             .collect())
     }
 
@@ -116,4 +102,25 @@ fn argocd_namespace(app: &Application) -> String {
         .as_str()
         .unwrap_or(app.namespace())
         .to_owned()
+}
+
+fn keeping(object: &Value, candidates: Vec<Application>) -> Vec<Application> {
+    let (id, metadata) = (ObjectId::of(object, ""), &object["metadata"]);
+    let tracked =
+        TrackingId::parse(metadata["annotations"][TRACKING_ID].text()).map(|mark| mark.instance);
+    let keeps = |app: &Application| {
+        let destination = app.destination();
+        let marks_it = tracked
+            .as_ref()
+            .is_some_and(|instance| instance.rsplit('_').next() == Some(app.name()))
+            || metadata["labels"]
+                .entries()
+                .any(|(key, name)| key.ends_with("/instance") && name == app.name());
+        (marks_it || destination.server == IN_CLUSTER_SERVER || destination.name == IN_CLUSTER_NAME)
+            && app
+                .resources()
+                .iter()
+                .any(|resource| resource.id == id && !resource.requires_pruning)
+    };
+    candidates.into_iter().filter(keeps).collect()
 }

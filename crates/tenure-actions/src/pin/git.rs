@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tenure_manifest::yaml::{self, Edit};
+use tenure_manifest::yaml::Edit;
 use tenure_model::argocd::Application;
 use tenure_model::estate::Estate;
 use tenure_model::pin::{Parent, Pin, Version, changes};
@@ -12,6 +12,7 @@ use tenure_model::{FieldPath, Json, Location};
 
 use super::plan::sync_child;
 use super::{Author, is_pinned_to, record_path};
+use crate::worktree::written_application;
 use crate::{Edits, LiveApp, Step, refuse, stop_short};
 
 /// The checkout that declares the Application.
@@ -129,16 +130,7 @@ impl<'a> InGit<'a> {
                 "pin it in the cluster: leave out --push and --in-git",
             ));
         }
-        let text = edits.text(&location.file)?.unwrap_or_default();
-        let written = yaml::manifests(&text, Some(&location.file), &app.id.namespace)
-            .unwrap_or_default()
-            .into_iter();
-        let mut written = written
-            .filter(|manifest| {
-                manifest.location.as_ref().is_some_and(|at| at.line == location.line)
-            })
-            .filter_map(Application::from_manifest);
-        match written.find(|written| changes(written, rendered).is_empty()) {
+        match written_application(rendered, edits)? {
             Some(written) => Ok((written, location)),
             None => Err(refuse(
                 format!("the source of {} comes from a template, a patch or Terraform", app.name()),

@@ -1,6 +1,7 @@
 //! Edits to files, held in memory until their step runs.
 
 mod checkout;
+mod declaration;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use tenure_manifest::yaml::{self, Edit};
 use tenure_model::{Location, words};
 
 use self::checkout::Checkout;
+pub(crate) use self::declaration::written_application;
 use crate::{Backup, Step, progress, refuse, stop_short};
 
 const BOM: &str = "\u{feff}";

@@ -1,5 +1,8 @@
 //! Rules about pauses, pins and gates.
 
+mod gate_wont_hold;
+mod overdue_pause;
+
 use crate::Rule;
 
-pub(crate) const RULES: &[Rule] = &[];
+pub(crate) const RULES: &[Rule] = &[gate_wont_hold::RULE, overdue_pause::RULE];

@@ -2,6 +2,8 @@
 
 mod pause;
 mod pin;
+mod resolve;
+mod situation;
 
 use anyhow::Result;
 
@@ -10,6 +12,7 @@ use crate::Outcome;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Resolve(resolve::Resolve),
     Pause(pause::Pause),
     Resume(pause::Resume),
     Pin(pin::Pin),
@@ -19,6 +22,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
         conclude(match self {
+            Self::Resolve(command) => command.run(),
             Self::Pause(command) => command.run(),
             Self::Resume(command) => command.run(),
             Self::Pin(command) => command.run(),

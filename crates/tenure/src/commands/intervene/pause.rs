@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use tenure_actions::{Console, Ending, LiveApp, pause, refuse};
+use tenure_actions::{Console, Ending, LiveApp, pause, refuse, resolve};
 use tenure_model::words;
 
-use super::AppArgument;
+use super::{AppArgument, situation};
 use crate::commands::writing::{Terminal, WriteFlags, duration, is_interactive, one_cluster};
 use crate::sources::SourceFlags;
 
@@ -75,6 +75,30 @@ impl Pause {
 impl Resume {
     pub(super) fn run(self) -> Result<Ending> {
         let app = pause::find(&one_cluster(&self.sources)?, &self.app.qualified())?;
-        self.write.run(&pause::resume_plan(&app, &[])?)
+        let reverts = if app.try_get()?.is_some() && pause::is_paused(&app)? {
+            self.reverts(&app)?
+        } else {
+            Vec::new()
+        };
+        self.write.run(&pause::resume_plan(&app, &reverts)?)
+    }
+
+    /// A pause must be possible to end when the drift cannot be read, so that is only said.
+    fn reverts(&self, app: &LiveApp) -> Result<Vec<String>> {
+        let subject = AppArgument { name: app.id.qualified_name(), namespace: None };
+        let error =
+            match situation::read(&self.sources, std::slice::from_ref(&app.cluster), &subject) {
+                Ok(situation) => return Ok(resolve::reverted_by_sync(&situation)),
+                Err(error) => error,
+            };
+        let mut resources = app.get()?.resources();
+        resources.retain(|resource| resource.status == "OutOfSync");
+        let objects = resources.iter().map(|resource| {
+            format!("  {} is OutOfSync, and a sync will overwrite it", resource.id)
+        });
+        Ok([format!("Which fields would be reverted is not known: {error:#}.")]
+            .into_iter()
+            .chain(objects)
+            .collect())
     }
 }

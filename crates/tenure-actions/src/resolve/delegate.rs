@@ -1,0 +1,93 @@
+//! `--delegate`: the owner stops writing a field, and keeps its value in Git so that nothing resets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tenure_files::relative;
+use tenure_model::estate::Object;
+use tenure_model::{FieldPath, Fix, words};
+use tenure_rules::boundary;
+use tenure_rules::drift::{Cause, Difference};
+
+use super::publish::{by_hand, publish};
+use super::restore::is_left_alone;
+use super::{Request, Situation, describe, note_list};
+use crate::{Edits, Plan};
+
+pub fn delegate_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Result<Plan<'a>> {
+    let Situation { estate, owner, .. } = situation;
+    let mut plan = situation.plan("Delegate fields of")?;
+    let suits = |difference: &&Difference| match difference.cause {
+        _ if difference.path.0.is_empty()
+            || (difference.hidden && difference.desired.is_none()) =>
+        {
+            false
+        }
+        Cause::Controller | Cause::Webhook | Cause::ServerDefault | Cause::UnstableRender => true,
+        Cause::ManualEdit | Cause::Unknown | Cause::Equivalent => request.hand_picked,
+        _ => false,
+    };
+    let (given, left): (Vec<&Difference>, Vec<_>) =
+        request.differences.iter().copied().partition(suits);
+    note_list(&mut plan, "Given away:", given.iter().map(|d| describe(d)));
+    note_list(
+        &mut plan,
+        "Left, since no controller is known to write them (--only delegates a declared field all the same):",
+        left.iter().map(|d| describe(d)),
+    );
+
+    let declared = estate.app(*owner).filter(|app| app.declared).map(|app| &app.spec);
+    let open =
+        given.iter().filter(|d| !declared.is_some_and(|app| is_left_alone(situation, app, d)));
+    let fields: Vec<(&Object, FieldPath)> = open
+        .filter_map(|d| {
+            let path = d.desired.as_ref().map_or(&d.path, |side| &side.path);
+            Some((estate.object(d.cluster?, &d.object)?, path.clone()))
+        })
+        .collect();
+    let mut edits = Edits::new(format!(
+        "Delegate fields of {} to their controllers",
+        estate.owner(*owner).name
+    ));
+    if !fields.is_empty() {
+        let delegation = boundary::delegate(estate, *owner, &fields);
+        if declared.is_none() || delegation.fixes.is_empty() {
+            let place = estate
+                .owner(*owner)
+                .location
+                .as_ref()
+                .map(|at| format!("{}:{}: ", relative(&at.file).display(), at.line));
+            plan.step(by_hand(vec![format!("{}{}", place.unwrap_or_default(), delegation.advice)]));
+            return Ok(plan);
+        }
+        plan.note(format!("The edit: {}.", delegation.advice));
+        if let Some(set) = declared.and_then(|app| app.generated_by.as_ref()) {
+            plan.note(format!(
+                "It is made in the template of {set}, so all its Applications get it."
+            ));
+        }
+        if !delegation.also_changes.is_empty() {
+            plan.note(format!(
+                "It also changes {}.",
+                words::list(delegation.also_changes.iter().map(|other| estate.owner(*other)), 5)
+            ));
+        }
+        make(&mut edits, &delegation.fixes)?;
+    }
+    publish(&mut plan, situation, request, edits, &given)?;
+    Ok(plan)
+}
+
+fn make(edits: &mut Edits, fixes: &[Fix]) -> Result<()> {
+    let mut by_file: BTreeMap<&Path, Vec<&Fix>> = BTreeMap::new();
+    for fix in fixes {
+        by_file.entry(&fix.location.file).or_default().push(fix);
+    }
+    for (file, fixes) in by_file {
+        let cannot = || format!("cannot edit {}", relative(file).display());
+        let text = edits.text(file)?.with_context(cannot)?;
+        edits.write(file, tenure_estate::fix::edited(&text, &fixes).with_context(cannot)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! A restore through the Application: a selective sync of the revision that was compared.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+use tenure_model::argocd::{self, Application};
+use tenure_model::drift::Syncs;
+use tenure_model::live::LiveObject;
+use tenure_model::{FieldPath, Manifest, ObjectId, words};
+use tenure_rules::drift::{Cause, Difference};
+
+use super::super::publish::are_synced;
+use super::super::{Situation, is_added};
+use super::{Target, Work, added, why_not};
+use crate::{LiveApp, Plan, Step, SyncRequest, proof, refuse};
+
+const ARGOCD_MANAGER: &str = "argocd-controller";
+
+pub(super) fn steps<'a>(
+    plan: &mut Plan<'a>,
+    work: &Rc<Work<'a>>,
+    app: LiveApp,
+    timeout: Duration,
+) -> Result<()> {
+    let situation = work.situation;
+    let Some(seen) = situation.estate.app(situation.owner).and_then(|known| known.live.as_ref())
+    else {
+        return Ok(());
+    };
+    proof::destination_is(seen, &app.cluster, work.cluster)?;
+    if work.cluster.server() != app.cluster.server() {
+        plan.lock(work.cluster, &ObjectId { namespace: String::new(), ..app.id.clone() });
+    }
+    added::step(plan, work)?;
+    let mut details = Vec::new();
+    for target in work.written() {
+        let Some(manifest) = target.pair.manifest() else { continue };
+        let has =
+            |option| seen.has_sync_option(option) || argocd::has_sync_option(manifest, option);
+        if has("Force=true") {
+            return Err(refuse(
+                format!(
+                    "Argo CD syncs {} with Force=true, which deletes and recreates it",
+                    manifest.id
+                ),
+                "sync it yourself if that is acceptable",
+            ));
+        }
+        let applied = target.last_applied().filter(|_| !has("ServerSideApply=true"));
+        let was_applied = |added: &Difference| {
+            target
+                .live()
+                .zip(applied.as_ref())
+                .is_some_and(|(live, applied)| added.path.counterpart(live, applied).is_some())
+        };
+        work.require_spared(&manifest.id, |added| has("Replace=true") || was_applied(added))?;
+        details.extend(work.rehearse(
+            target,
+            &as_synced(situation, seen, target, manifest),
+            ARGOCD_MANAGER,
+            plan,
+        )?);
+    }
+    let resources: Vec<ObjectId> = work.written().map(|target| target.pair.id.clone()).collect();
+    if resources.is_empty() {
+        return Ok(());
+    }
+    let is_acted_on = |d: &Difference| {
+        work.targets
+            .iter()
+            .flat_map(|t| t.restored.iter().chain(&t.removed))
+            .any(|one| std::ptr::eq(*one, d))
+    };
+    let endures = |d: &&Difference| {
+        !d.hidden
+            && (d.cause == Cause::Controller
+                || (!is_acted_on(d) && why_not(situation, d).is_some()))
+    };
+    let enduring: BTreeSet<&ObjectId> =
+        situation.differences.iter().filter(endures).map(|d| &d.object).collect();
+    let awaited: BTreeSet<ObjectId> =
+        resources.iter().filter(|id| !enduring.contains(id)).cloned().collect();
+
+    let description = format!(
+        "Sync {} through {}, without hooks or pruning",
+        words::count(resources.len(), "object"),
+        app.id
+    );
+    let revisions = Syncs::of(seen).compared.names.into_iter().map(str::to_owned).collect();
+    let request = SyncRequest { resources, revisions, ..SyncRequest::default() };
+    let (looked_at, written, syncing) = (work.clone(), work.clone(), app.clone());
+    let sync = move || {
+        written.back_up()?;
+        syncing.sync(&request, timeout)
+    };
+    plan.step(Step::new(description, move || looked_at.is_restored(), sync).details(details));
+    plan.step(Step::check("Wait until they are Synced and the Application is Healthy", {
+        let work = work.clone();
+        move || {
+            let is_well = |now: &Application| {
+                let status = &now.manifest.body["status"];
+                // Objects that were left out of the restore may still be missing.
+                let is_healthy = ["Healthy", "Suspended", "Missing"]
+                    .iter()
+                    .any(|fine| status["health"]["status"] == *fine);
+                is_healthy && are_synced(now, &awaited)
+            };
+            super::rollout::showing_warnings(&work, || {
+                app.refresh(timeout)?;
+                app.wait("to be Synced and Healthy", timeout, is_well).map(drop)
+            })
+        }
+    }));
+    Ok(())
+}
+
+/// The body that a sync sends: where it respects an ignore rule, that has the live value.
+fn as_synced(
+    situation: &Situation,
+    app: &Application,
+    target: &Target<'_>,
+    manifest: &Manifest,
+) -> Value {
+    let mut body = Value::clone(&manifest.body);
+    let Some((object, live)) = target.pair.live.as_ref().zip(target.live()) else { return body };
+    for path in respected(situation, app, object) {
+        let place = path
+            .counterpart(live, &manifest.body)
+            .and_then(|declared| body.pointer_mut(&declared.to_string()));
+        if let Some((place, value)) = place.zip(path.get(live)) {
+            *place = value.clone();
+        }
+    }
+    body
+}
+
+/// The live fields that the Application's syncs do not write.
+fn respected(situation: &Situation, app: &Application, object: &LiveObject) -> Vec<FieldPath> {
+    let (Some(known), Some(body)) = (situation.estate.app(situation.owner), &object.body) else {
+        return Vec::new();
+    };
+    let mut rules = [app.ignore_rules(), known.settings.ignore_rules()].concat();
+    rules.retain(|rule| {
+        rule.matches(&object.id) && app.has_sync_option("RespectIgnoreDifferences=true")
+    });
+    let trusted = object.managers.iter().filter(|manager| {
+        rules.iter().any(|rule| rule.managers().any(|name| name == manager.name))
+    });
+    let selected = rules.iter().flat_map(|rule| rule.select(body).unwrap_or_default());
+    selected.chain(trusted.flat_map(|manager| manager.paths(body))).collect()
+}
+
+pub(in crate::resolve) fn is_left_alone(
+    situation: &Situation,
+    app: &Application,
+    difference: &Difference,
+) -> bool {
+    let live = situation.pair(&difference.object).and_then(|pair| pair.live.as_ref());
+    live.is_some_and(|live| {
+        respected(situation, app, live).iter().any(|path| difference.path.starts_with(path))
+    })
+}
+
+/// Whether the Application's next sync changes the field or the object.
+pub(in crate::resolve) fn sync_overwrites(situation: &Situation, difference: &Difference) -> bool {
+    let Some(pair) = situation.pair(&difference.object) else { return false };
+    let target = Target { pair, restored: Vec::new(), removed: Vec::new() };
+    let was_applied = target
+        .live()
+        .zip(target.last_applied())
+        .is_some_and(|(live, applied)| difference.path.counterpart(live, &applied).is_some());
+    let prunes = situation
+        .estate
+        .app(situation.owner)
+        .and_then(|app| app.live.as_ref())
+        .is_some_and(Application::prunes);
+    match difference.cause {
+        Cause::Extraneous => prunes,
+        _ => {
+            why_not(situation, difference).is_none()
+                && (!is_added(difference) || !difference.hidden || was_applied)
+        }
+    }
+}

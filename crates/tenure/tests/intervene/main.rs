@@ -1,0 +1,9 @@
+//! The commands that act on one Application, and what all writing commands share.
+
+mod gates;
+mod keep;
+mod other_owners;
+mod pause;
+mod pin;
+mod restore;
+mod scene;
