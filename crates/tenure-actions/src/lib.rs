@@ -28,7 +28,7 @@ pub use runner::{
 };
 pub use stop::{Stop, refuse, stop_short};
 pub use terraform::{ApprovedPlan, SavedPlan, Terraform};
-pub use wait::{Poll, wait_for};
+pub use wait::{Poll, until_no_conflict, wait_for};
 pub use worktree::Edits;
 
 /// The field manager of writes that no other tool needs to recognise.

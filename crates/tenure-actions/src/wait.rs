@@ -45,7 +45,7 @@ pub fn wait_for<T>(
 }
 
 /// Repeats a read and a write that carries its `resourceVersion`, while others write in between.
-pub(crate) fn until_no_conflict<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn until_no_conflict<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     for _ in 1..CONFLICT_ATTEMPTS {
         match attempt() {
             Err(error) if cause(&error) == Some(Cause::Conflict) => std::thread::sleep(FIRST_PAUSE),

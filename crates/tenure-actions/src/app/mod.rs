@@ -3,7 +3,7 @@
 mod family;
 mod operation;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -18,6 +18,9 @@ use crate::{MANAGER, Poll, wait_for};
 
 const KIND: &str = "Application";
 const REFRESH: &str = "argocd.argoproj.io/refresh";
+
+/// Argo CD now and then misses a request, and sees it only at the next write or minutes later.
+const NUDGE_AFTER: Duration = Duration::from_secs(10);
 
 /// A handle on an Application, which need not exist. Every method reads it afresh.
 #[derive(Clone)]
@@ -104,12 +107,23 @@ impl LiveApp {
         timeout: Duration,
         condition: impl Fn(&Application) -> bool,
     ) -> Result<Application> {
+        let mut nudged = Instant::now();
         wait_for(&format!("{} {what}", self.id), timeout, || {
-            Ok(match self.try_get()? {
-                Some(app) if condition(&app) => Poll::Ready(app),
-                Some(app) => Poll::Pending(standing(&app)),
-                None => Poll::Pending("it does not exist".into()),
-            })
+            let Some(app) = self.try_get()? else {
+                return Ok(Poll::Pending("it does not exist".into()));
+            };
+            if condition(&app) {
+                return Ok(Poll::Ready(app));
+            }
+            if nudged.elapsed() > NUDGE_AFTER && is_unanswered(&app) {
+                self.cluster.writer(MANAGER).merge_patch(
+                    &self.id,
+                    &json!({"metadata": {"annotations": {REFRESH: null}}}),
+                )?;
+                self.request_refresh()?;
+                nudged = Instant::now();
+            }
+            Ok(Poll::Pending(standing(&app)))
         })
     }
 
@@ -123,6 +137,11 @@ impl LiveApp {
                 && !Self::is_busy(app)
         })
     }
+}
+
+fn is_unanswered(app: &Application) -> bool {
+    let has_begun = app.manifest.body["status"]["operationState"]["phase"] == "Running";
+    app.manifest.annotation(REFRESH).is_some() || (LiveApp::is_busy(app) && !has_begun)
 }
 
 /// Conditions are named by type only: their messages quote Helm's command line, values included.

@@ -128,6 +128,7 @@ pub fn resume_plan<'a>(app: &'a LiveApp, reverts: &[String]) -> Result<Plan<'a>>
     if !others.is_empty() {
         plan.note(format!("It stays paused for the sake of {others}; resume that."));
     }
+    let is_woken = !ending.is_empty() && app.try_get()?.is_some();
     for (project, pause) in ending {
         let description =
             format!("Remove the sync window for {} from {project}", pause.application);
@@ -137,7 +138,7 @@ pub fn resume_plan<'a>(app: &'a LiveApp, reverts: &[String]) -> Result<Plan<'a>>
             change(&app.cluster, &project, |pauses| pauses.retain(|other| *other != pause))
         }));
     }
-    if app.try_get()?.is_some() {
+    if is_woken {
         plan.step(Step::check("Have Argo CD look at it again", || app.request_refresh()));
     }
     Ok(plan)

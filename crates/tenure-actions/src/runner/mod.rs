@@ -107,6 +107,11 @@ impl<'a> Plan<'a> {
         self
     }
 
+    /// For a command that makes this plan a part of its own.
+    pub fn into_steps(self) -> Vec<Step<'a>> {
+        self.steps
+    }
+
     fn cluster_names(&self) -> Vec<String> {
         self.clusters.iter().map(|c| format!("{} ({})", c.context(), c.server())).collect()
     }

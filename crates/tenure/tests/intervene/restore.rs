@@ -110,12 +110,12 @@ fn a_rollout_that_never_ends_stops_short_and_shows_its_warnings() {
     let scene = Scene::new("stuck");
     scene.publish(&format!("-- web/web.yaml --\n{DEPLOYMENT}"));
     scene.deploy("web");
-    scene.publish(&format!("-- web/web.yaml --\n{DEPLOYMENT}\n      priorityClassName: absent"));
+    scene.publish(&format!("-- web/web.yaml --\n{DEPLOYMENT}\n      priorityClassName: absent\n  progressDeadlineSeconds: 3"));
     scene.wait_out_of_sync(1);
     scene
-        .tenure(&format!("{RESTORE} --timeout 20s"))
+        .tenure(RESTORE)
         .exits(1)
-        .says("waited 20s")
+        .says("passed its progress deadline")
         .says("FailedCreate")
         .says("To go back");
 }

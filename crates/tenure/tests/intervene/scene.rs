@@ -67,7 +67,8 @@ impl Scene {
     }
 
     pub(crate) fn writes(&self) -> usize {
-        let log = std::fs::read_to_string(self.lab.audit_log()).expect("the lab keeps an audit log");
+        let log =
+            std::fs::read_to_string(self.lab.audit_log()).expect("the lab keeps an audit log");
         let ours = |event: &&str| {
             [format!("{}\"", self.name), format!("{}-", self.name)]
                 .iter()

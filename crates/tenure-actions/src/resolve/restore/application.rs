@@ -68,6 +68,24 @@ pub(super) fn steps<'a>(
     if resources.is_empty() {
         return Ok(());
     }
+    let description = format!(
+        "Sync {} through {}, without hooks or pruning",
+        words::count(resources.len(), "object"),
+        app.id
+    );
+    let revisions = Syncs::of(seen).compared.names.into_iter().map(str::to_owned).collect();
+    let request = SyncRequest { resources, revisions, ..SyncRequest::default() };
+    let (looked_at, written) = (work.clone(), work.clone());
+    let sync = move || {
+        written.back_up()?;
+        app.sync(&request, timeout)
+    };
+    plan.step(Step::new(description, move || looked_at.is_restored(), sync).details(details));
+    Ok(())
+}
+
+pub(super) fn settled<'a>(work: &Work<'_>, app: LiveApp, timeout: Duration) -> Step<'a> {
+    let situation = work.situation;
     let is_acted_on = |d: &Difference| {
         work.targets
             .iter()
@@ -81,40 +99,24 @@ pub(super) fn steps<'a>(
     };
     let enduring: BTreeSet<&ObjectId> =
         situation.differences.iter().filter(endures).map(|d| &d.object).collect();
-    let awaited: BTreeSet<ObjectId> =
-        resources.iter().filter(|id| !enduring.contains(id)).cloned().collect();
+    let awaited: BTreeSet<ObjectId> = work
+        .targets
+        .iter()
+        .map(|target| &target.pair.id)
+        .filter(|id| !enduring.contains(id))
+        .cloned()
+        .collect();
 
-    let description = format!(
-        "Sync {} through {}, without hooks or pruning",
-        words::count(resources.len(), "object"),
-        app.id
-    );
-    let revisions = Syncs::of(seen).compared.names.into_iter().map(str::to_owned).collect();
-    let request = SyncRequest { resources, revisions, ..SyncRequest::default() };
-    let (looked_at, written, syncing) = (work.clone(), work.clone(), app.clone());
-    let sync = move || {
-        written.back_up()?;
-        syncing.sync(&request, timeout)
-    };
-    plan.step(Step::new(description, move || looked_at.is_restored(), sync).details(details));
-    plan.step(Step::check("Wait until they are Synced and the Application is Healthy", {
-        let work = work.clone();
-        move || {
-            let is_well = |now: &Application| {
-                let status = &now.manifest.body["status"];
-                // Objects that were left out of the restore may still be missing.
-                let is_healthy = ["Healthy", "Suspended", "Missing"]
-                    .iter()
-                    .any(|fine| status["health"]["status"] == *fine);
-                is_healthy && are_synced(now, &awaited)
-            };
-            super::rollout::showing_warnings(&work, || {
-                app.refresh(timeout)?;
-                app.wait("to be Synced and Healthy", timeout, is_well).map(drop)
-            })
-        }
-    }));
-    Ok(())
+    Step::check("Wait until they are Synced and the Application is Healthy", move || {
+        let is_well = |now: &Application| {
+            let health = &now.manifest.body["status"]["health"]["status"];
+            // Objects that were left out of the restore may still be missing.
+            ["Healthy", "Suspended", "Missing"].iter().any(|fine| health == fine)
+                && are_synced(now, &awaited)
+        };
+        app.refresh(timeout)?;
+        app.wait("to be Synced and Healthy", timeout, is_well).map(drop)
+    })
 }
 
 /// The body that a sync sends: where it respects an ignore rule, that has the live value.

@@ -53,6 +53,7 @@ pub fn restore_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Resu
         (None, None) => terraform::steps(&mut plan, &work)?,
     }
     plan.step(rollout::step(&work, request.timeout));
+    plan.steps(situation.live_app()?.map(|app| application::settled(&work, app, request.timeout)));
     Ok(plan)
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tenure_model::{Json, ObjectId, secret};
 
 use super::Work;
-use crate::{Poll, Step, progress, wait_for};
+use crate::{Poll, Step, progress, stop_short, wait_for};
 
 const MOST_EVENTS_SHOWN: usize = 10;
 
@@ -30,25 +30,37 @@ const COUNTS: &[(&str, [&str; 3])] = &[
 pub(super) fn step<'a>(work: &Rc<Work<'a>>, timeout: Duration) -> Step<'a> {
     let work = work.clone();
     Step::check("Wait for rollouts, and show warning events", move || {
-        showing_warnings(&work, || {
-            work.targets.iter().map(|target| &target.pair.id).try_for_each(|id| {
-                wait_for(&format!("the rollout of {id}"), timeout, || {
-                    Ok(work
-                        .cluster
-                        .get_raw(id)?
-                        .and_then(|live| unfinished(id, &live))
-                        .map_or(Poll::Ready(()), Poll::Pending))
-                })
-            })
-        })?;
+        let mut ids = work.targets.iter().map(|target| &target.pair.id);
+        let waited = ids.try_for_each(|id| {
+            wait_for(&format!("the rollout of {id}"), timeout, || look(&work, id))
+        });
         show_warnings(&work);
-        Ok(())
+        waited
     })
 }
 
-/// Runs a wait. If it fails, the events are likely to say why.
-pub(super) fn showing_warnings(work: &Work<'_>, wait: impl FnOnce() -> Result<()>) -> Result<()> {
-    wait().inspect_err(|_| show_warnings(work))
+fn look(work: &Work<'_>, id: &ObjectId) -> Result<Poll<()>> {
+    let live = work.cluster.get_raw(id)?.unwrap_or_default();
+    let Some(state) = unfinished(id, &live) else { return Ok(Poll::Ready(())) };
+    let status = &live["status"];
+    let gave_up = status["conditions"].items().iter().any(|condition| {
+        condition["reason"] == "ProgressDeadlineExceeded"
+            && is_since(work, &condition["lastUpdateTime"])
+    });
+    if gave_up && status["observedGeneration"] == live["metadata"]["generation"] {
+        return Err(stop_short(
+            format!("the rollout of {id} has passed its progress deadline: {state}"),
+            "mend the source, or go back with the command above",
+        ));
+    }
+    Ok(Poll::Pending(state))
+}
+
+/// Whether a time lies within this run.
+fn is_since(work: &Work<'_>, time: &Value) -> bool {
+    time.text()
+        .parse::<jiff::Timestamp>()
+        .is_ok_and(|time| time.as_second() >= work.situation.estate.time.as_second())
 }
 
 fn unfinished(id: &ObjectId, live: &Value) -> Option<String> {
@@ -89,10 +101,7 @@ fn show_warnings(work: &Work<'_>) {
                 &event["series"]["lastObservedTime"],
                 &event["eventTime"],
             ];
-            let is_new = times
-                .iter()
-                .filter_map(|time| time.text().parse::<jiff::Timestamp>().ok())
-                .any(|time| time.as_second() >= estate.time.as_second());
+            let is_new = times.iter().any(|time| is_since(work, time));
             // Pods and ReplicaSets are named after their workload.
             let is_ours = work.targets.iter().any(|target| {
                 name == target.pair.id.name
