@@ -6,7 +6,7 @@ use tenure_cluster::Selection;
 
 use crate::Outcome;
 use crate::report::map::{Filter, OwnershipMap};
-use crate::report::{self, Format};
+use crate::report::{self, DocumentFormat as Format};
 use crate::sources::SourceFlags;
 
 /// List every object with its owners
@@ -47,6 +47,7 @@ impl Map {
         report::print(&match self.output {
             Format::Text => report::text::map(&map),
             Format::Json => report::json::map(&map)?,
+            Format::Markdown => report::markdown::map(&map),
         })?;
         Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))
     }

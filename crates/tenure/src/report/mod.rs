@@ -7,6 +7,7 @@ pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod map;
 pub(crate) mod markdown;
+pub(crate) mod parts;
 pub(crate) mod rule_page;
 pub(crate) mod sarif;
 pub(crate) mod text;
@@ -22,6 +23,14 @@ use tenure_model::secret;
 pub(crate) enum Format {
     Text,
     Json,
+}
+
+/// The formats of a command whose result is also worth keeping as a document.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum DocumentFormat {
+    Text,
+    Json,
+    Markdown,
 }
 
 /// Writes a result. A reader that leaves early, such as `head`, is no failure.

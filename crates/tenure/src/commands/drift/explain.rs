@@ -8,7 +8,7 @@ use tenure_model::words;
 
 use crate::Outcome;
 use crate::commands::controller::watch_fights;
-use crate::report::{self, Format};
+use crate::report::{self, DocumentFormat as Format};
 use crate::sources::{Evidence, SourceFlags, working_directory};
 
 /// Show each difference between desired and live, with its cause and its remedy
@@ -87,6 +87,7 @@ impl Drift {
         report::print(&match self.output {
             Format::Text => report::text::drift::drift(&estate, &comparisons, &drift),
             Format::Json => report::json::drift::drift(&estate, &drift)?,
+            Format::Markdown => report::markdown::drift(&estate, &comparisons, &drift),
         })?;
         if let (true, Evidence::Live(clusters)) = (self.watch, &evidence) {
             let named = owners.iter().filter(|_| !self.names.is_empty());

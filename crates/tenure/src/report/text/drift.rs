@@ -27,12 +27,24 @@ struct Printer<'e> {
 }
 
 pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> String {
+    let causes = causes(estate, drift, wrap::terminal_width()).concat();
+    causes + &super::blind_spots(estate) + &summary(estate, comparisons, drift) + "\n"
+}
+
+/// One paragraph for each problem and each group of differences.
+pub(crate) fn causes(estate: &Estate, drift: &Drift, width: usize) -> Vec<String> {
     let printer = Printer {
         estate,
         redactor: Redactor::new(&estate.sensitive),
         excerpts: Excerpts::new(&estate.sensitive),
-        width: wrap::terminal_width(),
+        width,
     };
+    let problems = drift.problems.iter().map(|problem| printer.problem(problem));
+    problems.chain(groups(drift).iter().map(|group| printer.group(group))).collect()
+}
+
+/// The differences that share a cause and a remedy.
+pub(crate) fn groups(drift: &Drift) -> Vec<Vec<&Difference>> {
     let mut groups = BTreeMap::<_, Vec<&Difference>>::new();
     for one in &drift.differences {
         groups
@@ -40,10 +52,7 @@ pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -
             .or_default()
             .push(one);
     }
-    let mut output: String =
-        drift.problems.iter().map(|problem| printer.problem(problem)).collect();
-    output.extend(groups.values().map(|group| printer.group(group)));
-    output + &super::blind_spots(estate) + &summary(estate, comparisons, drift) + "\n"
+    groups.into_values().collect()
 }
 
 impl Printer<'_> {
@@ -170,7 +179,7 @@ fn values(difference: &Difference) -> String {
     }
 }
 
-fn summary(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> String {
+pub(crate) fn summary(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> String {
     let objects = comparisons.owners.iter().map(|comparison| comparison.pairs.len()).sum();
     let scope = format!(
         "{} of {}",
