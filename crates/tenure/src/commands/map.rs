@@ -15,7 +15,9 @@ use crate::sources::SourceFlags;
 Examples:
   tenure map                      what this repository declares
   tenure map --live -n prod       one namespace of the current cluster
-  tenure map . --live --unowned   what runs in the cluster and is declared nowhere")]
+  tenure map . --live --unowned   what runs in the cluster and is declared nowhere
+  tenure map -o markdown          the ownership document, to commit
+  tenure map -o html > map.html   one page with the layers and the findings")]
 pub(crate) struct Map {
     /// Terraform code and Argo CD manifests [default: . when no other source is named]
     #[arg(value_name = "PATH")]
@@ -39,15 +41,21 @@ pub(crate) struct Map {
 impl Map {
     pub(crate) fn run(self) -> Result<Outcome> {
         let reader = self.sources.reader(self.sources.paths_or_default(&self.paths))?;
+        let mut selection = Selection::default();
+        // The page shows findings too.
+        if self.output == Format::Html {
+            super::check::validate_policy(&reader)?;
+            selection.bodies = tenure_rules::bodies_needed();
+        }
         let evidence = self.sources.evidence_if_named()?.with_server_cache();
         // Freeing a large estate takes a good part of the run.
-        let estate =
-            ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &Selection::default())?);
+        let estate = ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &selection)?);
         let map = OwnershipMap::new(&estate, &self.filter)?;
         report::print(&match self.output {
             Format::Text => report::text::map(&map),
             Format::Json => report::json::map(&map)?,
             Format::Markdown => report::markdown::map(&map),
+            Format::Html => report::html::map(&map, tenure_rules::judge(&estate, &[]))?,
         })?;
         Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))
     }

@@ -4,6 +4,7 @@
 pub(crate) mod check;
 pub(crate) mod excerpt;
 pub(crate) mod github;
+pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod map;
 pub(crate) mod markdown;
@@ -31,6 +32,7 @@ pub(crate) enum DocumentFormat {
     Text,
     Json,
     Markdown,
+    Html,
 }
 
 /// Writes a result. A reader that leaves early, such as `head`, is no failure.

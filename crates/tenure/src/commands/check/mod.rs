@@ -81,6 +81,7 @@ enum Format {
     Sarif,
     Github,
     Markdown,
+    Html,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -116,6 +117,7 @@ impl Check {
             Format::Sarif => report::sarif::check(&report)?,
             Format::Github => report::github::check(&report),
             Format::Markdown => report::markdown::check(&report),
+            Format::Html => report::html::check(&report)?,
         })?;
         let fails = |finding: &Finding| self.threshold().is_some_and(|at| finding.severity >= at);
         let is_blind = self.strict && !estate.blind_spots.is_empty();
@@ -124,10 +126,7 @@ impl Check {
 
     fn pass(&self) -> Result<Pass> {
         let reader = self.sources.reader(self.sources.paths_or_default(&self.paths))?;
-        policy::validate(&reader.sources.config).map_err(|(location, why)| {
-            let place = location.map(|at| format!("{}:{}: ", file_name(&at), at.line));
-            anyhow!("{}{why}", place.unwrap_or_default())
-        })?;
+        validate_policy(&reader)?;
         let base = self.base.as_ref().map(|revision| reader.merge_base(revision)).transpose()?;
         let selection = Selection { bodies: tenure_rules::bodies_needed(), ..Selection::default() };
         let evidence = self.sources.evidence_if_named()?;
@@ -155,6 +154,13 @@ impl Check {
     fn shown<'j>(&self, judgement: &'j Judgement) -> impl Iterator<Item = &'j Finding> {
         judgement.findings.iter().filter(|finding| finding.severity >= self.least_shown())
     }
+}
+
+pub(super) fn validate_policy(reader: &Reader) -> Result<()> {
+    policy::validate(&reader.sources.config).map_err(|(location, why)| {
+        let place = location.map(|at| format!("{}:{}: ", file_name(&at), at.line));
+        anyhow!("{}{why}", place.unwrap_or_default())
+    })
 }
 
 fn rule_name(name: &str) -> Result<&'static str, String> {

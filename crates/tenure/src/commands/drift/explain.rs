@@ -50,6 +50,8 @@ pub(crate) struct Drift {
 impl Drift {
     pub(crate) fn run(self) -> Result<Outcome> {
         ensure!(!self.watch || self.sources.contexts.len() <= 1, "--watch takes one --context");
+        let is_document = matches!(self.output, Format::Markdown | Format::Html);
+        ensure!(!self.watch || !is_document, "--watch writes text or JSON, and no document");
         let reader = self.sources.reader(working_directory())?;
         let evidence = self.sources.evidence()?;
         let selection = Selection { bodies: tenure_rules::drift::bodies_needed(), only: None };
@@ -88,6 +90,7 @@ impl Drift {
             Format::Text => report::text::drift::drift(&estate, &comparisons, &drift),
             Format::Json => report::json::drift::drift(&estate, &drift)?,
             Format::Markdown => report::markdown::drift(&estate, &comparisons, &drift),
+            Format::Html => report::html::drift(&estate, &comparisons, &drift)?,
         })?;
         if let (true, Evidence::Live(clusters)) = (self.watch, &evidence) {
             let named = owners.iter().filter(|_| !self.names.is_empty());

@@ -100,8 +100,7 @@ impl Printer<'_> {
             );
             output += &self.hanging("  ", 2, &more);
         }
-        let has_one_owner = group.iter().all(|one| one.owner == first.owner);
-        let help = if has_one_owner { first.help(self.estate) } else { first.remedy.to_owned() };
+        let help = help(self.estate, group);
         output + &self.remark("next", first.next) + &self.remark("help", &help) + "\n"
     }
 
@@ -136,7 +135,14 @@ impl Printer<'_> {
     }
 }
 
-fn signature(writer: &Writer) -> String {
+/// The remedy of a group, naming the owner if there is only one.
+pub(crate) fn help(estate: &Estate, group: &[&Difference]) -> String {
+    let first = group[0];
+    let has_one_owner = group.iter().all(|one| one.owner == first.owner);
+    if has_one_owner { first.help(estate) } else { first.remedy.to_owned() }
+}
+
+pub(crate) fn signature(writer: &Writer) -> String {
     let mut text = match writer.who.system {
         System::Human | System::Unknown | System::Kubernetes => format!("by {}", writer.who.name),
         _ => format!("by {}", writer.who),
@@ -150,7 +156,8 @@ fn signature(writer: &Writer) -> String {
     text
 }
 
-fn values(difference: &Difference) -> String {
+/// The desired and the live value, cut to the place where they part.
+pub(crate) fn sides(difference: &Difference) -> [Option<String>; 2] {
     let text = |side: &Option<Side>| {
         side.as_ref().map(|side| match &side.shown {
             Value::String(text) if text == HIDDEN => text.clone(),
@@ -168,7 +175,11 @@ fn values(difference: &Difference) -> String {
         let mark = |is_cut| if is_cut { "…" } else { "" };
         format!("{}{part}{}", mark(start > 0), mark(text.chars().count() > start + MAX_VALUE_CHARS))
     };
-    match (desired.map(cut), live.map(cut)) {
+    [desired.map(cut), live.map(cut)]
+}
+
+fn values(difference: &Difference) -> String {
+    match sides(difference).into() {
         (None, None) => String::new(),
         (Some(desired), Some(live)) if desired == HIDDEN && live == HIDDEN => {
             ": differs (hidden)".into()

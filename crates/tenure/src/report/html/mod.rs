@@ -1,0 +1,113 @@
+//! One self-contained page. Everything but the table of objects is plain HTML; the script in
+//! `assets` adds that table, the filters and each owner's details.
+
+mod differences;
+mod element;
+mod findings;
+mod layers;
+mod node;
+mod objects;
+mod overview;
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ring::digest::{SHA256, digest};
+use tenure_model::Severity;
+use tenure_model::drift::Comparisons;
+use tenure_model::estate::Estate;
+use tenure_model::secret::Redactor;
+use tenure_rules::drift::Drift;
+use tenure_rules::policy::Judgement;
+
+use super::check::CheckReport;
+use super::map::{Filter, OwnershipMap};
+use super::parts::Parts;
+use element::{Element, el};
+use node::{Nodes, Trouble};
+
+const STYLE: &str = include_str!("assets/page.css");
+const SCRIPT: &str = include_str!("assets/page.js");
+
+/// What a command has to say beside the map.
+struct Verdict {
+    summary: String,
+    figures: Vec<overview::Figure>,
+    troubles: Vec<Trouble>,
+    section: Option<Element>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum First {
+    Layers,
+    Verdict,
+}
+
+pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<String> {
+    let parts = Parts::new(map);
+    if !map.is_whole() {
+        judgement.findings.retain(|finding| match &finding.objects[..] {
+            [] => finding.owners.iter().any(|&owner| parts.position(owner).is_some()),
+            objects => objects.iter().any(|(cluster, id)| map.shows(*cluster, id)),
+        });
+    }
+    let report = CheckReport::new(map.estate, &judgement, Severity::Note);
+    page("Ownership map", &parts, findings::verdict(&parts, &report), First::Layers)
+}
+
+pub(crate) fn check(report: &CheckReport) -> Result<String> {
+    let map = OwnershipMap::new(report.estate, &Filter::default())?;
+    let parts = Parts::new(&map);
+    page("Ownership check", &parts, findings::verdict(&parts, report), First::Verdict)
+}
+
+pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> Result<String> {
+    let mut map = OwnershipMap::new(estate, &Filter::default())?;
+    differences::keep_compared(&mut map, comparisons);
+    let parts = Parts::new(&map);
+    page("Drift", &parts, differences::verdict(&parts, comparisons, drift), First::Verdict)
+}
+
+fn page(title: &str, parts: &Parts, verdict: Verdict, first: First) -> Result<String> {
+    let estate = parts.map.estate;
+    let nodes = Nodes::new(parts, &verdict.troubles);
+    let mut sections = vec![overview::contests(&nodes), layers::layers(&nodes)];
+    sections.insert(if first == First::Verdict { 0 } else { sections.len() }, verdict.section);
+    sections.extend([overview::blind_spots(estate), objects::section(estate)]);
+
+    let redactor = Redactor::new(&estate.sensitive);
+    let subject = overview::subject(estate);
+    let mut head = String::new();
+    el("title", "").text(format!("{title}: {subject}")).write(&redactor, &mut head);
+    let mut body = String::new();
+    for element in [
+        overview::header(title, &subject, &verdict.summary, parts, verdict.figures),
+        objects::filters(),
+        el("main", "").children(sections.into_iter().flatten()),
+        objects::drawer(),
+    ] {
+        element.write(&redactor, &mut body);
+    }
+    // Within a script element, only `<` could end the data early.
+    let data = serde_json::to_string(&objects::data(parts, &redactor))?.replace('<', "\\u003c");
+    // A browser hashes the script after it has normalised line ends.
+    let script = SCRIPT.replace("\r\n", "\n");
+    let hash = BASE64_STANDARD.encode(digest(&SHA256, script.as_bytes()));
+    Ok(format!(
+        r#"<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{hash}'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+{head}
+<style>{STYLE}</style>
+</head>
+<body>
+{body}
+<script type="application/json" id="data">{data}</script>
+<script type="module">{script}</script>
+</body>
+</html>
+"#
+    ))
+}
