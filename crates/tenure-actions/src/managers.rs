@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_cluster::Cluster;
 use tenure_model::live::FieldManager;
-use tenure_model::{FieldPath, Json, ObjectId};
+use tenure_model::{Json, ObjectId};
 
 use crate::MANAGER;
 use crate::wait::until_no_conflict;
@@ -28,15 +28,6 @@ pub fn has(
     which: impl Fn(&FieldManager) -> bool,
 ) -> Result<bool> {
     Ok(cluster.get_raw(id)?.is_some_and(|object| of(&object).iter().any(which)))
-}
-
-/// The fields that only such entries hold. Once those are dropped, no apply removes these fields.
-pub fn held_only_by(object: &Value, which: impl Fn(&FieldManager) -> bool) -> Vec<FieldPath> {
-    let (chosen, others): (Vec<_>, Vec<_>) = of(object).into_iter().partition(which);
-    let paths = |managers: &[FieldManager]| -> std::collections::BTreeSet<_> {
-        managers.iter().flat_map(|manager| manager.paths(object)).collect()
-    };
-    paths(&chosen).difference(&paths(&others)).cloned().collect()
 }
 
 /// Removes such entries and says whether there were any. A write by somebody else in between

@@ -7,10 +7,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
-use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::live::LiveCluster;
 use tenure_model::terraform::{Declaration, Resource, Root};
-use tenure_model::{BlindSpot, Json, Manifest, ObjectId, words};
+use tenure_model::{Json, Manifest, ObjectId};
 
 use crate::refuse;
 
@@ -128,42 +127,4 @@ fn same_cluster(a: &Cluster, b: &Cluster) -> Result<bool> {
     }
     let id = ObjectId::new("", "Namespace", "", "kube-system");
     Ok(a.get(&id)?.zip(b.get(&id)?).is_some_and(|(a, b)| a.uid == b.uid))
-}
-
-/// Refuses unless all that the owner claims was worked out, and could be read in the cluster.
-pub fn fully_seen(estate: &Estate, owner: OwnerId) -> Result<()> {
-    let sources = estate.app(owner).into_iter().flat_map(|app| app.sources.iter());
-    let mut spots: Vec<BlindSpot> =
-        sources.flat_map(|source| source.rendering.blind_spots.clone()).collect();
-    for release in estate.releases.iter().filter(|release| release.owner == owner) {
-        match estate.record(release) {
-            Some(record) if record.unread => spots.push(BlindSpot::new(
-                format!("release {}", release.qualified_name()),
-                "its newest record cannot be read",
-                "grant get on Secrets in its namespace",
-            )),
-            // The record lists the objects of a chart that is not at hand.
-            Some(_) => {}
-            None => spots.extend(release.rendering.blind_spots.iter().cloned()),
-        }
-    }
-    for (object, _) in estate.claims_of(owner) {
-        let what = object.id.to_string();
-        if !object.id.is_known() {
-            spots.push(BlindSpot::new(what, "its name is not known", "add --state DIR or --var"));
-        } else if estate
-            .live_cluster(object.cluster)
-            .is_some_and(|live| !live.has_read_kind_of(&object.id))
-        {
-            spots.push(BlindSpot::new(
-                what,
-                "its kind cannot be listed",
-                "grant get and list on that kind",
-            ));
-        }
-    }
-    spots.dedup();
-    let Some(first) = spots.first() else { return Ok(()) };
-    let unseen = words::list(spots.iter().map(|spot| format!("{} ({})", spot.what, spot.why)), 3);
-    Err(refuse(format!("part of {} cannot be seen: {unseen}", estate.owner(owner)), &first.help))
 }

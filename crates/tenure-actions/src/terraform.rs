@@ -55,11 +55,6 @@ impl Terraform {
         Ok(Self { dir, program, sources: sources.clone(), environment: Vec::new() })
     }
 
-    /// In place of the one that the directory suggests.
-    pub fn with_program(self, program: &str) -> Self {
-        Self { program: program.to_owned(), ..self }
-    }
-
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.environment.push((name.to_owned(), value.to_owned()));
         self

@@ -69,11 +69,18 @@ impl LiveApp {
         self.update(MANAGER, |app| {
             Ok(match app.manifest.body["status"]["operationState"]["phase"].text() {
                 _ if !Self::is_busy(app) => None,
-                "Terminating" => None,
-                "Running" => Some(json!({"status": {"operationState": {"phase": "Terminating"}}})),
+                "Running" | "Terminating" => Some(json!({"status": {"operationState": {
+                    "phase": "Terminating", "operation": {"initiatedBy": Self::by_hand()},
+                }}})),
                 _ => Some(json!({"operation": null})),
             })
         })
+    }
+
+    /// A sync window keeps Argo CD from even ending an automatic operation, so one that is to end
+    /// is marked as a manual one.
+    pub(crate) fn by_hand() -> Value {
+        json!({"automated": false})
     }
 
     /// Ends the operation in progress, if any, and waits until it is gone or another has begun.

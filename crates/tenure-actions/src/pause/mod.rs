@@ -39,7 +39,7 @@ pub fn pause_plan<'a>(
         plan.note(note);
     }
     if LiveApp::is_busy(&app.get()?) {
-        plan.note("A sync is in flight. An automatic one waits for the resume; `argocd app terminate-op` ends it.");
+        plan.note("A sync is in flight. An automatic one stands still until the resume, or until `tenure pin` ends it.");
     }
     let parents =
         holding.parents.iter().rev().map(|(parent, _)| (parent, Some(app.id.qualified_name())));

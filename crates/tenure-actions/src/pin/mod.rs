@@ -51,11 +51,7 @@ pub fn pin(app: &LiveApp, version: &Version, author: Author<'_>) -> Result<bool>
             true => json!({"op": "add", "path": record_pointer(), "value": pin.to_annotation()}),
             false => json!({"op": "add", "path": "/metadata/annotations", "value": {ANNOTATION: pin.to_annotation()}}),
         });
-        operations.extend(match body["status"]["operationState"]["phase"].text() {
-            _ if !LiveApp::is_busy(now) => None,
-            "Running" | "Terminating" => Some(json!({"op": "add", "path": "/status/operationState/phase", "value": "Terminating"})),
-            _ => Some(json!({"op": "remove", "path": "/operation"})),
-        });
+        operations.extend(end_operation(now));
         Ok(operations)
     })
 }
@@ -110,6 +106,18 @@ fn write(
         app.cluster.writer(manager).json_patch(&app.id, &operations.into())?;
         Ok(true)
     })
+}
+
+fn end_operation(app: &Application) -> Vec<Value> {
+    let set = |field, value: Value| json!({"op": "add", "path": format!("/status/operationState/{field}"), "value": value});
+    match app.manifest.body["status"]["operationState"]["phase"].text() {
+        _ if !LiveApp::is_busy(app) => Vec::new(),
+        "Running" | "Terminating" => vec![
+            set("phase", json!("Terminating")),
+            set("operation/initiatedBy", LiveApp::by_hand()),
+        ],
+        _ => vec![json!({"op": "remove", "path": "/operation"})],
+    }
 }
 
 fn set_sources(from: &Application, to: &Application) -> Vec<Value> {

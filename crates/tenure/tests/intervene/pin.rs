@@ -145,6 +145,10 @@ data: {{release: '{version}-{{{{ .Values.word }}}}'}}",
     let bad =
         app.wait_until("to retry", |app| app["status"]["operationState"]["retryCount"] == 1).get();
 
+    scene
+        .tenure("pause APP --for 1h --reason stuck --apply --yes")
+        .exits(0)
+        .says("A sync is in flight");
     let ran = scene
         .tenure(PIN)
         .exits(0)
@@ -157,6 +161,7 @@ data: {{release: '{version}-{{{{ .Values.word }}}}'}}",
     scene.tenure("pin APP --to 9.9.9 --apply --yes").exits(1).says("cannot render");
     scene.tenure(UNPIN).exits(0);
     assert_eq!(app.get()["spec"]["source"], bad["spec"]["source"]);
+    scene.tenure("resume APP --apply --yes").exits(0);
 }
 
 #[test]

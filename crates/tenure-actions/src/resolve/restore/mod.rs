@@ -209,7 +209,7 @@ impl<'a> Work<'a> {
         let file = Backup::create(&owner.name, Some(self.cluster))?.objects(&objects)?;
         let app = self.situation.estate.app(self.situation.owner).and_then(|app| app.live.as_ref());
         let pause = if app.is_some_and(|app| app.self_heal()) {
-            format!("pause {}, then ", owner.name)
+            format!("`tenure pause {}`, then ", owner.name)
         } else {
             String::new()
         };

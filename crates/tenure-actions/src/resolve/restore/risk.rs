@@ -79,7 +79,7 @@ impl Pods {
         let Self { now, ready, after, down_at_once } = *self;
         let mut warnings = Vec::new();
         if after < now {
-            warnings.push(format!("it scales down from {now} to {after} pods"));
+            warnings.push(format!("it scales down from {now} pods to {after}"));
         }
         match down_at_once.filter(|_| now > 0) {
             Some(down) if down == after && after > 0 => {
@@ -87,6 +87,9 @@ impl Pods {
             }
             Some(down) if now.saturating_sub(ready) > down => {
                 warnings.push(format!("its pods will restart, and with {ready} of {now} ready it is past maxUnavailable ({down}) already"));
+            }
+            Some(0) => {
+                warnings.push("its pods will restart, each once its successor is ready".into())
             }
             Some(down) => warnings
                 .push(format!("its pods will restart, with up to {down} of {after} unavailable")),
