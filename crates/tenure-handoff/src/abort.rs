@@ -37,32 +37,10 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
             .step(Step::check("Check that this is merged", || job.require_merged())),
         false => plan.steps((!edits.is_empty()).then(|| edits.write_step())),
     };
-    if let Some(app) = entry
-        .target_app()
-        .filter(|_| entry.creates)
-        .map(|name| world.app(name))
-        .transpose()?
-        .flatten()
-    {
-        let (id, parent) = (&app.spec.manifest.id, application::parent_of(world, app));
-        let delete = move || {
-            if let Some(parent) = parent
-                && declares(&refresh(world, &parent.spec.manifest.id)?, id)
-            {
-                return Err(application::not_merged(format!(
-                    "Application {} still declares {id}",
-                    parent.spec.name()
-                )));
-            }
-            application::delete_alone(world, &world.handle(id))
-        };
-        plan.step(Step::new(
-            format!("Delete Application {}, which never synced", id.name),
-            move || Ok(world.handle(id).try_get()?.is_none()),
-            delete,
-        ));
-    }
-    if let Some(app) = entry.source_app().map(|name| world.app(name)).transpose()?.flatten() {
+    plan.steps(
+        job.target()?.filter(|_| entry.creates).map(|app| application::delete_step(world, app)),
+    );
+    if let Some(app) = job.source()? {
         plan.step(protection::lift_step(job, None));
         let (id, handle) = (&app.spec.manifest.id, world.handle(&app.spec.manifest.id));
         // A parent puts the finalizer back by itself, at its next sync.
@@ -89,10 +67,7 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
             ));
         }
     }
-    let without_entry = move || {
-        let mut edits = job.edits(Stage::Aborted);
-        job.remove_entry(&mut edits).map(|()| edits)
-    };
+    let without_entry = || job.without_entry(Stage::Aborted);
     let (what, is_gone) = ("Remove the entry from tenure.toml", || Ok(job.recorded()?.is_none()));
     plan.step(match was_merged {
         true => job.late_step(Stage::Aborted, what, is_gone, without_entry),
@@ -108,8 +83,8 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
 /// Undoing the files after that would have Terraform install again, or an Application prune.
 fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
     let (world, entry) = (job.world, &job.entry);
-    let source = entry.source_app().map(|name| world.app(name)).transpose()?.flatten();
-    let target = entry.target_app().map(|name| world.app(name)).transpose()?.flatten();
+    let source = job.source()?;
+    let target = job.target()?;
     let source_keeps_all = match source.filter(|app| app.live.is_some()) {
         Some(app) => {
             let live = refresh(world, &app.spec.manifest.id)?;

@@ -158,11 +158,10 @@ impl<'j> Leaving<'j> {
                 others => Edit::Set(field, others.into()),
             };
             files::change(&mut edits, file, id, &[edit])?;
-            job.record(
-                &mut edits,
-                Some(json!({"metadata": {"finalizers": [Application::FINALIZER]}}).to_string())
-                    .filter(|_| job.entry.creates && job.entry.target_app().is_some()),
-            )?;
+            // The Application under its new name is to get the finalizer back.
+            let is_renamed = job.entry.creates && job.entry.target_app().is_some();
+            let finalizer = json!({"metadata": {"finalizers": [Application::FINALIZER]}});
+            job.record(&mut edits, is_renamed.then(|| finalizer.to_string()))?;
         }
         let mut steps = job.publishing_steps(edits, Stage::Disarm)?;
         let (world, handle) = (job.world, job.world.handle(id));
@@ -221,27 +220,35 @@ impl<'j> Leaving<'j> {
         Ok(steps)
     }
 
-    pub(crate) fn delete_step(&self) -> Step<'j> {
-        let (world, id) = (self.job.world, self.id());
-        let (parent, handle) = (parent_of(world, self.app), world.handle(id));
-        let seen = handle.clone();
-        let delete = move || {
-            if let Some(parent) = parent
-                && declares(&refresh(world, &parent.spec.manifest.id)?, id)
-            {
-                return Err(not_merged(format!(
-                    "Application {} still declares {id}",
-                    parent.spec.name()
-                )));
-            }
-            delete_alone(world, &handle)
-        };
-        Step::new(
-            format!("Back up Application {} and delete it, leaving its objects", id.name),
-            move || Ok(seen.try_get()?.is_none()),
-            delete,
-        )
+    /// `edits` are those that the plan shows; they are made afresh once the finalizer is gone.
+    pub(crate) fn move_step(
+        &self,
+        edits: &Edits,
+        afresh: impl Fn(Option<&Leaving<'_>>) -> Result<Edits> + 'j,
+    ) -> Step<'j> {
+        let (job, is_written) = (self.job, edits.is_empty());
+        let late = move || afresh(Leaving::of(job)?.as_ref());
+        job.late_step(Stage::Move, "Edit the files", move || Ok(is_written), late)
+            .details(edits.changed().map(|(path, _)| files::shown(path)))
     }
+}
+
+/// Deletes an Application that its parent no longer declares, and none of its objects.
+pub(crate) fn delete_step<'w>(world: &'w World<'_>, app: &'w App) -> Step<'w> {
+    let id = &app.spec.manifest.id;
+    let delete = move || {
+        if let Some(parent) = parent_of(world, app)
+            && declares(&refresh(world, &parent.spec.manifest.id)?, id)
+        {
+            return Err(not_merged(format!(
+                "Application {} still declares {id}",
+                parent.spec.name()
+            )));
+        }
+        delete_alone(world, &world.handle(id))
+    };
+    let description = format!("Back up Application {} and delete it, leaving its objects", id.name);
+    Step::new(description, move || Ok(world.handle(id).try_get()?.is_none()), delete)
 }
 
 fn other_finalizers(app: &Application) -> Vec<Value> {
@@ -250,7 +257,7 @@ fn other_finalizers(app: &Application) -> Vec<Value> {
 }
 
 /// Deletes an Application only in the very version that was seen to have no finalizer.
-pub(crate) fn delete_alone(world: &World<'_>, handle: &LiveApp) -> Result<()> {
+fn delete_alone(world: &World<'_>, handle: &LiveApp) -> Result<()> {
     let id = &handle.id;
     if let Some(app) = handle.try_get()? {
         let file = Backup::create(&id.name, Some(&world.host))?

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tenure_actions::{Consent, Edits, Plan, Step, stop_short};
 use tenure_model::config::handoff::{Handoff, resolve};
+use tenure_model::estate::App;
 use tenure_model::live::Release;
 use tenure_model::{ObjectId, words};
 
@@ -68,6 +69,9 @@ impl<'w> Job<'w> {
                 "finish it with `{}`, or add --abort to that", entry.command()
             );
         }
+        if entry.target_app().is_some() && world.root().is_some_and(|root| !root.has_state) {
+            refuse!("there is no state for {} here, so nothing shows whether Terraform has let go", entry.root; "run `init` there, or give --state");
+        }
         entry.accepted.extend(world.request.accept.iter().cloned());
         entry.pipeline |= world.request.pipeline || world.has_state_file();
         if !world.request.abort && !entry.aborted {
@@ -95,6 +99,16 @@ impl<'w> Job<'w> {
 
     pub(crate) fn ids(&self) -> Vec<ObjectId> {
         self.entry.object_uids().map(|(id, _)| id).collect()
+    }
+
+    /// The Application that lets go, while it is live or declared.
+    pub(crate) fn source(&self) -> Result<Option<&'w App>> {
+        self.entry.source_app().map_or(Ok(None), |name| self.world.app(name))
+    }
+
+    /// The Application that takes over, once it is live or declared.
+    pub(crate) fn target(&self) -> Result<Option<&'w App>> {
+        self.entry.target_app().map_or(Ok(None), |name| self.world.app(name))
     }
 
     /// The releases that move and still have records.
@@ -169,13 +183,15 @@ impl<'w> Job<'w> {
         edits.write(&self.world.config_file, entry::with(&text, entry)?)
     }
 
-    pub(crate) fn remove_entry(&self, edits: &mut Edits) -> Result<()> {
-        let file = &self.world.config_file;
-        let Some(text) = edits.text(file)? else { return Ok(()) };
+    /// The edit that ends the handoff, and removes a `tenure.toml` that held nothing else.
+    pub(crate) fn without_entry(&self, stage: Stage) -> Result<Edits> {
+        let (mut edits, file) = (self.edits(stage), &self.world.config_file);
+        let Some(text) = edits.text(file)? else { return Ok(edits) };
         match entry::without(&text, &self.entry)? {
-            rest if rest.trim().is_empty() && rest != text => edits.remove(file),
-            rest => edits.write(file, rest),
+            rest if rest.trim().is_empty() && rest != text => edits.remove(file)?,
+            rest => edits.write(file, rest)?,
         }
+        Ok(edits)
     }
 
     /// The entry on the branch that the team merges into.

@@ -52,10 +52,9 @@ pub(crate) fn render_application(
     for (index, pointer) in pointers.enumerate() {
         let pointer = pointer.trim_start_matches("/spec/template");
         let Some(source) = body.pointer_mut(pointer).filter(|it| it.is_object()) else { continue };
-        let checkout = repositories
-            .checkout(source["repoURL"].text(), "")
-            .ok()
-            .filter(|_| source["chart"].is_null());
+        let is_git = source["chart"].is_null();
+        let checkout =
+            is_git.then(|| repositories.checkout(source["repoURL"].text(), "").ok()).flatten();
         if let Some(revision) = revisions.get(index) {
             checkout
                 .iter()

@@ -115,13 +115,15 @@ pub(super) fn release(
                 "{owner} holds release {qualified}, and would install it again";
                 "hand that over: tenure handoff {} --to argocd", shell_word(&owner.name)
             ),
-            (None, _) if owner.role == Role::Release && owner.system != System::Helm => {
-                if !entry.accepted.iter().any(|name| name == "installer") {
-                    refuse!(
-                        "{} installed release {qualified}, and may still hold it", owner.system;
-                        "run this beside that code and name its address; if it has let go, add --accept installer"
-                    );
-                }
+            (None, _)
+                if owner.role == Role::Release
+                    && owner.system != System::Helm
+                    && !has_let_go(world) =>
+            {
+                refuse!(
+                    "{} installed release {qualified}, and may still hold it", owner.system;
+                    "run this beside that code and name its address; if it has let go, add --accept installer"
+                )
             }
             _ => {}
         }
@@ -208,6 +210,12 @@ pub(super) fn objects(
                     entry.namespace.clear();
                     return application(world, &owner.name, names, target, entry);
                 }
+                (Role::Marks, _) if owner.system == System::Terraform && !has_let_go(world) => {
+                    refuse!(
+                    "Terraform wrote {id}, and may still hold it";
+                    "run this beside that code and name its address; if it has let go, add --accept installer"
+                    )
+                }
                 (Role::Resource { .. }, _) => shell_word(&owner.name),
                 (Role::Release, _) => {
                     let (namespace, name) = owner.name.split_once('/').unwrap_or_default();
@@ -217,9 +225,16 @@ pub(super) fn objects(
             };
             refuse!("{id} belongs to {owner}"; "hand that over: tenure handoff {subject} --to argocd");
         }
-        add_object(world, entry, &id, |manager| manager.system() == System::Human)?;
+        add_object(world, entry, &id, |it| {
+            matches!(it.system(), System::Human | System::Terraform)
+        })?;
     }
     Ok(None)
+}
+
+/// The user's word for it that an installer whose code is not at hand holds the subject no longer.
+fn has_let_go(world: &World<'_>) -> bool {
+    world.request.accept.iter().any(|name| name == "installer")
 }
 
 /// The one of an Application's objects that `KIND/NAME` means.

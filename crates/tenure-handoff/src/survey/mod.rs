@@ -139,8 +139,14 @@ fn choose_application(world: &World<'_>, named: Option<String>, entry: &mut Hand
         (_, [release]) => release.rsplit('/').next().unwrap_or_default().to_owned(),
         _ => entry.object_uids().next().map(|(id, _)| id.name).unwrap_or_default(),
     };
-    let name = named.or(claiming.map(|app| app.spec.name().to_owned()));
-    let name = name.unwrap_or_else(|| app_name(&own_name));
+    let name = match named.or(claiming.map(|app| app.spec.name().to_owned())) {
+        Some(name) => name,
+        None if world.app(&app_name(&own_name))?.is_some() => refuse!(
+            "there is an Application {}, but it does not claim {}", app_name(&own_name), entry.subject;
+            "name the Application that is to take over, that one or a new one: --to argocd:APP"
+        ),
+        None => app_name(&own_name),
+    };
     entry.creates = world.app(&name)?.is_none();
     entry.to = format!("argocd:{name}");
     Ok(())

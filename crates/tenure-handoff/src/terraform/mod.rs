@@ -84,7 +84,7 @@ pub(crate) fn prove(job: &Job<'_>, edits: &Edits, differences: &mut Differences)
     }
     // A backend that cannot list workspaces has only one.
     let workspaces = job.terraform(&root.path)?.workspaces().unwrap_or_default();
-    if workspaces.iter().filter(|name| *name != "default").count() > 0 && job.is_new {
+    if workspaces.iter().any(|name| name != "default") && job.is_new {
         differences.add(
             "workspaces",
             format!(
@@ -96,10 +96,34 @@ pub(crate) fn prove(job: &Job<'_>, edits: &Edits, differences: &mut Differences)
     progress("Planning with the edits, in a copy of the root");
     let copy = rehearsal::Copy::of(&root.path, edits)?;
     let terraform = job.terraform(&copy.root)?;
-    let plan = terraform.plan(&[NO_LOCK.into()], std::slice::from_ref(&job.world.live))?;
+    let plan = terraform.plan(&[NO_LOCK.into()], std::slice::from_ref(&job.world.live));
+    let plan = plan.context(
+        "cannot plan with the edits (where only a pipeline may plan, give --state FILE)",
+    )?;
     proof::judge_plan(job, &plan, copy.prefix(), differences)?;
     let part = if job.entry.target_app().is_some() { "forgets" } else { "takes over with" };
     Ok(format!("`{} plan` {part} {}.", terraform.program(), words::list(&job.entry.addresses, 3)))
+}
+
+/// The Namespaces that Terraform keeps around the subject, and would empty by destroying them.
+pub(crate) fn kept_namespaces(job: &Job<'_>) -> Vec<String> {
+    let ids = job.ids();
+    let is_kept = |declaration: &Declaration| {
+        let Declaration::Object { manifest, .. } = declaration else { return false };
+        manifest.id.is("", "Namespace")
+            && !ids.contains(&manifest.id)
+            && ids.iter().any(|id| id.namespace == manifest.id.name)
+    };
+    let resources = job.world.root().into_iter().flat_map(|root| &root.resources);
+    let keepers = resources.filter(|resource| resource.recorded.iter().any(is_kept));
+    keepers
+        .map(|it| {
+            format!(
+                "Terraform keeps {}: destroying that would still delete what is in it.",
+                it.address
+            )
+        })
+        .collect()
 }
 
 /// Applies a saved plan that holds nothing else, or waits for the pipeline to.

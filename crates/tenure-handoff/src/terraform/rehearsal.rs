@@ -46,7 +46,7 @@ impl Copy {
             deepest.flat_map(Path::ancestors).filter(|it| it.starts_with(top)).collect();
         for dir in &real {
             std::fs::create_dir_all(copy(dir))?;
-            for path in dir.read_dir()?.flatten().map(|entry| entry.path()) {
+            for path in dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
                 if is_code(&path) && path.is_file() && *dir != top {
                     std::fs::copy(&path, copy(&path))?;
                 } else if !real.contains(path.as_path())

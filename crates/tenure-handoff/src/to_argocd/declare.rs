@@ -103,7 +103,7 @@ impl Writing<'_> {
 
     fn create(&mut self, name: &str) -> Result<(Heir, Desired)> {
         let (job, world) = (self.job, self.job.world);
-        let source_app = job.entry.source_app().map(|name| world.app(name)).transpose()?.flatten();
+        let source_app = job.source()?;
         let home = Home::find(world, source_app)?;
         let mut sources = job
             .releases()

@@ -179,6 +179,7 @@ impl<'w> Home<'w> {
             .siblings
             .iter()
             .flat_map(|app| plain_directories(app))
+            .filter(|dir| crate::files::kustomization(dir).is_none())
             .filter_map(Path::parent)
             .find(|dir| dir.starts_with(&top));
         let dir = match &self.world.request.path {
@@ -191,7 +192,11 @@ impl<'w> Home<'w> {
         let reads_it = |app: &&App| {
             app.sources.iter().zip(app.spec.sources()).any(|(rendered, source)| {
                 rendered.directory.as_ref().is_some_and(|it| {
-                    *it == dir || (dir.starts_with(it) && source["directory"]["recurse"] == true)
+                    // An ApplicationSet that made an Application of the directory beside it would make one of this.
+                    let has_set = app.spec.generated_by.is_some() && it.parent() == dir.parent();
+                    *it == dir
+                        || has_set
+                        || (dir.starts_with(it) && source["directory"]["recurse"] == true)
                 })
             })
         };

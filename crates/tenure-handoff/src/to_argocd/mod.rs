@@ -38,17 +38,16 @@ pub(crate) fn steps<'j>(
         &world.host,
         &world.cluster,
     )?);
-    let source = entry.source_app().map(|name| world.app(name)).transpose()?.flatten();
+    let source = job.source()?;
     if job.is_new {
-        source
-            .into_iter()
-            .chain(world.app(&adoption.id().name)?)
-            .try_for_each(application::require_idle)?;
+        source.into_iter().chain(job.target()?).try_for_each(application::require_idle)?;
     }
     let is_adopted = !job.is_new && adoption.is_done()?;
     if !is_adopted {
         adoption.prove_draft(&edits, &desired, plan)?;
     }
+
+    terraform::kept_namespaces(job).into_iter().for_each(|line| _ = plan.note(line));
 
     let moves_files = source.is_some() && !(entry.creates && entry.only.is_empty());
     if let Some(source) = source.filter(|_| moves_files) {
@@ -57,14 +56,8 @@ pub(crate) fn steps<'j>(
     let has_entry = !job.is_new || !edits.is_empty();
     match &leaving {
         Some(leaving) => {
-            let is_written = edits.is_empty();
-            let changed: Vec<_> = edits.changed().map(|(path, _)| files::shown(path)).collect();
-            let late = move || Ok(declare::draft(job, Leaving::of(job)?.as_ref())?.0);
             plan.steps(leaving.disarm_steps()?);
-            plan.step(
-                job.late_step(Stage::Move, "Edit the files", move || Ok(is_written), late)
-                    .details(changed),
-            );
+            plan.step(leaving.move_step(&edits, |leaving| Ok(declare::draft(job, leaving)?.0)));
         }
         None => _ = plan.steps(job.publishing_steps(edits, Stage::Move)?),
     }
@@ -81,7 +74,7 @@ pub(crate) fn steps<'j>(
     }
     plan.steps(world.root().map(|_| terraform::apply_step(job)));
     match (&leaving, source) {
-        (Some(leaving), _) => _ = plan.step(leaving.delete_step()),
+        (Some(leaving), _) => _ = plan.step(application::delete_step(world, leaving.app)),
         (None, Some(source)) => _ = plan.step(protection::let_go_step(job, source)),
         (None, None) => {}
     }
@@ -300,7 +293,7 @@ impl<'j> Adoption<'j> {
         }
         let (adoption, is_deferred) = (self.clone(), !deferred.is_empty());
         let edits = move || {
-            let mut edits = job.edits(Stage::Finish);
+            let mut edits = job.without_entry(Stage::Finish)?;
             if is_deferred {
                 let file =
                     adoption.heir.file.as_ref().context("the new Application's file is gone")?;
@@ -309,7 +302,7 @@ impl<'j> Adoption<'j> {
                     .map(|(at, value)| Edit::Set(FieldPath::parse(at), value.clone()));
                 files::change(&mut edits, file, adoption.id(), &changes.collect::<Vec<_>>())?;
             }
-            job.remove_entry(&mut edits).map(|()| edits)
+            Ok(edits)
         };
         let what = if is_deferred {
             "Write its sync policy, remove the entry from tenure.toml"

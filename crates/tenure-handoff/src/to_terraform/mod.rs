@@ -12,7 +12,7 @@ use crate::job::{Job, Stage};
 use crate::objects::{Current, HELM_MARKS};
 use crate::proof::{self, Differences, Writer};
 use crate::verify::{self, Row};
-use crate::{files, leftovers, terraform};
+use crate::{leftovers, terraform};
 
 pub(crate) fn steps<'j>(
     job: &'j Job<'j>,
@@ -39,26 +39,18 @@ pub(crate) fn steps<'j>(
     }
     match &leaving {
         Some(leaving) => {
-            let changed: Vec<_> = edits.changed().map(|(path, _)| files::shown(path)).collect();
-            let late = move || Ok(declare::draft(job, Leaving::of(job)?.as_ref())?.0);
             plan.lock(&job.world.host, &leaving.app.spec.manifest.id);
             plan.steps(leaving.disarm_steps()?);
-            plan.step(
-                job.late_step(Stage::Move, "Edit the files", move || Ok(!has_edits), late)
-                    .details(changed),
-            );
+            plan.step(leaving.move_step(&edits, |leaving| Ok(declare::draft(job, leaving)?.0)));
         }
         None => _ = plan.steps(job.publishing_steps(edits, Stage::Move)?),
     }
     plan.step(Step::check("Check that the edits are merged", || job.require_merged()));
     plan.step(terraform::apply_step(job));
-    plan.steps(leaving.map(|leaving| leaving.delete_step()));
+    plan.steps(leaving.map(|leaving| application::delete_step(job.world, leaving.app)));
     plan.step(leftovers::traces_step(job));
     plan.step(verify::step(job, console, move |objects| Ok(held(job, &desired, objects)))?);
-    let finish = || {
-        let mut edits = job.edits(Stage::Finish);
-        job.remove_entry(&mut edits).map(|()| edits)
-    };
+    let finish = || job.without_entry(Stage::Finish);
     let is_written = || Ok(!job.is_new && job.recorded()?.is_none());
     plan.step(job.late_step(
         Stage::Finish,

@@ -37,7 +37,7 @@ fn with_two_applications(prefix: &str) -> Site {
 
 /// Deletes the old Application with all that it still holds.
 fn cascade(site: &Site) {
-    std::fs::remove_file(site.repo.dir().join(format!("apps/{}.yaml", site.ns))).unwrap();
+    site.repo.git(&["rm", &format!("apps/{}.yaml", site.ns)]);
     site.publish().app("NS-root").refresh();
     tenure_lab::wait_until("the old Application to go", || !site.has_app("NS"));
     assert_eq!(site.lab.try_get(&site.ns, "sa/shop"), None);

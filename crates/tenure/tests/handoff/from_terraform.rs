@@ -1,6 +1,7 @@
 //! From Terraform and OpenTofu to Argo CD.
 
 use serde_json::json;
+use tenure_lab::Run;
 
 use crate::site::{Apply, FINALIZER, GO, Site, TEMPLATE, release};
 
@@ -36,6 +37,10 @@ fn to_a_new_application(program: &str, apply: Apply, run: impl Fn(&Site, &str)) 
 fn a_release_moves_though_the_process_is_stopped_after_each_step() {
     to_a_new_application("terraform", Apply::ServerSide, |site, command| {
         assert!(site.handoff_step_by_step(command) >= 7);
+        // Stopped after its last push, it leaves the parent to find that by itself.
+        site.app("NS-root").refresh();
+        site.app("NS")
+            .wait_until("to get its policy", |app| app["metadata"]["finalizers"].is_array());
     });
 }
 
@@ -195,5 +200,37 @@ fn a_whole_module_call_goes_to_an_application_that_has_its_manifests() {
             .starts_with("removed {\n  from = module.shop\n")
     );
     site.assert_removal_works("NS", "web/all.yaml", "cm/web");
+    assert_eq!(site.uids(), uids);
+}
+
+/// The lab has no kubectl provider, so the state is written here and kubectl stands in for it.
+#[test]
+#[ignore = "needs the lab"]
+fn a_kubectl_manifest_moves_by_way_of_an_exported_state() {
+    let site = Site::new("kubectl-provider");
+    let body = format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: web, namespace: {}}}\ndata: {{kept: 'yes', extra: 'yes'}}\n",
+        site.ns
+    );
+    site.lab.command("kubectl").args(["apply", "--server-side", "-f", "-"]).input(&body).run();
+    site.write(&format!("-- infra/main.tf --\nresource \"kubectl_manifest\" \"web\" {{\n  server_side_apply = true\n  yaml_body = {body:?}\n}}")).publish();
+    let (uids, state) = (site.uids(), site.repo.dir().join("infra/terraform.tfstate"));
+    let export = |resources| {
+        std::fs::write(
+            &state,
+            json!({"version": 4, "serial": 1, "resources": resources}).to_string(),
+        )
+    };
+    let attributes = json!({"yaml_body": body, "server_side_apply": true, "uid": site.get("cm/web")["metadata"]["uid"]});
+    let provider = "provider[\"registry.terraform.io/alekc/kubectl\"]";
+    export(json!([{"mode": "managed", "type": "kubectl_manifest", "name": "web", "provider": provider, "instances": [{"attributes": attributes}]}])).unwrap();
+    let command =
+        format!("kubectl_manifest.web --to argocd:NS --state infra/terraform.tfstate {GO}");
+
+    site.handoff(&command).exits(1).says("have your pipeline apply it");
+    export(json!([])).unwrap();
+    site.handoff(&command).exits(0);
+
+    site.assert_committed().assert_removal_works("NS", "workloads/NS/configmap-web.yaml", "cm/web");
     assert_eq!(site.uids(), uids);
 }

@@ -124,6 +124,8 @@ fn terraform_code_from_which_the_release_cannot_simply_go() {
     refused("helm_release.web")
         .says("plan:terraform_data.new: the plan would also create it")
         .says("would destroy module.a.terraform_data.x");
+    site.lab.kubectl(&["delete", "secret", "-l", "owner=helm,name=web", "-n", &site.ns]);
+    refused("helm_release.web").says("no record of release");
     assert!(!site.assert_committed().has_app("NS"));
 }
 

@@ -46,7 +46,16 @@ fn a_team_that_merges_by_pull_request_and_applies_in_its_pipeline() {
     let command = format!("{command} --state {}", state.display());
     export();
     site.handoff(&command).exits(1).says("have to be merged");
-    site.publish().terraform("terraform", "apply -auto-approve");
+    let plan = site.repo.dir().join("infra/.terraform.plan");
+    let judged = || {
+        site.terraform("terraform", &format!("plan -out={}", plan.display()));
+        site.lab.tenure(site.repo.dir(), &format!("check . --plan {}", plan.display()))
+    };
+    site.replace("infra/main.tf", "destroy = false", "destroy = true");
+    judged().exits(1);
+    site.replace("infra/main.tf", "destroy = true", "destroy = false");
+    judged().exits(0);
+    site.publish().terraform("terraform", &format!("apply {}", plan.display()));
     export();
     site.handoff(abort).exits(1).says("too late").says("--to terraform:infra");
     site.handoff(&command).exits(1).says("same UIDs").says("have to be merged");
