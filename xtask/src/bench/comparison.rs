@@ -48,6 +48,15 @@ impl<'a> Contender<'a> {
         Self { name: name.to_owned(), sample: Box::new(sample) }
     }
 
+    /// Keeps what the commands talk to, such as a lab, alive for as long as they are timed.
+    pub(super) fn keeping(self, servers: impl Sized + 'a) -> Self {
+        let sample = move || {
+            let _alive = &servers;
+            (self.sample)()
+        };
+        Self { name: self.name, sample: Box::new(sample) }
+    }
+
     fn sample(&self) -> Result<Sample> {
         (self.sample)().with_context(|| self.name.clone())
     }

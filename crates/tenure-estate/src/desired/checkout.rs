@@ -16,13 +16,13 @@ const MAX_LABEL_LENGTH: usize = 63;
 
 /// What Argo CD tells Helm about the destination.
 #[derive(Default)]
-pub(super) struct Capabilities {
+pub struct Capabilities {
     version: String,
     api_versions: Vec<String>,
 }
 
 impl Capabilities {
-    pub(super) fn of(cluster: &Cluster) -> Self {
+    pub fn of(cluster: &Cluster) -> Self {
         let version = cluster.server_version().unwrap_or_default();
         let version = version.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
         let api_versions = cluster.api_versions().map(str::to_owned).collect();
@@ -31,7 +31,7 @@ impl Capabilities {
 }
 
 /// The objects of all sources, with Argo CD's tracking marks. A partial answer is none.
-pub(super) fn render(
+pub fn render(
     app: &Application,
     revision: &Revision<'_>,
     settings: &Settings,

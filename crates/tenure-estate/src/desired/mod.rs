@@ -17,6 +17,8 @@ use tenure_model::live::LiveObject;
 use tenure_model::terraform::Action;
 use tenure_model::{BlindSpot, Json, Manifest, System, secret};
 
+pub use checkout::{Capabilities, render};
+
 use crate::Reader;
 
 /// Where bodies come from.

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use tenure_model::BlindSpot;
 use tenure_model::drift::Pair;
 use tenure_model::estate::{Claim, Estate, Object, OwnerId, ReleaseClaim};
 use tenure_model::terraform::{Action, Declaration, Resource};
+use tenure_model::{BlindSpot, Manifest};
 
 use super::{masked, unread_cluster};
 
@@ -34,7 +34,9 @@ pub(super) fn pairs(
     let pair = |(object, claim): (&Object, &Claim)| {
         let planned = resource.and_then(|(_, resource)| planned(resource, object));
         let recorded = claim.recorded.as_ref()?;
-        Some(Pair::new(object.cluster, &object.id, masked(planned.unwrap_or(recorded))))
+        let location = claim.manifest()?.location.clone();
+        let desired = Manifest { location, ..planned.unwrap_or(recorded).clone() };
+        Some(Pair::new(object.cluster, &object.id, masked(&desired)))
     };
     let pairs: Vec<Pair> = estate.claims_of(owner).filter_map(pair).collect();
     let clusters = pairs.iter().map(|pair| pair.cluster);
@@ -46,7 +48,7 @@ pub(super) fn pairs(
 }
 
 /// A plan has refreshed its copy of the state, so only what it would apply still says what is wanted.
-fn planned<'r>(resource: &'r Resource, object: &Object) -> Option<&'r tenure_model::Manifest> {
+fn planned<'r>(resource: &'r Resource, object: &Object) -> Option<&'r Manifest> {
     resource.change.as_ref().filter(|change| change.action != Action::NoOp)?;
     resource.planned.iter().find_map(|declaration| match declaration {
         Declaration::Object { manifest, .. } | Declaration::Fields { manifest, .. } => {

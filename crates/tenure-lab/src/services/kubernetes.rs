@@ -15,8 +15,8 @@ use crate::ports::Port;
 pub(crate) const KUBECONFIG: &str = "kubeconfig";
 pub(crate) const AUDIT_LOG: &str = "audit.log";
 /// The API server makes this pair when it first starts. The key also signs ServiceAccount tokens.
-const CERTIFICATE: &str = "certs/apiserver.crt";
-const KEY: &str = "certs/apiserver.key";
+pub(crate) const CERTIFICATE: &str = "certs/apiserver.crt";
+pub(crate) const KEY: &str = "certs/apiserver.key";
 /// Services get loopback addresses, so that a call to a webhook cannot leave the machine.
 const SERVICE_RANGE: &str = "127.96.0.0/16";
 

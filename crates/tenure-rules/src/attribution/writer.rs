@@ -1,5 +1,6 @@
 use jiff::Timestamp;
 use tenure_model::System;
+use tenure_model::audit::Write;
 use tenure_model::estate::{Claim, Estate, Object, Owner, OwnerId, Role};
 use tenure_model::live::{FieldManager, may_be_terraform};
 
@@ -18,6 +19,13 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// Whoever made one request of the audit log.
+    pub(crate) fn of_write(write: &Write) -> Self {
+        let system = if write.is_by_person() { System::Human } else { System::Controller };
+        let users = Users { candidates: vec![write.user.clone()], complete: true };
+        Self { time: Some(write.time), users, ..Self::from_log(system, &write.manager) }
+    }
+
     /// One that only the audit log knows of, since it left no manager behind.
     pub(crate) fn from_log(system: System, name: &str) -> Self {
         let who = Owner::new(system, name, "", Role::Native);

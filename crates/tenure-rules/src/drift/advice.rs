@@ -56,17 +56,19 @@ pub(super) fn next(tool: &Tool<'_>, id: &ObjectId, case: Case) -> &'static str {
 /// `None` when no sync touches the field.
 fn after_sync(argo: &Argo<'_>, id: &ObjectId, case: Case) -> Option<&'static str> {
     let app = argo.app;
-    let has_failed = ["Failed", "Error"]
-        .iter()
-        .any(|phase| app.manifest.body["status"]["operationState"]["phase"] == *phase);
-    let heals = app.self_heal() && !case.hidden && !has_failed;
-    let is_due = app.auto_sync() && !argo.syncs.is_current(id) && !case.hidden && !has_failed;
+    let is_active = !case.hidden && !argo.has_failed() && !argo.is_paused;
+    let heals = app.self_heal() && is_active;
+    let is_due = app.auto_sync() && !argo.syncs.is_current(id) && is_active;
     Some(match case.cause {
         _ if case.is_added && case.hidden => return None,
         _ if case.is_ignored && app.has_sync_option("RespectIgnoreDifferences=true") => {
             return None;
         }
         _ if case.is_ignored => "the next sync overwrites it, although no diff shows it",
+        _ if argo.is_paused && !case.hidden => "it lasts while the Application is paused",
+        GitChanged | Missing if argo.has_failed() => {
+            "nothing: the last sync failed, and is not tried again"
+        }
         Extraneous if app.prunes() => {
             "the automatic sync deletes it, unless the object forbids pruning"
         }
@@ -114,6 +116,9 @@ pub(super) fn remedy(tool: &Tool<'_>, case: Case) -> &'static str {
         StaleManager => "declare the field if it is needed, and else remove it with kubectl",
         GitChanged if case.is_added && case.hidden => {
             "remove the key with kubectl, and declare keys under `data`, where removal works"
+        }
+        GitChanged | Missing if tool.argo().is_some_and(Argo::has_failed) => {
+            "mend what made the last sync fail, then run `tenure resolve NAME --restore`"
         }
         GitChanged | Missing if is_argo => "sync it: `tenure resolve NAME --restore`",
         GitChanged => "apply the plan",

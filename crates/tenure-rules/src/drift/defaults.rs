@@ -1,7 +1,7 @@
 //! Fields that appear on a live object although nobody asked for them.
 
 use serde_json::Value;
-use tenure_model::{FieldPath, Json, secret};
+use tenure_model::{FieldPath, Json, argocd, secret};
 
 use super::spelling::{is_blank, is_in_free_map, keys_upwards, last_key};
 
@@ -42,8 +42,9 @@ const DEFAULTS: &[(&str, &[&str])] = &[
 /// Labels and annotations with which tools keep their books. A final `/` is any name in that domain.
 #[rustfmt::skip]
 const BOOKKEEPING: &[&str] = &[
-    secret::LAST_APPLIED, "app.kubernetes.io/managed-by", "argocd.argoproj.io/hydrate",
-    "argocd.argoproj.io/refresh", "batch.kubernetes.io/", "controller-uid",
+    secret::LAST_APPLIED, argocd::INSTALLATION_ID, argocd::TRACKING_ID,
+    "app.kubernetes.io/managed-by", "argocd.argoproj.io/deletion-approved",
+    "argocd.argoproj.io/hydrate", "argocd.argoproj.io/refresh", "batch.kubernetes.io/", "controller-uid",
     "deployment.kubernetes.io/", "deprecated.daemonset.template.generation", "job-name",
     "kubectl.kubernetes.io/restartedAt", "kubernetes.io/change-cause", "kubernetes.io/metadata.name",
     "meta.helm.sh/", "pv.kubernetes.io/", "tenure.dev/",

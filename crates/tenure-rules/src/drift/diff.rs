@@ -44,6 +44,13 @@ pub(super) struct Delta<'v> {
     pub(super) live: Option<&'v Value>,
 }
 
+impl Delta<'_> {
+    /// Whether it is a whole item of a list.
+    pub(super) fn is_item(&self) -> bool {
+        matches!(self.path.0.last(), Some(Step::Index(_)))
+    }
+}
+
 /// Compares two Kubernetes objects.
 pub(super) fn objects<'v>(desired: &'v Value, live: &'v Value) -> Vec<Delta<'v>> {
     Walk { is_object: true, ..Walk::default() }.run(desired, live)

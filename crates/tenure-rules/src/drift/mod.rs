@@ -8,6 +8,8 @@ mod advice;
 mod cause;
 mod defaults;
 mod diff;
+#[cfg(test)]
+mod diff_properties;
 mod object;
 mod plan;
 mod problems;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tenure_model::drift::{Desired, Pair};
 use tenure_model::estate::Estate;
 use tenure_model::secret::{HIDDEN, Redactor};
-use tenure_model::{FieldPath, System, unknown};
+use tenure_model::{FieldPath, unknown};
 
 use super::cause::{Rank, Verdict};
 use super::defaults::{is_bookkeeping, is_default};
@@ -14,7 +14,7 @@ use super::diff::{self, Change, Delta};
 use super::subject::{Party, Subject};
 use super::tool::{Kind, Tool};
 use super::{Cause, Difference, Side, advice};
-use crate::attribution::{Users, Writer, writes_to};
+use crate::attribution::{Writer, writes_to};
 
 const COMPARE_OPTIONS: &str = "argocd.argoproj.io/compare-options";
 
@@ -46,7 +46,7 @@ pub(super) fn differences(
             }
             let subject = subject(live);
             let found = reporter.fields(&subject, &manifest.body, deltas);
-            reporter.with_an_explanation(&subject, found)
+            reporter.with_an_explanation(found)
         }
     }
 }
@@ -78,7 +78,11 @@ impl Reporter<'_> {
         deltas: Vec<Delta<'_>>,
     ) -> Vec<Difference> {
         let judge = |delta| subject.judge(&delta, desired).map(|verdict| (delta, verdict));
-        let mut judged: Vec<_> = deltas.into_iter().filter_map(judge).collect();
+        let mut judged: Vec<_> = deltas
+            .into_iter()
+            .flat_map(|delta| subject.by_writer(delta))
+            .filter_map(judge)
+            .collect();
         let ranks = judged.iter().map(|(_, verdict)| verdict.rank);
         let explanation = ranks.filter(|rank| *rank != Rank::Hidden).min();
         let explanation = explanation.filter(|_| self.is_out_of_sync());
@@ -108,16 +112,13 @@ impl Reporter<'_> {
     }
 
     /// Whatever Argo CD calls OutOfSync gets an answer, if only that the reason is not known.
-    fn with_an_explanation(
-        &self,
-        subject: &Subject<'_>,
-        mut found: Vec<Difference>,
-    ) -> Vec<Difference> {
+    fn with_an_explanation(&self, mut found: Vec<Difference>) -> Vec<Difference> {
         if self.is_out_of_sync() && found.iter().all(|difference| difference.hidden) {
             let verdict = match self.pair.desired {
-                Desired::Unread if !self.tool.is_current(&self.pair.id) => {
-                    subject.declaration_changed()
-                }
+                Desired::Unread if !self.tool.is_current(&self.pair.id) => Verdict::new(
+                    Cause::GitChanged,
+                    "inferred: it is OutOfSync, and the source has changed since the last sync",
+                ),
                 Desired::Unread => Verdict::new(
                     Cause::Unknown,
                     "it is OutOfSync, and what is desired was not read",
@@ -140,7 +141,7 @@ impl Reporter<'_> {
                 |d: &Difference| matches!(d.cause, Cause::Equivalent | Cause::ServerDefault);
             let is_current = self.tool.is_current(&self.pair.id);
             let found = found.into_iter().filter(|d| is_current || !is_harmless(d));
-            return self.with_an_explanation(subject, found.collect());
+            return self.with_an_explanation(found.collect());
         }
         let shown = self.redactor.object(subject.body);
         let unread = Value::from(unknown::stand_in("unread"));
@@ -171,7 +172,7 @@ impl Reporter<'_> {
                 });
             }
         }
-        self.with_an_explanation(subject, found)
+        self.with_an_explanation(found)
     }
 
     fn missing(&self) -> Option<Difference> {
@@ -196,11 +197,7 @@ impl Reporter<'_> {
             }
             _ => "it was applied, and no longer exists",
         };
-        let writer = deletion.map(|write| {
-            let system = if write.is_by_person() { System::Human } else { System::Controller };
-            let users = Users { candidates: vec![write.user.clone()], complete: true };
-            Writer { time: Some(write.time), users, ..Writer::from_log(system, &write.manager) }
-        });
+        let writer = deletion.map(Writer::of_write);
         Some(self.difference(Verdict { writer, ..Verdict::new(Cause::Missing, why) }, None, false))
     }
 

@@ -12,7 +12,7 @@ use tenure_model::secret::{self, LAST_APPLIED};
 use tenure_model::{FieldPath, Step, System};
 
 use super::diff::Delta;
-use super::spelling::is_atomic_map;
+use super::spelling::{is_atomic_map, last_key};
 use super::tool::{Kind, Tool};
 use crate::attribution::{Writer, writer, writes_as, writes_to};
 
@@ -76,6 +76,7 @@ impl<'a> Subject<'a> {
             let party = this.party(&object, manager, &writer);
             this.hands.push(Hand { manager, writer, party, paths: manager.paths(body) });
         }
+        this.find_partial_resources();
         this.retire_earlier_hands();
         let own_copy = this.last_applied_by(Party::Own).filter(|_| !this.applies_server_side());
         let previous = pair.previous.as_deref().map(Cow::Borrowed);
@@ -136,6 +137,26 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Without Terraform's state, a resource such as `kubernetes_env` shows only in that it holds
+    /// nothing that the owner declares.
+    fn find_partial_resources(&mut self) {
+        let Some(desired) = self.pair.manifest().map(|manifest| &manifest.body) else { return };
+        let is_declared = |path: &FieldPath| {
+            last_key(path) != "name" && path.counterpart(self.body, desired).is_some()
+        };
+        for hand in &mut self.hands {
+            let is_unexplained = hand.writer.owner.is_none() || hand.writer.who.role == Role::Marks;
+            let is_terraform = hand.manager.applied && hand.manager.system() == System::Terraform;
+            if hand.party != Party::Own
+                && is_unexplained
+                && is_terraform
+                && !hand.paths.iter().any(is_declared)
+            {
+                hand.party = Party::Delegate;
+            }
+        }
+    }
+
     /// Whoever made the object, and has not written since the owner did, is no longer at work.
     fn retire_earlier_hands(&mut self) {
         let (last, server_side) = (self.last_own_write(), self.applies_server_side());
@@ -170,7 +191,7 @@ impl<'a> Subject<'a> {
         newest.is_some_and(|hand| hand.manager.applied)
     }
 
-    /// The `last-applied-configuration`, if this party wrote it. `kubectl edit` rewrites it too.
+    /// The `last-applied-configuration`, if this party wrote it.
     pub(super) fn last_applied_by(&self, party: Party) -> Option<(&Hand<'a>, Value)> {
         let path = last_applied_path();
         let hand = self.hands.iter().find(|h| h.party == party && h.paths.contains(&path))?;
@@ -182,6 +203,15 @@ impl<'a> Subject<'a> {
     /// Who holds a field or part of it. Of several, the owner's part in it counts last.
     pub(super) fn holder(&self, path: &FieldPath) -> Option<&Hand<'a>> {
         let holders = self.hands.iter().filter(|hand| hand.touches(path));
+        // Whoever applied a Secret's `stringData` is still listed for it after `data` is edited.
+        let is_later = |hand: &&Hand<'_>| {
+            hand.party != Party::Own && hand.manager.time >= self.last_own_write()
+        };
+        if self.pair.id.is("", "Secret")
+            && let Some(later) = holders.clone().filter(|hand| !hand.manager.applied).find(is_later)
+        {
+            return Some(later);
+        }
         let whole = holders.clone().filter(|hand| hand.covers(path)).min_by_key(|hand| hand.party);
         whole.or_else(|| holders.min_by_key(|hand| hand.party))
     }

@@ -2,6 +2,7 @@
 //! and says what to time.
 
 mod check;
+mod drift;
 mod map;
 mod who;
 
@@ -19,7 +20,7 @@ pub(super) struct Case {
     pub(super) prepare: fn(&Bench) -> Result<Comparison<'_>>,
 }
 
-pub(super) const CASES: &[Case] = &[check::CASE, map::CASE, who::CASE];
+pub(super) const CASES: &[Case] = &[check::CASE, drift::FEW, drift::MANY, map::CASE, who::CASE];
 
 /// Fails unless a `tenure map` command lists at least so many objects and has no blind spot.
 fn ensure_nothing_skipped(mut map: Command, objects: usize) -> Result<()> {

@@ -151,7 +151,9 @@ pub(crate) fn signature(writer: &Writer) -> String {
         text += &format!(" as {}", writer.users);
     }
     if let Some(time) = writer.time {
-        text += &format!(", last at {}", time.strftime("%Y-%m-%d %H:%M:%S UTC"));
+        // A manager has one time for all of its fields.
+        let when = if writer.manager.is_empty() { "at" } else { "last at" };
+        text += &format!(", {when} {}", time.strftime("%Y-%m-%d %H:%M:%S UTC"));
     }
     text
 }

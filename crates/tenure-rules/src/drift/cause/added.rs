@@ -1,0 +1,87 @@
+//! A field that only the live object has.
+
+use serde_json::Value;
+use tenure_model::{FieldPath, Step};
+
+use super::{Applied, Rank, Verdict, server_default};
+use crate::drift::Cause;
+use crate::drift::defaults::{is_built_in, is_default};
+use crate::drift::diff::{Change, Delta};
+use crate::drift::spelling::{is_blank, is_in_free_map};
+use crate::drift::subject::{Hand, Party, Subject};
+
+impl Subject<'_> {
+    /// Splits an added map that several managers have a hand in, such as defaults and a person's
+    /// setting beside them.
+    pub(in crate::drift) fn by_writer<'v>(&self, delta: Delta<'v>) -> Vec<Delta<'v>> {
+        let is_shared = || self.hands.iter().filter(|hand| hand.touches(&delta.path)).count() > 1;
+        let map = delta.live.filter(|_| delta.change == Change::Added && !delta.is_item());
+        let Some(map) = map.and_then(Value::as_object).filter(|_| is_shared()) else {
+            return vec![delta];
+        };
+        let part = |(key, value): (&String, &'v Value)| Delta {
+            path: delta.path.key(key),
+            desired_path: delta.desired_path.key(key),
+            live: Some(value),
+            ..delta
+        };
+        map.iter().map(part).flat_map(|part| self.by_writer(part)).collect()
+    }
+
+    pub(super) fn added(&self, delta: &Delta<'_>, holder: Option<&Hand<'_>>) -> Option<Verdict> {
+        let (path, id) = (&delta.path, &self.pair.id);
+        let party = holder.map_or(Party::Own, |hand| hand.party);
+        let applied = self.applied_at(path, self.body);
+        let is_secret_key = id.is("", "Secret") && path.starts_with(&FieldPath::parse("/data"));
+        let in_list = path.0.iter().any(|step| matches!(step, Step::Index(_)));
+        // A list that is replaced as a whole is compared as a whole.
+        let is_compared =
+            in_list && (!is_built_in(&id.group) || holder.is_some_and(|h| h.holds_around(path)));
+        let harmless = if is_compared { Rank::Likely } else { Rank::Possible };
+        let rank = if is_compared { Rank::Reported } else { Rank::Hidden };
+        let is_dropped = match applied {
+            Applied::Value(value) => !is_blank(path, value) && !self.is_current(),
+            Applied::Nothing => false,
+            Applied::Unrecorded => holder.is_some_and(|hand| {
+                let asked = hand.manager.applied && !hand.holds_around(path);
+                party == Party::Own && asked && !self.is_current() && self.tool.argo().is_some()
+            }),
+        };
+        let is_left_over = party == Party::Former && self.applies_server_side();
+        Some(match (party, holder) {
+            _ if is_dropped && !is_left_over => self.declaration_changed(),
+            (Party::Own, _)
+                if is_secret_key && (holder.is_some() || self.applies_server_side()) =>
+            {
+                let why = "the key is no longer declared, and removing it from stringData does not remove it from the Secret";
+                Verdict::new(Cause::GitChanged, why).ranked(Rank::Hidden)
+            }
+            (Party::Own, _) | (_, None) => in_list.then(server_default)?.ranked(harmless),
+            _ if is_default(path, delta.live?) => in_list.then(server_default)?.ranked(harmless),
+            (Party::Person, Some(hand)) => {
+                Verdict::new(Cause::ManualEdit, "a person added it in the cluster")
+                    .by(hand)
+                    .ranked(rank)
+            }
+            (Party::Rival, Some(hand)) => self.overwritten_by(hand, false).ranked(rank),
+            // A custom kind's defaults count as written by whoever made the object.
+            (Party::Former, Some(hand))
+                if hand.manager.applied || is_built_in(&id.group) || is_in_free_map(path) =>
+            {
+                let why = format!(
+                    "nobody declares it, and it stays because the retired manager {} holds it",
+                    hand.manager.name
+                );
+                Verdict::new(Cause::StaleManager, why).by(hand).ranked(rank)
+            }
+            (Party::Former, Some(_)) => in_list.then(server_default)?.ranked(harmless),
+            // Such a resource takes every label and annotation for its own, and plans to remove it.
+            (_, Some(hand))
+                if self.tool.is_translated() && is_in_free_map(path) && !self.is_current() =>
+            {
+                self.overwritten_by(hand, false)
+            }
+            (_, Some(hand)) => in_list.then(|| self.overwritten_by(hand, false))?.ranked(harmless),
+        })
+    }
+}

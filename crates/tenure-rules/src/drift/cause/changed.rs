@@ -1,0 +1,144 @@
+//! A field that has another value live.
+
+use serde_json::Value;
+use tenure_model::{FieldPath, System, words};
+
+use super::{Applied, Rank, Verdict, server_default};
+use crate::attribution::{Writer, autoscaler_of};
+use crate::drift::Cause;
+use crate::drift::defaults::is_default;
+use crate::drift::diff::{self, Change, Delta};
+use crate::drift::spelling::{equivalent, is_blank};
+use crate::drift::subject::{Hand, Party, Subject};
+use crate::drift::tool::Kind;
+use crate::drift::webhooks::{Suspects, suspects};
+
+impl Subject<'_> {
+    pub(super) fn changed(&self, delta: &Delta<'_>, holder: Option<&Hand<'_>>) -> Verdict {
+        let (desired, live) = (delta.desired.unwrap_or_default(), delta.live.unwrap_or_default());
+        let applied = self.applied_at(&delta.path, self.body);
+        let was =
+            |value| matches!(applied, Applied::Value(then) if amounts_to(&delta.path, then, value));
+        let intruder = holder.filter(|hand| match hand.party {
+            Party::Own => false,
+            Party::Former => hand.manager.time > self.last_own_write(),
+            _ => true,
+        });
+        let is_rival = intruder.is_some_and(|hand| hand.party == Party::Rival);
+        if intruder.is_none() && self.is_unstable(&delta.desired_path) {
+            Verdict::new(
+                Cause::UnstableRender,
+                "the chart gives another value each time it is rendered",
+            )
+        } else if (was(live) && !was(desired)) || (self.was_never_synced() && !is_rival) {
+            self.declaration_changed()
+        } else if let Some(hand) = intruder {
+            self.overwritten_by(hand, applied != Applied::Nothing)
+        } else if let Some(verdict) = self.scaled_to_zero(delta, holder) {
+            verdict
+        } else if is_blank(&delta.path, desired) && is_default(&delta.path, live) {
+            server_default().ranked(Rank::Likely)
+        } else if !self.is_current() && !was(desired) {
+            self.declaration_changed()
+        } else {
+            self.altered_on_the_way(was(desired))
+        }
+    }
+
+    /// Scaling to zero takes the field from its manager and gives it to nobody.
+    pub(super) fn scaled_to_zero(
+        &self,
+        delta: &Delta<'_>,
+        holder: Option<&Hand<'_>>,
+    ) -> Option<Verdict> {
+        if holder.is_some() || *delta.live? != 0 || delta.path != FieldPath::parse("/spec/replicas")
+        {
+            return None;
+        }
+        let scalings = self.writes.iter().filter(|write| write.subresource == "scale");
+        let last = scalings.max_by_key(|write| write.time);
+        let object = self.estate.object(self.pair.cluster, &self.pair.id);
+        let autoscaler = object.and_then(|object| autoscaler_of(self.estate, object));
+        let keda = autoscaler.filter(|autoscaler| autoscaler.id.kind == "ScaledObject");
+        let verdict = match (last, keda) {
+            (Some(write), _) if write.is_by_person() => {
+                Verdict::new(Cause::ManualEdit, "a person scaled it to zero")
+            }
+            (Some(_), _) => Verdict::new(Cause::Controller, "a controller scaled it to zero"),
+            (None, Some(_)) => Verdict::new(
+                Cause::Controller,
+                "inferred: it was scaled to zero, as its ScaledObject may do",
+            ),
+            (None, None) => Verdict::new(
+                Cause::ManualEdit,
+                "inferred: it was scaled to zero, which leaves no manager behind, and no ScaledObject covers it",
+            ),
+        };
+        Some(Verdict { writer: last.map(Writer::of_write), ..verdict })
+    }
+
+    fn is_unstable(&self, path: &FieldPath) -> bool {
+        let as_stored = |field: &FieldPath| {
+            FieldPath::parse(&field.to_string().replacen("/stringData/", "/data/", 1))
+        };
+        let mut unstable = self.pair.unstable.iter().flatten();
+        unstable.any(|field| field.starts_with(path) || as_stored(field) == *path)
+    }
+
+    /// The owner holds the field and asked for something else. `is_recorded`: that is on record.
+    fn altered_on_the_way(&self, is_recorded: bool) -> Verdict {
+        if let Kind::Release(release) = self.tool.kind
+            && release.status != "deployed"
+        {
+            let why = format!(
+                "the release's newest revision is {}, and may be half applied",
+                release.status
+            );
+            return Verdict::new(Cause::Unknown, why);
+        }
+        let inferred = "inferred: the owner holds the field but did not ask for this value";
+        let doubt = !is_recorded && self.may_be_unstable();
+        match suspects(self) {
+            Suspects::Logged(names) if !doubt => {
+                let why = format!(
+                    "{inferred}, and the audit log shows {} changing the object",
+                    words::list(&names, 3)
+                );
+                let writer =
+                    Writer::from_log(System::Controller, &Vec::from_iter(names).join(", "));
+                Verdict { writer: Some(writer), ..Verdict::new(Cause::Webhook, why) }
+            }
+            Suspects::Nobody if doubt => Verdict::new(
+                Cause::UnstableRender,
+                "inferred: Argo CD wrote this value at the revision that now gives another, and no webhook covers the kind",
+            ),
+            _ if doubt => Verdict::new(
+                Cause::Unknown,
+                "either a webhook changes it or the chart renders differently each time; a checkout of the chart would tell",
+            ),
+            Suspects::Configured(names) | Suspects::Logged(names) => {
+                let why = format!(
+                    "{inferred}, and {} may change objects of this kind",
+                    words::list(names, 3)
+                );
+                Verdict::new(Cause::Webhook, why)
+            }
+            Suspects::Unread => Verdict::new(Cause::Webhook, inferred),
+            Suspects::Nobody => Verdict::new(
+                Cause::Unknown,
+                "the owner holds the field but did not ask for this value, and no webhook covers the kind now",
+            ),
+        }
+    }
+}
+
+/// Whether applying `applied` gives `result`, but for spelling and defaults.
+fn amounts_to(path: &FieldPath, applied: &Value, result: &Value) -> bool {
+    let harmless = |delta: &Delta<'_>| match (delta.change, delta.desired, delta.live) {
+        (Change::Respelled, ..) => true,
+        (Change::Added, _, Some(value)) => is_default(&path.join(&delta.path), value),
+        (Change::Changed, Some(a), Some(b)) => equivalent(&path.join(&delta.path), a, b),
+        _ => false,
+    };
+    diff::values(applied, result).iter().all(harmless)
+}

@@ -1,0 +1,8 @@
+//! `tenure drift` and `tenure snapshot`, through the real binary.
+
+mod applications;
+mod problems;
+mod scene;
+mod snapshots;
+mod support;
+mod terraform;
