@@ -28,7 +28,7 @@ use crate::discovery::Discovery;
 pub use connect::Target;
 pub use error::{Cause, ClusterError};
 pub use metadata::{live_object, live_object_with_body};
-pub use mirror::Mirror;
+pub use mirror::{Mirror, Trim};
 pub use read::{Bodies, Selection};
 pub use write::{Deletion, Propagation, Writer};
 

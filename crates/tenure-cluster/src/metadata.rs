@@ -175,6 +175,7 @@ fn read<'a>(
     };
     object.labels.shrink_to_fit();
     object.annotations.shrink_to_fit();
+    object.owner_references.shrink_to_fit();
     object.managers.shrink_to_fit();
     Ok(object)
 }

@@ -33,7 +33,7 @@ impl Event<'_> {
         let now = format!("{:.0}", Timestamp::now());
         let event = json!({
             "apiVersion": "v1", "kind": "Event",
-            "metadata": {"namespace": namespace, "name": format!("{prefix}{:016x}", hasher.finish())},
+            "metadata": {"namespace": namespace, "name": format!("{}.{:016x}", prefix.trim_end_matches(['.', '-']), hasher.finish())},
             "involvedObject": {
                 "apiVersion": format!("{group}/v1alpha1"), "kind": kind,
                 "namespace": namespace, "name": name, "uid": self.uid,

@@ -26,7 +26,7 @@ mod table {
 
     pub(crate) const FINDINGS: Family = family("findings", &["rule", "severity"], "Findings of each rule.");
     pub(crate) const OBJECTS: Family = family("objects", &["state"], "Live objects that are owned, contested or unowned.");
-    pub(crate) const DRIFT: Family = family("drift", &["namespace", "application", "kind", "writer"], "Objects that are OutOfSync.");
+    pub(crate) const DRIFT: Family = family("drift", &["namespace", "application", "kind", "writer", "cause"], "Objects that are OutOfSync.");
     pub(crate) const FIGHTS: Family = family("fights", &["namespace", "application", "kind"], "Objects with a field that keeps changing hands.");
     pub(crate) const OVERDUE_PAUSES: Family = family("overdue_pauses", &[], "Applications that are paused past their time.");
     pub(crate) const BLIND_SPOTS: Family = family("blind_spots", &[], "Things that could not be read.");

@@ -8,16 +8,18 @@ use tokio::sync::mpsc::Sender;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 
-use crate::api::{Event, Query};
+use super::Trim;
+use crate::api::{Event, Parser, Query};
 use crate::read::configures_argo;
 use crate::{Cause, Cluster, ClusterError, Result, helm, metadata};
 
 /// Small pages, since a process that stays is judged by its peak.
 const PAGE: usize = 100;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
-/// A permission is seldom granted, and every try is a line in the audit log.
-const FORBIDDEN_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// Every try is a line in the audit log. The first are quick, since a server that has just started
+/// forbids everything for a moment.
+const LONGEST_WHEN_FORBIDDEN: Duration = Duration::from_secs(60);
 /// A watch that lasted this long was sound, however it ended.
 const SOUND_AFTER: Duration = Duration::from_secs(10);
 
@@ -34,6 +36,7 @@ pub(super) struct Feed {
     pub(super) cluster: Cluster,
     pub(super) kind: Arc<ApiKind>,
     pub(super) bodies: bool,
+    pub(super) trim: Trim,
     pub(super) lists: Arc<Semaphore>,
     pub(super) updates: Sender<(Arc<ApiKind>, Update)>,
 }
@@ -47,19 +50,19 @@ impl Feed {
             if started.elapsed() >= SOUND_AFTER {
                 pause = FIRST_PAUSE;
             }
+            let mut longest = LONGEST_PAUSE;
             if let Err(error) = outcome {
-                if !matches!(error.cause, Cause::Unreachable | Cause::Throttled) {
-                    version = None;
-                }
-                if error.cause == Cause::Forbidden {
-                    pause = FORBIDDEN_PAUSE;
+                match error.cause {
+                    Cause::Forbidden => longest = LONGEST_WHEN_FORBIDDEN,
+                    Cause::Unreachable | Cause::Throttled | Cause::Login => {}
+                    _ => version = None,
                 }
                 if error.cause != Cause::Expired {
                     self.send(Update::Lost(error)).await;
                 }
             }
             sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
+            pause = longest.min(pause * 2);
         }
     }
 
@@ -70,11 +73,7 @@ impl Feed {
         };
         let mut watch = self.cluster.api.watch(&self.kind, self.streams_bodies(), from).await?;
         self.send(Update::Watching).await;
-        let bodies = self.streams_bodies();
-        let parse = move |kind: &ApiKind, json: &str| match bodies {
-            true => metadata::with_body(kind, json),
-            false => metadata::live_object(kind, json).map(Some),
-        };
+        let parse = self.parser();
         while let Some(mut event) = watch.next(&parse).await? {
             if let Event::Put(object) = &mut event {
                 self.add_body(object).await?;
@@ -88,19 +87,29 @@ impl Feed {
 
     async fn list(&self) -> Result<String> {
         let turn = self.lists.clone().acquire_owned().await.expect("it is never closed");
-        let api = &self.cluster.api;
-        let (mut objects, version) = if self.streams_bodies() {
-            let query = Query::bodies(&self.kind).in_pages_of(PAGE);
-            api.list_with_version(&query, metadata::with_body).await?
-        } else {
-            let query = Query::metadata(&self.kind).in_pages_of(PAGE);
-            api.list_with_version(&query, metadata::without_body()).await?
-        };
+        let query = if self.streams_bodies() { Query::bodies } else { Query::metadata };
+        let query = query(&self.kind).in_pages_of(PAGE);
+        let (mut objects, version) =
+            self.cluster.api.list_with_version(&query, self.parser()).await?;
         for object in &mut objects {
             self.add_body(object).await?;
         }
         self.send(Update::Listed(objects, turn)).await;
         Ok(version)
+    }
+
+    fn parser(&self) -> impl Parser<LiveObject> + use<> {
+        let (bodies, trim, without_body) =
+            (self.streams_bodies(), self.trim, metadata::without_body());
+        move |kind: &ApiKind, json: &str| {
+            // Parsed twice, so that objects with bodies share their field sets too.
+            let Some(mut object) = without_body(kind, json)? else { return Ok(None) };
+            if bodies {
+                object.body = metadata::live_object_with_body(kind, json)?.body;
+            }
+            trim(&mut object);
+            Ok(Some(object))
+        }
     }
 
     /// Helm's records would outweigh all else in a stream of Secrets or ConfigMaps.

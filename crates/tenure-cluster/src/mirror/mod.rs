@@ -30,6 +30,7 @@ const KINDS_THAT_DEFINE: [&str; 2] = ["CustomResourceDefinition", "APIService"];
 pub struct Mirror {
     cluster: Cluster,
     bodies: Vec<(String, String)>,
+    trim: Trim,
     live: Arc<LiveCluster>,
     records: Records,
     followed: BTreeMap<(String, String), Followed>,
@@ -57,17 +58,21 @@ impl Drop for Followed {
     }
 }
 
+/// Takes out of an object, as it arrives, what need not be kept.
+pub type Trim = fn(&mut LiveObject);
+
 /// Hears of each change: an object as it was, and as it is.
 type Observer<'a> = dyn FnMut(Option<&LiveObject>, Option<&LiveObject>) + 'a;
 
 impl Cluster {
     /// Starts to watch every kind, with bodies as in [`Selection::bodies`](crate::Selection).
-    pub fn mirror(&self, bodies: Vec<(String, String)>) -> Mirror {
+    pub fn mirror(&self, bodies: Vec<(String, String)>, trim: Trim) -> Mirror {
         let (sender, receiver) = mpsc::channel(QUEUE);
         let (context, server) = (self.context.clone(), self.server().to_owned());
         let mut mirror = Mirror {
             cluster: self.clone(),
             bodies,
+            trim,
             live: Arc::new(LiveCluster { context, server, ..LiveCluster::default() }),
             records: Records::default(),
             followed: BTreeMap::new(),
@@ -164,6 +169,7 @@ impl Mirror {
                     cluster: self.cluster.clone(),
                     kind: kind.clone(),
                     bodies: wants_bodies(&kind, &self.bodies),
+                    trim: self.trim,
                     lists: self.lists.clone(),
                     updates: self.sender.clone(),
                 };

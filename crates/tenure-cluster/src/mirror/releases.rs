@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::try_join_all;
 use tenure_model::live::{LiveObject, Release};
 use tenure_model::{BlindSpot, ObjectId};
 
+use crate::read::Reading;
 use crate::{Cluster, RUNTIME, helm};
+
+const OPENED_AT_ONCE: usize = 4;
 
 /// A namespace and a name.
 type Key = (String, String);
@@ -47,26 +51,35 @@ impl Records {
     }
 
     pub(super) fn update(&mut self, cluster: &Cluster, releases: &mut Vec<Release>) {
-        while let Some(key) = self.changed.first().cloned() {
-            let records = self.records.get(&key).into_iter().flat_map(BTreeMap::values).cloned();
+        let changed = Vec::from_iter(self.changed.iter().cloned());
+        for keys in changed.chunks(OPENED_AT_ONCE) {
+            let open = |key| {
+                let records = self.records.get(key).into_iter().flat_map(BTreeMap::values);
+                cluster.releases(records.cloned().collect(), None)
+            };
             // With the login lost, the rest waits for the next call.
-            let Ok(reading) = RUNTIME.block_on(cluster.releases(records.collect(), None)) else {
+            let Ok(readings) = RUNTIME.block_on(try_join_all(keys.iter().map(open))) else {
                 return;
             };
-            let order =
-                |release: &Release| (&release.namespace, &release.name).cmp(&(&key.0, &key.1));
-            let start = releases.partition_point(|release| order(release).is_lt());
-            let end = releases.partition_point(|release| order(release).is_le());
-            if reading.releases.is_empty() {
-                self.records.remove(&key);
+            for (key, reading) in keys.iter().zip(readings) {
+                self.replace(key, reading, releases);
             }
-            releases.splice(start..end, reading.releases);
-            self.changed.remove(&key);
-            if reading.blind_spots.is_empty() {
-                self.unread.remove(&key);
-            } else {
-                self.unread.insert(key, reading.blind_spots);
-            }
+        }
+    }
+
+    fn replace(&mut self, key: &Key, reading: Reading, releases: &mut Vec<Release>) {
+        let order = |release: &Release| (&release.namespace, &release.name).cmp(&(&key.0, &key.1));
+        let start = releases.partition_point(|release| order(release).is_lt());
+        let end = releases.partition_point(|release| order(release).is_le());
+        if reading.releases.is_empty() {
+            self.records.remove(key);
+        }
+        releases.splice(start..end, reading.releases);
+        self.changed.remove(key);
+        if reading.blind_spots.is_empty() {
+            self.unread.remove(key);
+        } else {
+            self.unread.insert(key.clone(), reading.blind_spots);
         }
     }
 }

@@ -72,8 +72,7 @@ impl Live<'_> {
     }
 
     pub(super) fn parents(&self) -> Result<Vec<Parent>> {
-        let _ = &self.pass.parents;
-        self.handle.parents()
+        self.handle.parents_among(self.pass.parents.clone())
     }
 
     /// Renders what runs, since the branch may be broken by now.

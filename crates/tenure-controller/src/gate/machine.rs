@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::Value;
 use tenure_model::Json;
 use tenure_model::argocd::Application;
 
@@ -32,6 +33,8 @@ pub(super) trait World {
     /// Asks for a sync, unless one of that version has been tried.
     fn sync(&self, good: &Version) -> Result<()>;
     fn unpin(&self, good: &Version) -> Result<()>;
+    /// The sources that its parent asked for at that time; none without a parent.
+    fn declared_at(&self, time: Timestamp) -> Result<Vec<Value>>;
     /// Whether the Application, unpinned, would deploy something other than `bad`.
     fn has_changed(&self, bad: &Version) -> Result<bool>;
     fn deploys_the_same(&self, bad: &Version, new: &Version) -> Result<bool>;
@@ -110,8 +113,16 @@ impl Machine<'_> {
             return;
         };
         let (fault, baseline) = (String::new(), started);
-        let new =
-            Rollout { version, started, synced, baseline, decided: None, fault, pinned: None };
+        let new = Rollout {
+            version,
+            started,
+            synced,
+            baseline,
+            decided: None,
+            fault,
+            pinned: None,
+            declared: None,
+        };
         let Some(old) = self.status.rollout.clone() else {
             self.status.rollout = Some(Rollout { decided: Some(self.now), ..new });
             return;
@@ -226,7 +237,9 @@ impl Machine<'_> {
             self.world.pin(good, &rollout.fault)?;
         }
         let now = self.now;
-        self.edit_rollout(|rollout| rollout.pinned = Some(now));
+        // A failure here must not lose the note of the pin. A later step asks again.
+        let declared = self.world.declared_at(now).ok();
+        self.edit_rollout(|rollout| (rollout.pinned, rollout.declared) = (Some(now), declared));
         Ok(())
     }
 
@@ -254,7 +267,10 @@ impl Machine<'_> {
                 if self.status.phase == Phase::Reverting && (is_overdue || !self.app.auto_sync()) {
                     self.world.sync(good)?;
                 }
-                if self.world.has_changed(&rollout.version)? {
+                if rollout.declared.is_none() {
+                    let declared = self.world.declared_at(rollout.pinned.unwrap_or(self.now))?;
+                    self.edit_rollout(|rollout| rollout.declared = Some(declared));
+                } else if self.world.has_changed(&rollout.version)? {
                     let message =
                         format!("what it deploys has changed since {}", rollout.version.name);
                     self.say(Phase::Releasing, why("Changed", message));

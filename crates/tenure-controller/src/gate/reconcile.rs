@@ -61,6 +61,7 @@ impl Pass<'_> {
         let Some(body) = cluster.get_raw(id)? else { return Ok(RETRY_PAUSE) };
         let mut gate = Gate::from_body(&body)?;
         let mut stored = Stored { cluster, body, status: gate.status.clone() };
+        let phase = gate.status.phase;
         let handle = LiveApp::new(cluster, &id.namespace, &gate.spec.application);
         let app = handle.try_get()?;
         let (now, timing) = (Timestamp::now(), gate.spec.timing());
@@ -94,6 +95,8 @@ impl Pass<'_> {
         let is_busy = status.is_watching()
             || matches!(status.phase, Phase::Reverting | Phase::Reverted | Phase::Blocked);
         Ok(match timing {
+            // The new phase may have work that the change which woke this pass already holds.
+            _ if status.phase != phase => Duration::ZERO,
             Ok(timing) if is_busy => timing.interval,
             _ if status.armed().is_some_and(|armed| armed.holds()) => QUIET_PAUSE,
             _ => RETRY_PAUSE,

@@ -129,6 +129,9 @@ pub struct Rollout {
     /// When the gate pinned the Application because of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) pinned: Option<Timestamp>,
+    /// The sources that the Application's parent asked for at that time; none without a parent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) declared: Option<Vec<Value>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -71,6 +71,10 @@ impl World for Outside {
         Ok(())
     }
 
+    fn declared_at(&self, _: Timestamp) -> Result<Vec<Value>> {
+        Ok(Vec::new())
+    }
+
     fn has_changed(&self, _: &Version) -> Result<bool> {
         Ok(self.has_changed)
     }

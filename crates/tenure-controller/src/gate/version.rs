@@ -7,7 +7,7 @@ use tenure_model::argocd::Application;
 use tenure_model::{Json, pin};
 
 const TARGET: &str = "targetRevision";
-const COMMIT_LENGTH: usize = 40;
+pub(super) const COMMIT_LENGTH: usize = 40;
 const SHORT_COMMIT: usize = 7;
 
 /// What a pin goes back to, with a name that `kubectl get` can show.

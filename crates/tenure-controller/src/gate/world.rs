@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
+use serde_json::Value;
 use tenure_actions::pin::{self, Author};
 use tenure_actions::{LiveApp, SyncRequest};
 use tenure_argocd::api::Client;
@@ -178,13 +179,17 @@ impl World for Live<'_> {
     fn unpin(&self, good: &Version) -> Result<()> {
         let sources = match self.hold(good)? {
             Hold::Holds => Some(self.wanted_sources()?),
-            Hold::Overwritten => self.wanted_by_parent()?,
+            Hold::Overwritten => self.news_from_parent()?,
             // A person's pin stays. Otherwise only the field manager's entry can be left.
             Hold::Gone if Pin::of(self.app)?.is_some() => return Ok(()),
             Hold::Gone => None,
         };
         self.pass.ensure_leader()?;
         pin::unpin(self.handle, sources.as_deref(), MANAGER).map(drop)
+    }
+
+    fn declared_at(&self, time: Timestamp) -> Result<Vec<Value>> {
+        Ok(self.wanted_by_parent(Some(time))?.unwrap_or_default())
     }
 
     fn has_changed(&self, bad: &Version) -> Result<bool> {

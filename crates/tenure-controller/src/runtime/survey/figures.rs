@@ -2,17 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-use tenure_model::argocd::{self, Application};
-use tenure_model::estate::{App, Estate};
-use tenure_model::live::{FieldManager, LiveObject};
+use tenure_model::estate::Estate;
 use tenure_model::pause::Pause;
-use tenure_model::{Finding, Json, Severity, System};
+use tenure_model::{Finding, Severity, argocd};
 
+use super::drift::Explanation;
 use crate::fights::Fight;
 use crate::metrics::{self, Samples};
 
-pub(super) fn of(estate: &Estate, findings: &[Finding], fights: &[Fight]) -> Samples {
+pub(super) fn of(
+    estate: &Estate,
+    findings: &[Finding],
+    fights: &[Fight],
+    drift: &[Explanation],
+) -> Samples {
     let mut samples = Samples::default();
     // A series that is there at zero lets an alert tell "none" from "not running".
     for rule in tenure_rules::rules() {
@@ -26,8 +29,10 @@ pub(super) fn of(estate: &Estate, findings: &[Finding], fights: &[Fight]) -> Sam
         samples.add(metrics::FIGHTS, &[&app.namespace, &app.name, &object.kind], 1.0);
     }
     add_objects(&mut samples, estate);
-    for (app, live) in estate.apps.iter().filter_map(|app| Some((app, app.live.as_ref()?))) {
-        add_drift(&mut samples, estate, app, live);
+    for Explanation { application, object, cause, writer } in drift {
+        let labels =
+            [&application.namespace, &application.name, &object.kind, writer, cause.name()];
+        samples.add(metrics::DRIFT, &labels, 1.0);
     }
     let projects = estate.of_kind(argocd::GROUP, "AppProject").iter();
     let projects = projects.filter_map(|project| estate.live_object(project)?.body.as_deref());
@@ -52,34 +57,4 @@ fn add_objects(samples: &mut Samples, estate: &Estate) {
     for (state, count) in [("owned", owned), ("contested", disputed), ("unowned", unowned)] {
         samples.add(metrics::OBJECTS, &[state], count);
     }
-}
-
-fn add_drift(samples: &mut Samples, estate: &Estate, app: &App, live: &Application) {
-    let status = &live.manifest.body["status"];
-    let synced = status["operationState"]["finishedAt"].text().parse().ok();
-    for resource in live.resources().iter().filter(|resource| resource.status == "OutOfSync") {
-        let object =
-            estate.live_cluster(app.cluster).and_then(|cluster| cluster.object(&resource.id));
-        let writer = object.and_then(|object| last_stranger(object, synced));
-        let writer = writer.map_or("unknown", |manager| match manager.is_autoscaler() {
-            true => "HorizontalPodAutoscaler",
-            false => &manager.name,
-        });
-        samples.add(
-            metrics::DRIFT,
-            &[live.namespace(), live.name(), &resource.id.kind, writer],
-            1.0,
-        );
-    }
-}
-
-/// Who, apart from Argo CD and Kubernetes' own bookkeeping, has written since the last sync.
-/// A write to `scale` has no time.
-fn last_stranger(object: &LiveObject, synced: Option<Timestamp>) -> Option<&FieldManager> {
-    let strangers = object.managers.iter().filter(|manager| {
-        manager.subresource != "status"
-            && !matches!(manager.system(), System::ArgoCd | System::Kubernetes)
-            && (manager.time.is_none() || manager.time >= synced)
-    });
-    strangers.max_by_key(|manager| manager.time)
 }

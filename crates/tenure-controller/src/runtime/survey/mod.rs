@@ -1,6 +1,8 @@
 //! Follows the cluster, and runs the rules on it again when it has changed.
 
+mod drift;
 mod figures;
+mod trim;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,12 +17,15 @@ use tenure_model::config::Config;
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 use tenure_model::{Finding, ObjectId, Severity, words};
+use tenure_rules::drift::Cause;
 
 use super::{Shared, TICK};
 use crate::events::Event;
 use crate::fights::{Fight, Fights};
 use crate::gate::{self, Scheduler};
 use crate::{lock, log, metrics};
+
+use drift::{Explainer, Explanation};
 
 /// The rules wait this long after a change, and also this many times as long as they last took.
 const DEBOUNCE: Duration = Duration::from_secs(5);
@@ -33,6 +38,7 @@ pub(super) struct Survey {
     mirror: Mirror,
     reader: Reader,
     fights: Fights,
+    explainer: Explainer,
     scheduler: Arc<Scheduler>,
     /// What has been logged, and what has been made an Event, of all that is still so.
     logged: BTreeSet<String>,
@@ -55,11 +61,13 @@ impl Survey {
         scheduler: Arc<Scheduler>,
     ) -> Result<Self> {
         let gates = vec![(gate::GROUP.to_owned(), gate::KIND.to_owned())];
+        let rules = [tenure_rules::bodies_needed(), tenure_rules::drift::bodies_needed()];
         Ok(Self {
             mirror: cluster
-                .mirror([tenure_rules::bodies_needed(), Fights::bodies_needed(), gates].concat()),
+                .mirror([rules.concat(), Fights::bodies_needed(), gates].concat(), trim::trim),
             reader: Reader::new(Sources { config, ..Sources::default() })?,
             fights: Fights::default(),
+            explainer: Explainer::default(),
             scheduler,
             logged: BTreeSet::new(),
             published: BTreeSet::new(),
@@ -67,11 +75,15 @@ impl Survey {
     }
 
     pub(super) fn run(&mut self, shared: &Shared) {
-        let mut failures = log::Repeating::default();
+        let [mut failures, mut drift_failures] = [(); 2].map(|()| log::Repeating::default());
         let (mut due, mut rest) = (Instant::now(), DEBOUNCE);
         let (mut kinds, mut led) = (0, false);
         while !shared.stop.wait(Duration::ZERO) {
-            let changed = self.follow(shared);
+            let mut changed = self.follow(shared);
+            if let Some(outcome) = self.explainer.collect() {
+                changed |= outcome.is_ok();
+                drift_failures.report("drift", &shared.attempt("drift", || outcome));
+            }
             let current = (self.mirror.current_kinds(), shared.leads());
             if changed || current != (kinds, led) {
                 due = due.min(Instant::now() + rest);
@@ -108,11 +120,13 @@ impl Survey {
         let estate = self.reader.read(|| Ok(vec![live.clone()]))?;
         let findings = tenure_rules::check(&estate);
         let fights = self.fights.current(&live, estate.time);
-        let mut samples = figures::of(&estate, &findings, &fights);
+        let drift = self.explainer.explanations(&live, self.mirror.cluster());
+        let mut samples = figures::of(&estate, &findings, &fights, &drift);
         samples.add(metrics::SURVEY_TIME, &[], estate.time.as_second() as f64);
         samples.add(metrics::SURVEY_SECONDS, &[], started.elapsed().as_secs_f64());
         shared.metrics.replace("survey", samples);
-        let news = news(&estate, &findings, &fights);
+        let mut news = news(&estate, &findings, &fights);
+        news.extend(drift.iter().filter_map(news_of_drift));
         drop(estate);
         self.log(&news);
         if shared.leads() {
@@ -182,4 +196,19 @@ fn news(estate: &Estate, findings: &[Finding], fights: &[Fight]) -> Vec<News> {
         News { key: message.clone(), reason: "BlindSpot", message, applications: Vec::new() }
     });
     fights.chain(findings).chain(spots).collect()
+}
+
+/// A commit that has yet to be synced is no news.
+fn news_of_drift(drift: &Explanation) -> Option<News> {
+    let Explanation { application, object, cause, writer } = drift;
+    let name = &application.name;
+    let message =
+        format!("{object} differs from Git ({cause}, by {writer}); see `tenure drift {name}`");
+    matches!(cause, Cause::ManualEdit | Cause::OtherOwner | Cause::Controller | Cause::Webhook)
+        .then(|| News {
+            key: message.clone(),
+            reason: "Drift",
+            message,
+            applications: vec![application.clone()],
+        })
 }

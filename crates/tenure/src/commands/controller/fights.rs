@@ -17,7 +17,8 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// Prints each fight over an object of `apps`, or of anybody, until the process is interrupted.
 pub(crate) fn watch_fights(cluster: &Cluster, apps: &[String], json: bool) -> Result<()> {
-    let (mut mirror, mut fights) = (cluster.mirror(Fights::bodies_needed()), Fights::default());
+    let (mut mirror, mut fights) =
+        (cluster.mirror(Fights::bodies_needed(), |_| {}), Fights::default());
     let (mut shown, mut unread) = (BTreeSet::new(), None);
     loop {
         mirror.follow(TICK, |old, new| fights.observe(old, new, Timestamp::now()));

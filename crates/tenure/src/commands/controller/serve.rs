@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use tenure_controller::{Options, Prometheus, gate};
 use tenure_estate::load_config;
+use tenure_rules::policy;
 
 use super::ClusterFlags;
 use crate::commands::writing::duration;
@@ -80,6 +81,9 @@ impl Controller {
             self.prometheus.map(|url| Prometheus::new(&url, self.prometheus_token_file));
         let prometheus = prometheus.transpose()?;
         let config = load_config(self.config.as_deref(), &[])?;
+        policy::validate(&config).map_err(|(_, why)| anyhow!("in --config: {why}"))?;
+        // A process that stays should give freed memory back at once.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
         let cluster = self.cluster.connect()?;
         let namespace = self.namespace.unwrap_or_else(|| cluster.default_namespace().to_owned());
         tenure_controller::run(Options {
