@@ -28,7 +28,9 @@ fn example(save: &dyn Fn(String) -> String) -> Project {
 
 #[test]
 fn it_needs_no_helm_and_prints_what_the_readme_shows() {
-    let ran = example(&|text| text).tenure("check").exits(1);
+    let project = Project::new("");
+    copy_example(&project.repo.dir().join("examples/tug-of-war"), &|text| text);
+    let ran = project.tenure("check examples/tug-of-war").exits(1);
     let readme = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../README.md");
     let finding = ran.stdout.split("\n\n").next().unwrap();
     assert!(finding.starts_with("error[double-ownership]"), "{finding}");
