@@ -15,7 +15,8 @@ use crate::report::parts::{Layer, Part};
 const MAX_DEPTH: usize = 8;
 const MOST_LEAVES: usize = 18;
 const MOST_BRANCHES: usize = 8;
-const MOST_IN_ROOT: usize = 6;
+const MOST_IN_ROOT: usize = 4;
+const MOST_LANES: usize = 4;
 const MOST_ROOTS: usize = 8;
 
 struct Tree<'p> {
@@ -62,20 +63,27 @@ pub(super) fn layers(nodes: &Nodes) -> Option<Element> {
     let (mut lanes, mut apart) = (Vec::new(), Vec::new());
     for mut layer in nodes.parts.layers() {
         let makes = |part: &Part| planter.children.contains_key(&Some(part.id));
-        layer.parts.sort_by_key(|part| Reverse((makes(part), nodes.urgency(part.id))));
+        let rank = |part: &Part| (makes(part), nodes.urgency(part.id), part.entries.len());
+        layer.parts.sort_by_key(|part| Reverse(rank(part)));
         let made = layer.parts.iter().flat_map(|part| planter.below(Some(part.id), 0));
         match made.collect::<Vec<_>>() {
             trees if trees.is_empty() => apart.push(layer),
-            trees => lanes.push(lane(nodes, Some(root(nodes, &layer)), &trees)),
+            trees => lanes.push((layer, trees)),
         }
     }
+    lanes.sort_by_key(|(layer, trees)| {
+        let own = layer.parts.iter().map(|part| nodes.urgency(part.id));
+        Reverse(own.chain(trees.iter().map(|tree| tree.urgency)).max())
+    });
+    let lanes = lanes.iter().map(|(layer, trees)| lane(nodes, Some(root(nodes, layer)), trees));
+    let lanes: Vec<Element> = lanes.collect();
     let mut content = Vec::new();
     if !lanes.is_empty() {
         let titles = ["Terraform", "Handoff", "Argo CD"].map(|title| el("h3", "").text(title));
         content.push(
             el("div", "twig")
                 .child(el("div", "titles").children(titles))
-                .children(folded("lanes", lanes, MOST_ROOTS)),
+                .children(folded("lanes", lanes, MOST_LANES)),
         );
     }
     let group = |title: &str, items: Vec<Element>| {
@@ -99,7 +107,7 @@ pub(super) fn layers(nodes: &Nodes) -> Option<Element> {
     let mut others: Vec<_> = all.iter().filter(|p| !p.is_in_tree() && !p.is_in_root()).collect();
     others.sort_by_key(|part| Reverse(nodes.urgency(part.id)));
     content.extend(group("Other owners", cards(nodes, others.into_iter(), MOST_LEAVES)));
-    section("layers", "Layers", "One square is one object. Select an owner for details.", content)
+    section("layers", "Layers", "Select an owner for details. A dashed one was only partly read.", content)
 }
 
 fn cards<'p>(
@@ -116,11 +124,10 @@ fn root(nodes: &Nodes, layer: &Layer) -> Element {
         (layer.other_resources > 0)
             .then(|| format!("{} outside Kubernetes", count(layer.other_resources, "resource"))),
     ];
-    let facts: Vec<String> = facts.into_iter().flatten().collect();
     el("div", "root terraform")
         .child(el("h4", "").child(el("span", "").text("root ")).text(&layer.name))
-        .children((!facts.is_empty()).then(|| el("p", "").text(facts.join(" · "))))
         .children(cards(nodes, layer.parts.iter().copied(), MOST_IN_ROOT))
+        .children(facts.into_iter().flatten().map(|fact| el("p", "").text(fact)))
 }
 
 /// A root, and beside it one row for each tree that it starts.

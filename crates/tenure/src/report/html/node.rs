@@ -10,7 +10,7 @@ use super::element::{Element, el};
 use crate::report::parts::{Part, Parts};
 
 /// A card draws one square for each object, up to this many.
-const MOST_SQUARES: usize = 12;
+const MOST_SQUARES: usize = 8;
 
 /// One finding or difference, as an owner's card counts it.
 pub(super) struct Trouble {
@@ -51,7 +51,7 @@ impl<'p> Nodes<'p> {
                 let all: Vec<_> = all.collect();
                 Some(el("span", &format!("badge {worst}")).text(count(all.len(), all[0].noun)))
             }
-            (false, None) => None,
+            (false, None) => part.owner.handed_to.map(|_| el("span", "badge").text("handed over")),
         };
         let total = part.entries.len();
         let shared = part.entries.iter().filter(|entry| entry.owners.len() > 1).count();
@@ -65,11 +65,22 @@ impl<'p> Nodes<'p> {
                 (_, true) => format!("{total}+ objects"),
                 (_, false) => count(total, "object"),
             });
+        let (kind, name) = self.caption(part);
         self.button(part.id, class)
             .flag("data-partial", part.is_partial)
-            .child(el("span", "kind").text(kind(part)).children(badge))
-            .child(el("b", "").text(&part.owner.name))
+            .child(el("span", "kind").child(el("span", "").text(kind)).children(badge))
+            .child(el("b", "").text(name))
             .child(holdings)
+    }
+
+    /// A long Terraform address reads better with its modules and type set above its name.
+    fn caption<'n>(&self, part: &Part<'n>) -> (String, &'n str) {
+        let address = part.owner.name.as_str();
+        let split = self.parts.map.estate.resource(part.id).and_then(|(_, resource)| {
+            let (modules, name) = address.rsplit_once(&format!("{}.", resource.type_name))?;
+            Some((modules.replace("module.", "").replace('.', " › ") + &resource.type_name, name))
+        });
+        split.unwrap_or_else(|| (kind(part), address))
     }
 
     /// An owner's name, which opens its details if the map shows it.
@@ -100,7 +111,6 @@ pub(super) fn kind(part: &Part) -> String {
         Role::ApplicationSet => "ApplicationSet".to_owned(),
         Role::Release => format!("{system} release"),
         Role::Marks => format!("{system}, by its marks"),
-        Role::Resource { .. } if part.owner.handed_to.is_some() => format!("{system}, handed over"),
         Role::Resource { .. } | Role::Native => system.to_string(),
     }
 }
