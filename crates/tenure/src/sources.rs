@@ -11,6 +11,8 @@ use tenure_estate::{Reader, Sources, load_config, read_audit_logs};
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 
+use crate::report::progress;
+
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Sources")]
 pub(crate) struct SourceFlags {
@@ -97,7 +99,15 @@ impl SourceFlags {
         selection: &Selection,
     ) -> Result<Estate> {
         let (audit, unreadable) = read_audit_logs(&self.audit_logs)?;
-        let mut estate = Estate { audit, ..reader.read(|| evidence.read(selection))? };
+        let is_live = matches!(evidence, Evidence::Live(clusters) if !clusters.is_empty());
+        let doing = match (self.fetch, is_live) {
+            (true, true) => "Fetching sources and reading the cluster",
+            (true, false) => "Fetching and rendering sources",
+            (false, true) => "Reading the cluster and rendering sources",
+            (false, false) => "Reading and rendering sources",
+        };
+        let estate = progress::during(doing, || reader.read(|| evidence.read(selection)))?;
+        let mut estate = Estate { audit, ..estate };
         estate.blind_spots.extend(unreadable);
         if let Evidence::Stored(snapshot) = evidence {
             estate.time = snapshot.time;

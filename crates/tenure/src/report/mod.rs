@@ -9,6 +9,7 @@ pub(crate) mod json;
 pub(crate) mod map;
 pub(crate) mod markdown;
 pub(crate) mod parts;
+pub(crate) mod progress;
 pub(crate) mod rule_page;
 pub(crate) mod sarif;
 pub(crate) mod text;

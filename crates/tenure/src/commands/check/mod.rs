@@ -132,7 +132,7 @@ impl Check {
         let evidence = self.sources.evidence_if_named()?;
         let mut estate = self.sources.read_from(&reader, &evidence, &selection)?;
         if let Some(base) = &base {
-            reader.read_base(base, &mut estate)?;
+            report::progress::during("Reading the base", || reader.read_base(base, &mut estate))?;
         }
         Ok(Pass { judgement: tenure_rules::judge(&estate, &self.rules), reader, estate })
     }

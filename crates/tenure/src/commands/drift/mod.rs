@@ -13,6 +13,7 @@ use tenure_model::drift::Comparisons;
 use tenure_model::estate::{Estate, OwnerId};
 
 use crate::Outcome;
+use crate::report::progress;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -36,7 +37,8 @@ fn compare(
     reader: &Reader,
 ) -> Result<Comparisons> {
     let argocd = tenure_argocd::api::Client::from_environment();
-    desired::gather(estate, owners, &Access { clusters, argocd, reader: Some(reader) })
+    let access = Access { clusters, argocd, reader: Some(reader) };
+    progress::during("Comparing desired and live", || desired::gather(estate, owners, &access))
 }
 
 /// Puts the comparisons' blind spots in place of those of rendering the working tree, which is

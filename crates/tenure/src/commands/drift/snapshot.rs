@@ -34,7 +34,8 @@ impl Snapshot {
         let clusters = self.sources.connect()?;
         let kinds = clusters.iter().flat_map(|cluster| cluster.kinds());
         let bodies = kinds.map(|kind| (kind.group.clone(), kind.kind.clone())).collect();
-        let mut estate = reader.read(|| read_all(&clusters, &Selection { bodies, only: None }))?;
+        let read = || reader.read(|| read_all(&clusters, &Selection { bodies, only: None }));
+        let mut estate = crate::report::progress::during("Reading the cluster", read)?;
         let comparisons = super::compare(&estate, &desired::owners(&estate), &clusters, &reader)?;
         snapshot::write(&self.file, &estate, &clusters, &comparisons)?;
 

@@ -104,10 +104,15 @@ pub(super) fn layers(nodes: &Nodes) -> Option<Element> {
     let roots = folded("roots", roots.collect(), MOST_ROOTS);
     content.extend(group("Terraform roots that create no Application", roots));
 
-    let mut others: Vec<_> = all.iter().filter(|p| !p.is_in_tree() && !p.is_in_root()).collect();
+    let mut others: Vec<_> = nodes.parts.others().collect();
     others.sort_by_key(|part| Reverse(nodes.urgency(part.id)));
     content.extend(group("Other owners", cards(nodes, others.into_iter(), MOST_LEAVES)));
-    section("layers", "Layers", "Select an owner for details. A dashed one was only partly read.", content)
+    section(
+        "layers",
+        "Layers",
+        "Select an owner for details. A dashed one was only partly read.",
+        content,
+    )
 }
 
 fn cards<'p>(

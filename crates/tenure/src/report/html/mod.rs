@@ -51,7 +51,11 @@ pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<St
         });
     }
     let report = CheckReport::new(map.estate, &judgement, Severity::Note);
-    page("Ownership map", &parts, findings::verdict(&parts, &report), First::Layers)
+    let mut verdict = findings::verdict(&parts, &report);
+    if !map.is_whole() {
+        verdict.summary += "; findings about what the filters leave out are not counted";
+    }
+    page("Ownership map", &parts, verdict, First::Layers)
 }
 
 pub(crate) fn check(report: &CheckReport) -> Result<String> {

@@ -43,7 +43,10 @@ impl<'p> Nodes<'p> {
 
     pub(super) fn card(&self, part: &Part) -> Element {
         let (is_contested, worst) = self.urgency(part.id);
-        let class = if is_contested { "node contested" } else { "node" };
+        let is_resource = matches!(part.owner.role, Role::Resource { .. });
+        let classes =
+            [Some("node"), is_contested.then_some("contested"), is_resource.then_some("resource")];
+        let class = Vec::from_iter(classes.into_iter().flatten()).join(" ");
         let badge = match (is_contested, worst) {
             (true, _) => Some(el("span", "badge error").text("contested")),
             (false, Some(worst)) => {
@@ -66,7 +69,7 @@ impl<'p> Nodes<'p> {
                 (_, false) => count(total, "object"),
             });
         let (kind, name) = self.caption(part);
-        self.button(part.id, class)
+        self.button(part.id, &class)
             .flag("data-partial", part.is_partial)
             .child(el("span", "kind").child(el("span", "").text(kind)).children(badge))
             .child(el("b", "").text(name))

@@ -9,7 +9,7 @@ use super::element::{self, Element, el, table_head};
 use super::node::{hue, kind};
 use crate::report::excerpt::file_name;
 use crate::report::map::Entry;
-use crate::report::parts::{Part, Parts};
+use crate::report::parts::{Part, Parts, is_automatic};
 use crate::report::text::style::plain;
 
 /// The types at the top of `page.js` mirror these.
@@ -17,7 +17,7 @@ use crate::report::text::style::plain;
 pub(super) struct Data {
     owners: Vec<Owner>,
     clusters: Vec<String>,
-    /// The contested first.
+    /// The contested first, and what the cluster makes by itself last.
     objects: Vec<Object>,
 }
 
@@ -28,6 +28,8 @@ struct Owner {
     kind: String,
     system: String,
     hue: &'static str,
+    upgrade: &'static str,
+    drift: &'static str,
     facts: Vec<(&'static str, String)>,
 }
 
@@ -44,6 +46,8 @@ pub(super) fn data(parts: &Parts, redactor: &Redactor) -> Data {
         kind: kind(part),
         system: part.owner.system.to_string(),
         hue: hue(part.owner.system),
+        upgrade: part.upkeep.upgrade,
+        drift: part.upkeep.drift,
         facts: facts(estate, part).map(|(name, text)| (name, safe(&text))).collect(),
     };
     let object = |Entry { object, owners }: &Entry| {
@@ -57,7 +61,9 @@ pub(super) fn data(parts: &Parts, redactor: &Redactor) -> Data {
     };
     let mut entries = Vec::from_iter(&parts.map.entries);
     entries.sort_by_key(|Entry { object, owners }| {
-        (owners.len() < 2, object.id.namespace.is_empty(), &object.id.namespace, &object.id.kind)
+        let is_automatic = owners.iter().any(|&owner| is_automatic(estate.owner(owner)));
+        let id = &object.id;
+        (owners.len() < 2, is_automatic, id.namespace.is_empty(), &id.namespace, &id.kind)
     });
     Data {
         owners: parts.all.iter().map(owner).collect(),
@@ -75,8 +81,6 @@ fn facts(estate: &Estate, part: &Part) -> impl Iterator<Item = (&'static str, St
         ("Handed to", part.owner.handed_to.map(name)),
         ("Deploys", Some(part.upkeep.sources.join("; "))),
         ("Cluster", Some(words::list(clusters, 4))),
-        ("To upgrade", Some(part.upkeep.upgrade.to_owned())),
-        ("On drift", Some(part.upkeep.drift.to_owned())),
         ("Not read", part.is_partial.then(|| "Some of its objects: see the blind spots".into())),
     ];
     facts.into_iter().filter_map(|(name, text)| Some((name, text.filter(|text| !text.is_empty())?)))

@@ -12,7 +12,7 @@ use super::node::{Nodes, about, hue};
 use crate::report::check::grouped_blind_spots;
 use crate::report::parts::{Parts, stakes};
 
-const MOST_CONTESTS: usize = 4;
+const MOST_CONTESTS: usize = 2;
 const MOST_STAKES: usize = 3;
 const MOST_BLIND_SPOTS: usize = 6;
 
@@ -52,8 +52,11 @@ pub(super) fn header(
         let text = count(number, noun);
         figure.child(el("b", "").text(number)).text(text.trim_start_matches(char::is_numeric))
     };
+    let estate = parts.map.estate;
+    let time = (!estate.live.is_empty()).then(|| estate.time.strftime(" · %Y-%m-%d %H:%M UTC"));
+    let product = format!("tenure{}", time.map(|time| time.to_string()).unwrap_or_default());
     let heading = el("div", "")
-        .child(el("p", "product").text("tenure"))
+        .child(el("p", "product").text(product))
         .child(el("h1", "").text(title).child(el("span", "").text(format!(" {subject}"))))
         .child(el("p", "summary").text(summary));
     el("header", "")

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use tenure_model::BlindSpot;
 use tenure_model::estate::{Estate, OwnerId, Role};
 use tenure_model::secret::Redactor;
 use tenure_model::words::{self, count};
-use tenure_model::{BlindSpot, System};
 
 use super::{code, table};
 use crate::report::check::grouped_blind_spots;
@@ -34,14 +34,9 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
     output += &document.contests();
     output.extend(parts.layers().iter().map(|layer| document.layer(layer)));
 
-    let is_made =
-        |part: &Part| matches!(part.owner.system, System::Kubernetes | System::Controller);
-    let others = parts.all.iter().filter(|part| {
-        !part.is_in_root() && !part.is_in_tree() && (map.detailed || !is_made(part))
-    });
     let tree = parts.all.iter().filter(|part| part.is_in_tree());
     output += &section("Argo CD", document.parts(tree));
-    output += &section("Other owners", document.parts(others));
+    output += &section("Other owners", document.parts(parts.others()));
     output + &document.unowned() + &document.blind_spots()
 }
 

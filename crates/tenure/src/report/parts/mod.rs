@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use tenure_files::relative;
 use tenure_model::estate::{ClusterId, Conflict, Estate, Owner, OwnerId, ReleaseClaim, Role};
 use tenure_model::terraform::Root;
-use tenure_model::{ObjectId, argocd};
+use tenure_model::{ObjectId, System, argocd};
 
 use super::excerpt::file_name;
 use super::map::{Entry, OwnershipMap};
@@ -96,6 +96,15 @@ impl<'m> Parts<'m> {
         self.positions.get(&id).copied()
     }
 
+    /// Those outside every root and the tree. What the cluster makes by itself is left out
+    /// unless the map is detailed.
+    pub(crate) fn others(&self) -> impl Iterator<Item = &Part<'m>> {
+        self.all.iter().filter(|part| {
+            let is_in_root = matches!(part.owner.role, Role::Resource { .. });
+            !is_in_root && !part.is_in_tree() && (self.map.detailed || !is_automatic(part.owner))
+        })
+    }
+
     pub(crate) fn layers(&self) -> Vec<Layer<'_>> {
         let roots = &self.map.estate.roots;
         let mut layers: Vec<Layer> = roots.iter().map(Layer::new).collect();
@@ -142,10 +151,6 @@ impl Part<'_> {
         matches!(self.owner.role, Role::Application(_) | Role::ApplicationSet)
     }
 
-    pub(crate) fn is_in_root(&self) -> bool {
-        matches!(self.owner.role, Role::Resource { .. })
-    }
-
     /// As `file:line`.
     pub(crate) fn declared_at(&self) -> Option<String> {
         self.owner.location.as_ref().map(|at| format!("{}:{}", file_name(at), at.line))
@@ -154,11 +159,9 @@ impl Part<'_> {
 
 impl Layer<'_> {
     fn new(root: &Root) -> Self {
-        let environment =
-            root.environment.as_ref().map_or(String::new(), |name| format!("@{name}"));
         let mut modules = root.code.iter().flat_map(|code| &code.unread_modules);
         Self {
-            name: format!("{}{environment}", relative(&root.path).display()),
+            name: root_name(root),
             parts: Vec::new(),
             other_resources: 0,
             creates_cluster: root.resources.iter().any(|resource| resource.creates_cluster())
@@ -177,6 +180,17 @@ impl OwnershipMap<'_> {
         let order = |entry: &Entry| (&entry.object.id, entry.object.cluster).cmp(&(id, cluster));
         self.entries.binary_search_by(order).is_ok()
     }
+}
+
+/// Whether it is Kubernetes or a controller, whose objects nobody declares.
+pub(crate) fn is_automatic(owner: &Owner) -> bool {
+    matches!(owner.system, System::Kubernetes | System::Controller)
+}
+
+/// The directory, with the workspace or environment.
+pub(crate) fn root_name(root: &Root) -> String {
+    let environment = root.environment.as_ref().map_or(String::new(), |name| format!("@{name}"));
+    format!("{}{environment}", relative(&root.path).display())
 }
 
 /// What a conflict is about: release names first, then objects.

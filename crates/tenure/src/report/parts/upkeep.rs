@@ -15,7 +15,7 @@ pub(crate) struct Upkeep {
     pub(crate) drift: &'static str,
 }
 
-const UNSEEN_BY_HELM: &str = "Helm does not notice; the next upgrade reverts it";
+const UNSEEN_BY_PLAN: &str = "The plan stays empty; it lasts until the next upgrade";
 
 impl Upkeep {
     pub(super) fn of(estate: &Estate, id: OwnerId, releases: &[&ReleaseClaim]) -> Self {
@@ -36,12 +36,18 @@ impl Upkeep {
                 ("Unknown: only marks on live objects name this owner", "Unknown")
             }
             (.., System::Flux) => ("Merge to Flux's source", "As Flux is set to reconcile it"),
-            (_, Role::Release, _) => ("`helm upgrade`", UNSEEN_BY_HELM),
+            (_, Role::Release, System::Terraform) => {
+                ("In the Terraform code that installed it, which was not read", UNSEEN_BY_PLAN)
+            }
+            (_, Role::Release, _) => {
+                ("`helm upgrade`", "Helm does not notice; it lasts until the next upgrade")
+            }
             (.., System::Eks) => ("Update the cluster or its add-on", "EKS reverts its own fields"),
-            (.., System::Controller | System::Kubernetes) => {
+            (.., System::Controller | System::Kubernetes | System::ArgoCd) => {
                 ("Change what it makes them from", "It may revert it when it next reconciles")
             }
-            _ => ("By hand", "Nothing reverts it"),
+            (.., System::Human) => ("By hand", "Nothing reverts it"),
+            _ => ("Unknown", "Unknown"),
         };
         let sources = releases.iter().filter_map(|release| chart(estate, release));
         Self { sources: sources.collect(), upgrade, drift }
@@ -55,10 +61,7 @@ fn terraform(resource: &Resource, is_release: bool) -> (&'static str, &'static s
     if ignored.iter().any(|path| path.0.is_empty()) {
         ("Not by an apply: `ignore_changes = all`", "Terraform ignores it")
     } else if is_release {
-        (
-            "Change the chart's version or values, then `terraform apply`",
-            "The plan stays empty; the next upgrade reverts it",
-        )
+        ("Change the chart's version or values, then `terraform apply`", UNSEEN_BY_PLAN)
     } else if declarations.any(|declaration| matches!(declaration, Declaration::Addon { .. })) {
         ("Change `addon_version`, then `terraform apply`", "EKS reverts its own fields")
     } else if ignored.is_empty() {

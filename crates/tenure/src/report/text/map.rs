@@ -1,14 +1,16 @@
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
-use tenure_files::relative;
+use anstream::adapter::strip_str;
+use anstyle::Style;
 use tenure_model::System;
 use tenure_model::estate::{ClusterId, Estate, OwnerId, ReleaseClaim, Role};
 use tenure_model::words::{self, count};
 
 use super::style::{ACCENT, BOLD, DIM, ERROR, WARNING, paint, plain};
 use super::whereabouts;
+use super::wrap::{terminal_width, wrap};
 use crate::report::map::{Entry, OwnershipMap};
+use crate::report::parts::root_name;
 
 /// What one owner holds on one cluster. Objects with no owner share a group.
 #[derive(Default)]
@@ -32,7 +34,7 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
         groups.entry(Some(release.owner)).or_default().releases.push(release);
     }
 
-    let mut output = String::new();
+    let (mut output, width) = (String::new(), terminal_width());
     let several = clusters.len() > 1;
     for (cluster, groups) in clusters {
         if several {
@@ -51,7 +53,7 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
                 Some(system @ (System::Kubernetes | System::Controller)) if !map.detailed => {
                     *counted.entry(system).or_default() += holdings.entries.len();
                 }
-                _ => output += &group(estate, owner, &holdings),
+                _ => output += &group(estate, owner, &holdings, width),
             }
         }
         for (system, objects) in counted {
@@ -60,29 +62,54 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
             output += &format!("{}  {}\n\n", paint(BOLD, maker), paint(DIM, &line));
         }
     }
-    output + &other_resources(map) + &super::blind_spots(estate) + &summary(map)
+    output
+        + &other_resources(map, width)
+        + &super::blind_spots(estate)
+        + &wrap(&summary(map), width)
 }
 
-fn group(estate: &Estate, id: Option<OwnerId>, holdings: &Holdings<'_>) -> String {
-    let mut output = id.map_or_else(|| paint(WARNING, "No owner"), |id| heading(estate, id)) + "\n";
-    let width = holdings.entries.iter().map(|entry| entry.object.id.kind.len()).max().unwrap_or(0);
+/// Adds a remark to a line, or below it where it would not fit. Names are never cut.
+fn remarked(line: String, style: Style, remark: &str, width: usize) -> String {
+    let is_short = || {
+        let last = line.rsplit('\n').next().unwrap_or_default();
+        let used: usize = strip_str(last).map(|piece| piece.chars().count()).sum();
+        used + 2 + remark.chars().count() <= width
+    };
+    if remark.is_empty() {
+        line
+    } else if is_short() {
+        format!("{line}  {}", paint(style, remark))
+    } else {
+        let below = wrap(&plain(remark), width.saturating_sub(4));
+        below.lines().fold(line, |line, part| format!("{line}\n    {}", paint(style, part)))
+    }
+}
+
+fn group(estate: &Estate, id: Option<OwnerId>, holdings: &Holdings<'_>, width: usize) -> String {
+    let mut output = id.map_or_else(|| paint(WARNING, "No owner"), |id| heading(estate, id, width));
+    output.push('\n');
+    let objects = || holdings.entries.iter().map(|entry| &entry.object.id);
+    let longest_kind = objects().map(|id| id.kind.len()).max().unwrap_or(0);
+    let longest_name =
+        objects().map(|id| id.namespace.len() + 1 + id.name.len()).max().unwrap_or(0);
+    let column = longest_kind.min(width.saturating_sub(longest_name + 4));
     for entry in &holdings.entries {
         let object = &entry.object.id;
-        let _ =
-            write!(output, "  {:width$}  {}", plain(&object.kind), plain(&object.qualified_name()));
+        let mut line =
+            format!("  {:column$}  {}", plain(&object.kind), plain(&object.qualified_name()));
         if entry.owners.len() > 1 {
             let others = entry.owners.iter().filter(|&&other| Some(other) != id);
             let others = words::list(others.map(|&other| estate.owner(other)), 3);
-            output += &format!("  {}", paint(ERROR, &format!("also owned by {others}")));
+            line = remarked(line, ERROR, &format!("also owned by {others}"), width);
         }
         if entry.object.live.is_none() && is_listed(estate, entry) {
-            output += &format!("  {}", paint(DIM, "not in the cluster"));
+            line = remarked(line, DIM, "not in the cluster", width);
         }
-        output.push('\n');
+        output.extend([&line, "\n"]);
     }
     for release in &holdings.releases {
-        let line = format!("release {}", release.qualified_name());
-        output += &format!("  {}  {}\n", plain(&line), paint(DIM, "its chart was not rendered"));
+        let line = format!("  release {}", plain(&release.qualified_name()));
+        output.extend([&remarked(line, DIM, "its chart was not rendered", width), "\n"]);
     }
     output + "\n"
 }
@@ -95,7 +122,7 @@ fn is_listed(estate: &Estate, entry: &Entry<'_>) -> bool {
     })
 }
 
-fn heading(estate: &Estate, id: OwnerId) -> String {
+fn heading(estate: &Estate, id: OwnerId, width: usize) -> String {
     let owner = estate.owner(id);
     let mut facts = vec![whereabouts(owner)];
     if owner.location.is_some() && matches!(owner.role, Role::Resource { .. }) {
@@ -119,24 +146,19 @@ fn heading(estate: &Estate, id: OwnerId) -> String {
         _ => owner.to_string(),
     };
     let system = owner.system.to_string();
-    format!("{} {}  {}", paint(ACCENT, &system), paint(BOLD, &name), paint(DIM, &facts.join(", ")))
+    let line = format!("{} {}", paint(ACCENT, &system), paint(BOLD, &name));
+    remarked(line, DIM, &facts.join(", "), width)
 }
 
-fn other_resources(map: &OwnershipMap<'_>) -> String {
+fn other_resources(map: &OwnershipMap<'_>, width: usize) -> String {
     let mut output = String::new();
     for run in map.other_resources.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
         let root = run[0].0;
-        let environment =
-            root.environment.as_ref().map_or(String::new(), |name| format!("@{name}"));
-        let name = format!("root {}{environment}", relative(&root.path).display());
+        let name = format!("root {}", root_name(root));
         let hint = if map.detailed { "" } else { " (--all lists them)" };
         let total = format!("{} outside Kubernetes{hint}", count(run.len(), "resource"));
-        output += &format!(
-            "{} {}  {}\n",
-            paint(ACCENT, "Terraform"),
-            paint(BOLD, &name),
-            paint(DIM, &total)
-        );
+        let line = format!("{} {}", paint(ACCENT, "Terraform"), paint(BOLD, &name));
+        output.extend([&remarked(line, DIM, &total, width), "\n"]);
         let listed = run.iter().filter(|_| map.detailed);
         output.extend(listed.map(|(_, resource)| format!("  {}\n", plain(&resource.address))));
         output.push('\n');

@@ -1,6 +1,6 @@
 // Adds the table of objects, the filters and each owner's details. Data only ever becomes text nodes.
 
-/** @typedef {{name: string, scope: string, kind: string, system: string, hue: string, facts: [string, string][]}} Owner */
+/** @typedef {Record<"name" | "scope" | "kind" | "system" | "hue" | "upgrade" | "drift", string> & {facts: [string, string][]}} Owner */
 /** @typedef {[kind: string, namespace: string, name: string, cluster: number, owners: number[], source: string]} Row */
 /** @typedef {{owners: Owner[], clusters: string[], objects: Row[]}} Data */
 
@@ -121,9 +121,12 @@ function narrow(active, matches) {
 
 /** @type {(index: number) => void} */
 function showOwner(index) {
-  const { name, scope, kind, hue, facts } = owners[index];
+  const { name, scope, kind, hue, facts, upgrade, drift } = owners[index];
   /** @type {(text: string) => (Node | string)[]} */
   const prose = (text) => text.split("`").map((piece, at) => (at % 2 ? el("code", "", piece) : piece));
+  const terms = facts.flatMap(([label, text]) => [el("dt", "", label), el("dd", "", text)]);
+  terms.push(el("dt", "", "To upgrade"), el("dd", "", ...prose(upgrade)));
+  terms.push(el("dt", "", "On drift"), el("dd", "", ...prose(drift)));
   const held = objects.filter((row) => row[4].includes(index));
   const items = held.slice(0, PAGE).map(([type, namespace, object, , holders]) => {
     const rivals = holders.filter((other) => other !== index).map(chip);
@@ -134,7 +137,7 @@ function showOwner(index) {
   byId("details").replaceChildren(
     el("p", `kind ${hue}`, scope ? `${kind} in ${scope}` : kind),
     el("h2", "", name),
-    el("dl", "", ...facts.flatMap(([label, text]) => [el("dt", "", label), el("dd", "", ...prose(text))])),
+    el("dl", "", ...terms),
     el("h3", "", `Objects (${held.length})`),
     el("ul", "", ...items),
   );
