@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod eks;
 mod generate;
 mod test;
 mod toolset;
@@ -19,6 +20,8 @@ enum Task {
     Bench(bench::Arguments),
     /// Write the reference pages and schemas under docs/.
     Generate(generate::Arguments),
+    /// Validate the generated eks layer with the real AWS provider, and apply it to a mock of AWS.
+    Eks,
     /// Install the pinned programs if need be, and print their directory.
     Tools(toolset::Toolset),
     #[command(hide = true)]
@@ -31,6 +34,7 @@ fn main() -> Result<()> {
         Task::Test(arguments) => test::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments, |table| println!("{table}")),
         Task::Generate(arguments) => generate::run(&arguments),
+        Task::Eks => eks::run(),
         Task::Tools(toolset) => {
             toolset.install().map(|prefix| println!("{}", prefix.join("bin").display()))
         }

@@ -37,24 +37,7 @@ pub(crate) struct Toolset {
 impl Toolset {
     /// Gives the prefix that holds the programs, after installing any that is missing or has another version.
     pub(crate) fn install(&self) -> Result<PathBuf> {
-        let (prefix, pins) = (self.prefix(), self.pins());
-        if is_complete(&prefix, &pins) {
-            return Ok(prefix);
-        }
-        fs::create_dir_all(&prefix)
-            .with_context(|| format!("cannot create {}", prefix.display()))?;
-        let lock = File::create(prefix.join("install.lock"))?;
-        lock.lock()?;
-        if !is_complete(&prefix, &pins) {
-            eprintln!("Installing the pinned programs from conda-forge into {}", prefix.display());
-            cargo::run_visibly(
-                cargo::command()
-                    .args(["run", "--locked", "--manifest-path", "tools/install/Cargo.toml", "--"])
-                    .arg(&prefix)
-                    .args(pins.iter().map(|(name, version)| format!("{name}=={version}"))),
-            )?;
-        }
-        Ok(prefix)
+        install_into(self.prefix(), &self.pins())
     }
 
     fn prefix(&self) -> PathBuf {
@@ -66,6 +49,26 @@ impl Toolset {
         let replacement = |name| OLDER_PINS.iter().find(|(older, _)| self.older && *older == name);
         PINS.iter().map(|pin| *replacement(pin.0).unwrap_or(pin)).collect()
     }
+}
+
+/// Makes `prefix` hold these packages, and gives it back.
+pub(crate) fn install_into(prefix: PathBuf, pins: &[(&str, &str)]) -> Result<PathBuf> {
+    if is_complete(&prefix, pins) {
+        return Ok(prefix);
+    }
+    fs::create_dir_all(&prefix).with_context(|| format!("cannot create {}", prefix.display()))?;
+    let lock = File::create(prefix.join("install.lock"))?;
+    lock.lock()?;
+    if !is_complete(&prefix, pins) {
+        eprintln!("Installing the pinned programs from conda-forge into {}", prefix.display());
+        cargo::run_visibly(
+            cargo::command()
+                .args(["run", "--locked", "--manifest-path", "tools/install/Cargo.toml", "--"])
+                .arg(&prefix)
+                .args(pins.iter().map(|(name, version)| format!("{name}=={version}"))),
+        )?;
+    }
+    Ok(prefix)
 }
 
 /// An installer writes `conda-meta/NAME-VERSION-BUILD.json` once a package is in place.

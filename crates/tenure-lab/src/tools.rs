@@ -106,7 +106,7 @@ pub(crate) fn command_in(home: &Path, program: &OsStr) -> Command {
 pub(crate) fn new_home() -> Result<ScratchDir> {
     let home = ScratchDir::new()?;
     let mirror = home.path().join("providers");
-    mirror_providers(&mirror).context("cannot link the Terraform providers")?;
+    mirror_providers(&prefix(), &mirror).context("cannot link the Terraform providers")?;
     let terraformrc = format!(
         "provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n"
     );
@@ -118,10 +118,10 @@ pub(crate) fn new_home() -> Result<ScratchDir> {
     Ok(home)
 }
 
-/// Offers each installed provider under both tools' default registries.
-fn mirror_providers(mirror: &Path) -> Result<()> {
-    fs::create_dir(mirror)?;
-    let installed = prefix().join("plugins/registry.terraform.io");
+/// Offers each provider installed in `prefix` under both tools' default registries.
+pub fn mirror_providers(prefix: &Path, mirror: &Path) -> Result<()> {
+    fs::create_dir_all(mirror)?;
+    let installed = prefix.join("plugins/registry.terraform.io");
     // A mirror follows links only at the last level of NAMESPACE/TYPE/VERSION/PLATFORM.
     let mut platforms = vec![installed.clone()];
     for _ in 0..4 {

@@ -1,0 +1,98 @@
+//! Terraform's part: a saved plan that the rules have passed, and its apply.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tenure_actions::{SavedPlan, Step, progress, refuse};
+use tenure_cluster::Selection;
+use tenure_model::live::LiveCluster;
+use tenure_model::terraform::{Action, Resource};
+use tenure_model::{Finding, words};
+
+use super::preflight::already_installed;
+use super::site::Site;
+use super::{NAMESPACE, ROOT};
+
+/// How many of a plan's changes are listed.
+const MOST_CHANGES_SHOWN: usize = 100;
+
+pub(super) fn read_live(site: &Site) -> Result<Vec<Arc<LiveCluster>>> {
+    let selection = Selection { bodies: tenure_rules::bodies_needed(), ..Selection::default() };
+    site.cluster().iter().map(|cluster| Ok(Arc::new(cluster.read(&selection)?))).collect()
+}
+
+/// `live` is the cluster as it is now, if there is one.
+pub(super) fn step<'a>(site: &'a Site, live: Vec<Arc<LiveCluster>>) -> Result<Step<'a>> {
+    let program = site.terraform.program();
+    let has_release = releases(&live).any(|name| name == "argocd" || name == ROOT);
+    // State that is kept in the cluster is created by `init`, so a first plan waits for consent.
+    let shown = (site.creates_cluster || has_release).then(|| plan(site, &live)).transpose()?;
+    let details: Vec<String> = match &shown {
+        Some(plan) => plan.changes().take(MOST_CHANGES_SHOWN).map(describe).collect(),
+        None => vec!["It goes on only if the plan does nothing but create.".into()],
+    };
+    let is_done = shown.is_some() && details.is_empty();
+    let shown = RefCell::new(shown);
+    let apply = move || {
+        let saved = match shown.take() {
+            Some(saved) => saved,
+            None => {
+                let saved = plan(site, &live)?;
+                refuse_unless(&saved, |action| action == Action::Create)?;
+                saved
+            }
+        };
+        progress(format!("  applying {}", words::count(saved.changes().count(), "change")));
+        site.terraform.apply(&saved.approve(is_reinstall)?)?;
+        site.reconnect()
+    };
+    let description =
+        format!("Run {program} init, plan, `tenure check --plan`, and apply that plan");
+    Ok(Step::new(description, move || Ok(is_done), apply).details(details))
+}
+
+fn plan(site: &Site, live: &[Arc<LiveCluster>]) -> Result<SavedPlan> {
+    if !site.creates_cluster {
+        site.terraform.init()?;
+    }
+    let saved = site.terraform.plan(&[], live)?;
+    let installs = saved.changes().any(|resource| {
+        resource.address.contains("helm_release.argocd") && action(resource) == Action::Create
+    });
+    if installs && releases(live).any(|name| name == "argocd") {
+        return Err(already_installed(site, NAMESPACE, "argocd"));
+    }
+    refuse_unless(&saved, |action| matches!(action, Action::Create | Action::Update))?;
+    saved.approve(is_reinstall)?;
+    Ok(saved)
+}
+
+/// After `recover` has reinstalled Argo CD, Terraform records its release again, with Git's values.
+fn is_reinstall(finding: &Finding) -> bool {
+    finding.rule == "destructive-plan" && finding.message.contains("reinstalls")
+}
+
+fn refuse_unless(plan: &SavedPlan, allowed: impl Fn(Action) -> bool) -> Result<()> {
+    let others = plan.changes().filter(|it| action(it) != Action::NoOp && !allowed(action(it)));
+    match words::list(others.map(describe), 5) {
+        changes if changes.is_empty() => Ok(()),
+        changes => Err(refuse(
+            format!("the plan does more than bring the cluster up: {changes}"),
+            "plan by hand, judge it with `tenure check --plan`, apply it, and run this again",
+        )),
+    }
+}
+
+fn releases(live: &[Arc<LiveCluster>]) -> impl Iterator<Item = &str> {
+    let releases = live.iter().flat_map(|cluster| &cluster.releases);
+    releases.filter(|it| it.namespace == NAMESPACE).map(|it| it.name.as_str())
+}
+
+fn action(resource: &Resource) -> Action {
+    resource.change.as_ref().map_or(Action::NoOp, |change| change.action)
+}
+
+fn describe(resource: &Resource) -> String {
+    format!("{} {}", format!("{:?}", action(resource)).to_lowercase(), resource.address)
+}

@@ -1,0 +1,54 @@
+//! What bootstrap and recover both know of Argo CD's own objects.
+
+use anyhow::Result;
+use serde_json::Value;
+use tenure_cluster::Cluster;
+use tenure_model::argocd::{Application, GROUP};
+use tenure_model::{Json, Manifest, ObjectId};
+
+/// Argo CD applies under this name, so what is written under it is Argo CD's to remove later.
+pub(crate) const ARGOCD_MANAGER: &str = "argocd-controller";
+pub(crate) const SETTINGS: &str = "argocd-cm";
+pub(crate) const CRD: &str = "CustomResourceDefinition";
+
+/// What both commands lock, in a namespace that exists without Argo CD.
+pub(crate) fn lock_subject() -> ObjectId {
+    ObjectId::new(GROUP, "Installation", "kube-system", "argocd")
+}
+
+pub(crate) fn applications(cluster: &Cluster) -> Result<Vec<Application>> {
+    let bodies = cluster.list_raw(GROUP, "Application", "", "")?.into_iter();
+    Ok(bodies
+        .filter_map(|body| Application::from_manifest(Manifest::new(body, "", None)))
+        .collect())
+}
+
+pub(crate) fn is_workload(id: &ObjectId) -> bool {
+    id.is("apps", "Deployment") || id.is("apps", "StatefulSet")
+}
+
+pub(crate) fn is_controller(id: &ObjectId) -> bool {
+    is_workload(id) && id.name.ends_with("application-controller")
+}
+
+/// Whether every pod that a workload wants is ready, and has its newest template.
+pub(crate) fn is_ready(workload: &Value) -> bool {
+    let status = &workload["status"];
+    let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
+    let counts = ["replicas", "readyReplicas", "updatedReplicas"];
+    is_observed(workload) && counts.iter().all(|it| status[it].as_u64().unwrap_or(0) == wanted)
+}
+
+/// Whether its status is that of its present spec.
+pub(crate) fn is_observed(workload: &Value) -> bool {
+    workload["status"]["observedGeneration"] == workload["metadata"]["generation"]
+}
+
+/// Such as "Synced, Healthy".
+pub(crate) fn standing(app: &Application) -> String {
+    let status = &app.manifest.body["status"];
+    match (status["sync"]["status"].text(), status["health"]["status"].text()) {
+        ("", _) => "not compared yet".into(),
+        (sync, health) => format!("{sync}, {health}"),
+    }
+}

@@ -1,0 +1,25 @@
+# A sample service. Copy this file for each workload.
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: sample
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/compare-options: ServerSideDiff=true
+    argocd.argoproj.io/sync-wave: "4"
+spec:
+  project: workloads
+  sources:
+    - repoURL: "@@repo_url@@"
+      targetRevision: "@@branch@@"
+      path: workloads/sample
+    - repoURL: "@@repo_url@@"
+      targetRevision: "@@branch@@"
+      path: clusters/@@cluster@@/sample
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: sample
+  syncPolicy:
+    automated:
+      selfHeal: true
+    syncOptions: [ServerSideApply=true]

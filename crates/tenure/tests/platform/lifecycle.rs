@@ -1,0 +1,146 @@
+//! One platform's life: brought up, broken by a commit, recovered, deleted and reinstalled.
+
+use std::fs;
+
+use serde_json::json;
+use tenure_lab::wait_until;
+
+use crate::scene::Scene;
+
+const VALUES: &str = "clusters/dev/values/argocd.yaml";
+const CONTROLLER: &str = "statefulset/argocd-application-controller";
+const APPLY: &str = "--apply --yes --timeout 3m";
+const TOKEN: &str = "token-0f-the-repository";
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_platform_is_written_brought_up_and_rescued() {
+    Scene::play(|scene| {
+        write_and_see_the_guards(scene);
+        bring_up(scene);
+        only_break_glass_may_write(scene);
+        let pods = scene.sample_pods();
+        survive_a_bad_commit(scene);
+        survive_deletion(scene);
+        assert!(!pods.is_empty() && pods.split(' ').all(|uid| scene.sample_pods().contains(uid)));
+    });
+}
+
+fn write_and_see_the_guards(scene: &Scene) {
+    let (url, charts) = (scene.repo.url(), scene.lab.charts_url());
+    scene
+        .tenure(&format!(
+            "init . --platform existing --repo-url {url} --argocd-chart-repo {charts} --yes"
+        ))
+        .exits(0);
+    scene.tenure("bootstrap").exits(1).says("commit the files and push");
+    scene.repo.publish("Add the platform");
+    scene.tenure("bootstrap --context other").exits(1).says("Terraform uses context lab");
+
+    let chart = scene.lab.scratch_dir("other");
+    tenure_lab::write_file(
+        chart.join("Chart.yaml"),
+        "{apiVersion: v2, name: argo-cd, version: 9.0.0}",
+    );
+    scene.lab.helm(&["install", "theirs", &chart.to_string_lossy()]);
+    scene.tenure("bootstrap").exits(1).says("tenure handoff release/theirs");
+    scene.lab.helm(&["uninstall", "theirs"]);
+
+    scene.tenure("bootstrap").exits(0).says("Cluster: lab").says("Nothing was changed");
+    assert_eq!(scene.kubectl("get secrets -n kube-system -o name"), "");
+}
+
+fn bring_up(scene: &Scene) {
+    let token = scene.lab.scratch_dir("token").join("token");
+    tenure_lab::write_file(&token, TOKEN);
+    // The lab serves Git without a login, and Argo CD fails on credentials that it cannot use.
+    let bootstrap = format!("bootstrap {APPLY}");
+    let ran = scene.tenure(&format!("{bootstrap} --repo-token-file {}", token.display()));
+    let ran = ran.exits(1).says("Argo CD cannot read clusters/dev/apps");
+    let state =
+        scene.lab.terraform(scene.repo.dir().join("clusters/dev/terraform"), &["state", "pull"]);
+    assert!(
+        state.contains("helm_release")
+            && !format!("{state}{}{}", ran.stdout, ran.stderr).contains(TOKEN)
+    );
+    assert!(scene.get("secret/platform-repository")["data"]["password"].is_string());
+    scene.kubectl("delete secret platform-repository -n argocd");
+
+    let ran = scene.tenure(&bootstrap).exits(0).says("sample: Synced");
+    assert!(!ran.stderr.contains("\n  ["), "the live check found something");
+    let controller = scene.get(CONTROLLER);
+    assert!(controller["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"].is_string());
+    assert!(!controller["metadata"]["managedFields"].to_string().contains("terraform"));
+    assert_eq!(scene.get("appproject/default")["spec"]["destinations"], json!([]));
+    assert_eq!(scene.get("rolloutgate/sample")["spec"]["action"], "Revert");
+    assert_eq!(scene.kubectl("get pods -n tenure-system -o name"), "");
+
+    scene.tenure(&bootstrap).exits(0).says("Nothing to do");
+    scene.tenure("recover --fetch").exits(0).says("Nothing to do");
+}
+
+fn only_break_glass_may_write(scene: &Scene) {
+    for read in ["list deployments -n sample", "get applications.argoproj.io -n argocd"] {
+        assert!(scene.can("platform-viewers", read), "{read}");
+    }
+    for write in [
+        "patch deployments -n sample",
+        "delete applications.argoproj.io -n argocd",
+        "get secrets -n argocd",
+    ] {
+        assert!(!scene.can("platform-viewers", write), "{write}");
+        assert!(scene.can("platform-break-glass", write), "{write}");
+    }
+}
+
+fn survive_a_bad_commit(scene: &Scene) {
+    let secret = scene.get("secret/argocd-secret")["data"].clone();
+    let good = fs::read_to_string(scene.repo.dir().join(VALUES)).expect("init wrote it");
+    scene
+        .repo
+        .write(VALUES, &format!("{good}image: argocd:broken\nenv: [{{name: BAD, value: x}}]\n"));
+    let bad = scene.repo.publish("Break Argo CD");
+    let app = scene.lab.app("argocd");
+    app.patch(json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}}));
+    wait_until("the controller to stop", || {
+        // The repo server remembers a branch's commit for a moment.
+        app.patch(json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}}));
+        !scene.is_running()
+    });
+    app.patch(json!({"operation": {"sync": {"revisions": ["10.1.1", bad]}}}));
+    let deleted = scene.lab.app("sample");
+    deleted.patch(json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}));
+    scene.kubectl("delete application sample -n argocd --wait=false");
+
+    scene.tenure(&format!("recover --fetch {APPLY}")).exits(1).says("Argo CD deletes sample");
+    let recover = format!("recover --fetch --keep-workloads {APPLY}");
+    scene.tenure(&recover).exits(1).says("Argo CD runs again").says("still differs in StatefulSet");
+    let container = &scene.get(CONTROLLER)["spec"]["template"]["spec"]["containers"][0];
+    assert_eq!(
+        (&container["image"], container["env"].as_array().map(Vec::len)),
+        (&json!("argocd:good"), Some(1))
+    );
+    assert!(secret["server.secretkey"].is_string());
+    assert_eq!(scene.get("secret/argocd-secret")["data"], secret);
+
+    scene.repo.write(VALUES, &good);
+    scene.repo.publish("Revert");
+    scene.tenure(&recover).exits(0).says("Done");
+    assert!(scene.get("appproject/platform")["spec"]["syncWindows"].is_null());
+    app.refresh().wait_synced().wait_healthy();
+    scene.tenure(&recover).exits(0).says("Nothing to do");
+}
+
+fn survive_deletion(scene: &Scene) {
+    scene.kubectl("delete statefulset argocd-application-controller -n argocd");
+    wait_until("the controller to stop", || !scene.is_running());
+    scene.kubectl("delete crd applications.argoproj.io appprojects.argoproj.io");
+    scene.kubectl("delete namespace argocd");
+
+    scene
+        .tenure(&format!("recover --fetch {APPLY}"))
+        .exits(0)
+        .says("Create Application argocd/root");
+    assert!(scene.get("secret/argocd-redis")["data"]["auth"].is_string());
+    scene.tenure(&format!("bootstrap {APPLY}")).exits(0).says("sample: Synced");
+}

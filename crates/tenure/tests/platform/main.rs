@@ -1,0 +1,5 @@
+//! `init`, `bootstrap` and `recover`, through the real binary.
+
+mod init;
+mod lifecycle;
+mod scene;

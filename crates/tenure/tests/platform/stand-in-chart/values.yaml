@@ -1,0 +1,2 @@
+image: argocd:good
+env: []
