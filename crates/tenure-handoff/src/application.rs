@@ -177,7 +177,6 @@ impl<'j> Leaving<'j> {
                     let sources = proof::render_application(
                         world,
                         &compared,
-                        &parent.settings,
                         &compared_revisions(&compared),
                     )?;
                     let desired =

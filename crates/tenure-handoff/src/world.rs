@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tenure_actions::LiveApp;
 use tenure_cluster::{Cluster, Selection};
 use tenure_estate::{Reader, Sources};
-use tenure_model::argocd::Settings;
+use tenure_model::argocd::{Application, Settings};
 use tenure_model::config::FILE_NAME;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::estate::{App, Estate, Relation};
@@ -17,8 +17,10 @@ use tenure_model::{ObjectId, words};
 
 use crate::files::shown;
 use crate::git::Git;
-use crate::hcl::Address;
+use crate::hcl::{self, Address};
 use crate::request::{Request, Subject, Target};
+
+const SETTINGS: &str = "argocd-cm";
 
 pub(crate) struct World<'r> {
     pub(crate) request: &'r Request,
@@ -138,22 +140,38 @@ impl<'r> World<'r> {
         LiveApp::new(&self.host, &app.namespace, &app.name)
     }
 
-    /// The settings of the host's Argo CD, for an Application that does not exist yet.
-    pub(crate) fn settings(&self) -> Result<Arc<Settings>> {
+    /// The settings of the Argo CD that runs an Application. A cluster can have several.
+    pub(crate) fn settings_of(&self, app: &Application) -> Result<Settings> {
+        let namespace =
+            app.manifest.body["status"]["controllerNamespace"].as_str().unwrap_or(app.namespace());
+        let usual = self.likeliest_settings()?;
+        let own = self.host_object(&ObjectId::new("", "ConfigMap", namespace, SETTINGS));
+        let Some(own) = own.filter(|_| namespace != usual.namespace) else { return Ok(usual) };
+        Ok(Settings::from_config_map(namespace, &own.body["data"]))
+    }
+
+    /// The settings of the Argo CD that runs the host's Applications, or else of its only one.
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let running =
+            self.apps().filter_map(|app| app.live.as_ref()).find(|it| !it.resources().is_empty());
+        running.map_or_else(|| self.likeliest_settings(), |app| self.settings_of(app))
+    }
+
+    fn likeliest_settings(&self) -> Result<Settings> {
         if let Some(app) = self.apps().find(|app| app.live.is_some()) {
-            return Ok(app.settings.clone());
+            return Ok(Settings::clone(&app.settings));
         }
-        let is_settings = |id: &ObjectId| id.is("", "ConfigMap") && id.name == "argocd-cm";
+        let objects = self.host_live.objects.iter();
         let found: Vec<_> =
-            self.host_live.objects.iter().filter(|it| is_settings(&it.id)).collect();
+            objects.filter(|it| it.id.is("", "ConfigMap") && it.id.name == SETTINGS).collect();
         let [object] = found[..] else {
             refuse!(
                 "context {} has {} of Argo CD", self.host.context(), words::count(found.len(), "installation");
-                "give --context twice: for the cluster that runs Argo CD, and for the workload's"
+                "if it runs elsewhere, give --context twice: for its cluster, then the workload's; of several, create the Application in one"
             );
         };
         let data = object.body.as_ref().map(|body| body["data"].clone()).unwrap_or_default();
-        Ok(Arc::new(Settings::from_config_map(&object.id.namespace, &data)))
+        Ok(Settings::from_config_map(&object.id.namespace, &data))
     }
 
     pub(crate) fn host_object(&self, id: &ObjectId) -> Option<tenure_model::Manifest> {
@@ -190,8 +208,14 @@ impl<'r> World<'r> {
             }
             _ => false,
         };
-        if roots.iter().any(|(_, root)| has_subject(root)) {
-            roots.retain(|(_, root)| has_subject(root));
+        if let Subject::Terraform(subject) = &self.subject {
+            if roots.iter().any(|(_, root)| has_subject(root)) {
+                roots.retain(|(_, root)| has_subject(root));
+            } else if roots.len() > 1 {
+                roots.retain(|(_, root)| hcl::is_removed(&root.path, subject));
+                roots.truncate(1);
+                ensure!(!roots.is_empty(), "no Terraform root here has {subject}");
+            }
         }
         match roots[..] {
             [(index, _)] => Ok(Some(index)),

@@ -1,6 +1,6 @@
 //! Taking a declaration out, so that Terraform and OpenTofu both forget it and destroy nothing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use tenure_hcl::syntax::{Attribute, Block, Expr, Kind};
 
 use super::address::Key;
 use super::file::{File, Splice, references_in};
-use super::{Segment, block, files_in, quoted, references};
+use super::{Address, Segment, block, files_in, module_dir, quoted, references};
 use crate::files::shown;
 
 /// A block to remove, or with a key one instance of it.
@@ -45,6 +45,36 @@ pub(crate) fn forget(edits: &mut Edits, removals: &[Removal]) -> Result<()> {
         file.splice(edits, splices)?;
     }
     Ok(())
+}
+
+/// Whether a `removed` or `moved` block takes the address, or a module around it, away.
+pub(crate) fn is_removed(root: &Path, address: &Address) -> bool {
+    (0..address.0.len()).any(|depth| {
+        let dir = module_dir(root, &address.0[..depth]);
+        let files =
+            dir.and_then(|dir| files_in(&mut Edits::new(""), &dir).ok()).unwrap_or_default();
+        let mut sources = files.iter().flat_map(|file| &file.body.blocks).filter_map(source_of);
+        sources.any(|from| from.includes(&Address(address.0[depth..].to_vec())))
+    })
+}
+
+/// Takes out the `removed` blocks of an earlier handoff that would forbid these addresses.
+pub(crate) fn readmit(edits: &mut Edits, dir: &Path, addresses: &[String]) -> Result<()> {
+    for file in files_in(edits, dir)? {
+        let forbids = |block: &&Block| {
+            source_of(block).is_some_and(|from| addresses.contains(&from.to_string()))
+        };
+        let cuts =
+            file.body.blocks("removed").filter(forbids).map(|it| file.cut(it.header.start..it.end));
+        file.splice(edits, cuts.collect())?;
+    }
+    Ok(())
+}
+
+fn source_of(block: &Block) -> Option<Address> {
+    let from =
+        block.body.attribute("from").filter(|_| ["moved", "removed"].contains(&&*block.kind))?;
+    Address::parse(from.source.slice(&from.expr.span))
 }
 
 /// Terraform destroys unless the block says otherwise, and OpenTofu accepts the same words.

@@ -11,5 +11,5 @@ mod tests;
 
 pub(crate) use address::{Address, Key, Segment};
 pub(crate) use file::{add_argument, append, files_in, module_dir};
-pub(crate) use forget::{Removal, forget};
+pub(crate) use forget::{Removal, forget, is_removed, readmit};
 pub(crate) use write::{block, heredoc, import, literal, quoted};

@@ -54,16 +54,17 @@ impl Differences {
         }
         let listed = secret::redact(&listed, &job.world.estate.sensitive);
         let count = words::count(lines.len(), "difference");
-        match open.first().filter(|_| self.fatal.is_empty()) {
-            Some((name, _)) => refuse!(
-                "the handoff would change more than the owner ({count}):{listed}";
-                "make the new owner's source match what is live, or accept each by its name: --accept {}", shell_word(name)
+        let help = match open.first().filter(|_| self.fatal.is_empty()) {
+            Some(_) if open.iter().all(|(name, _)| name.starts_with("hook:")) => {
+                "if they are safe to repeat, add --accept hook".to_owned()
+            }
+            Some((name, _)) => format!(
+                "make the new owner's source match what is live, or accept each by its name: --accept {}",
+                shell_word(name)
             ),
-            None => refuse!(
-                "the handoff would change more than the owner ({count}):{listed}";
-                "mend that first: no flag lets a handoff delete or rebuild anything"
-            ),
-        }
+            None => "mend that first: no flag lets a handoff delete or rebuild anything".to_owned(),
+        };
+        refuse!("the handoff would change more than the owner ({count}):{listed}"; "{help}")
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_estate::Reader;
-use tenure_model::argocd::{Application, RenderedSource, Settings};
+use tenure_model::argocd::{Application, RenderedSource};
 use tenure_model::helm::{ChartInstall, Rendering};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId};
 
@@ -42,11 +42,11 @@ impl Desired {
 pub(crate) fn render_application(
     world: &World<'_>,
     app: &Application,
-    settings: &Settings,
+
     revisions: &[String],
 ) -> Result<Vec<RenderedSource>> {
     let (reader, version) = (world.fresh_reader()?, world.cluster.server_version()?);
-    let repositories = &*reader.repositories;
+    let (repositories, settings) = (&*reader.repositories, &world.settings_of(app)?);
     let mut body = Value::clone(&app.manifest.body);
     let pointers = (0..app.sources().len()).map(|index| app.source_field(index).to_string());
     for (index, pointer) in pointers.enumerate() {

@@ -2,7 +2,7 @@
 //! an earlier handoff has left nothing to move.
 
 use anyhow::{Result, bail};
-use tenure_actions::{Edits, proof};
+use tenure_actions::proof;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::estate::Role;
 use tenure_model::live::FieldManager;
@@ -25,14 +25,8 @@ pub(super) fn terraform(world: &World<'_>, subject: &Address, entry: &mut Handof
     let is_inside = |address: &str| Address::parse(address).is_some_and(|it| subject.includes(&it));
     let inside: Vec<_> = root.resources.iter().filter(|it| is_inside(&it.address)).collect();
     if inside.is_empty() {
-        let calls = &subject.0[..subject.0.len() - 1];
-        for depth in 0..=calls.len() {
-            let Some(dir) = hcl::module_dir(&root.path, &calls[..depth]) else { break };
-            let from = format!("from = {}\n", subject.0[depth]);
-            let files = hcl::files_in(&mut Edits::new(""), &dir)?;
-            if files.iter().any(|file| file.text.replace('\r', "").contains(&from)) {
-                return Ok(Some(format!("Terraform has forgotten {subject}.")));
-            }
+        if hcl::is_removed(&root.path, subject) {
+            return Ok(Some(format!("Terraform has forgotten {subject}.")));
         }
         let movable = root.resources.iter().filter(|it| is_movable(it)).map(|it| &it.address);
         bail!(

@@ -7,13 +7,14 @@ use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tenure_actions::{Backup, Edits, SavedPlan, Step, Terraform, progress, stop_short};
 use tenure_estate::Sources;
 use tenure_model::terraform::{Declaration, Resource, Root};
 use tenure_model::words;
 
 pub(crate) use self::removals::forget;
+use crate::files::shown;
 use crate::job::Job;
 use crate::proof::{self, Differences};
 use crate::verify::Row;
@@ -97,9 +98,12 @@ pub(crate) fn prove(job: &Job<'_>, edits: &Edits, differences: &mut Differences)
     let copy = rehearsal::Copy::of(&root.path, edits)?;
     let terraform = job.terraform(&copy.root)?;
     let plan = terraform.plan(&[NO_LOCK.into()], std::slice::from_ref(&job.world.live));
-    let plan = plan.context(
-        "cannot plan with the edits (where only a pipeline may plan, give --state FILE)",
-    )?;
+    let plan = plan.map_err(|error| {
+        let said = format!("{error:#}").replace(&shown(&copy.root), &shown(&root.path));
+        anyhow!(
+            "cannot plan with the edits: {said} (where only a pipeline may plan, give --state FILE)"
+        )
+    })?;
     proof::judge_plan(job, &plan, copy.prefix(), differences)?;
     let part = if job.entry.target_app().is_some() { "forgets" } else { "takes over with" };
     Ok(format!("`{} plan` {part} {}.", terraform.program(), words::list(&job.entry.addresses, 3)))

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -21,12 +20,13 @@ use crate::chart::chart_of;
 use crate::git::Git;
 use crate::job::{Job, Stage};
 use crate::proof::{self, Desired};
+use crate::world::World;
 use crate::{files, objects, terraform};
 
 /// The Application that takes over.
 pub(super) struct Heir {
     pub(super) app: Application,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: Settings,
     pub(super) file: Option<PathBuf>,
     /// The Application that declares it.
     pub(super) parent: Option<ObjectId>,
@@ -36,6 +36,26 @@ pub(super) struct Heir {
     pub(super) is_new: bool,
     /// What it gets last, when this run writes it.
     pub(super) deferred: Option<String>,
+}
+
+impl Heir {
+    fn written(
+        world: &World<'_>,
+        app: Application,
+        home: &Home<'_>,
+        file: PathBuf,
+        deferred: String,
+    ) -> Result<Self> {
+        Ok(Self {
+            settings: world.settings_of(&app)?,
+            app,
+            file: Some(file),
+            parent: home.parent.map(|parent| parent.spec.manifest.id.clone()),
+            maker: None,
+            is_new: true,
+            deferred: Some(deferred),
+        })
+    }
 }
 
 /// The edits that are still to be made, the Application after them, and what it then renders.
@@ -78,7 +98,7 @@ impl Writing<'_> {
     fn extend(&mut self, app: &App) -> Result<(Heir, Desired)> {
         let world = self.job.world;
         let spec = app.live.as_ref().unwrap_or(&app.spec);
-        let sources = proof::render_application(world, spec, &app.settings, &[])?;
+        let sources = proof::render_application(world, spec, &[])?;
         let mut desired = Desired::of(sources.iter().map(|source| &source.rendering));
         let mut lacking = self.plain_objects();
         lacking.retain(|id| {
@@ -91,7 +111,7 @@ impl Writing<'_> {
         desired.manifests.extend(added);
         let heir = Heir {
             app: spec.clone(),
-            settings: app.settings.clone(),
+            settings: world.settings_of(spec)?,
             file: file_of(app)?,
             parent: parent_of(world, app).map(|parent| parent.spec.manifest.id.clone()),
             maker: app.parent.map(|maker| world.estate.owner(maker).to_string()),
@@ -119,14 +139,12 @@ impl Writing<'_> {
             .chain(job.ids().into_iter().map(|id| id.namespace))
             .find(|it| !it.is_empty());
         let namespace = namespace.unwrap_or_else(|| "default".into());
-        let settings = world.settings()?;
+
         let mut desired = Desired::default();
         if !sources.is_empty() {
             let charts = application(home.application(name, &namespace, sources.clone())?)?;
             desired = Desired::of(
-                proof::render_application(world, &charts, &settings, &[])?
-                    .iter()
-                    .map(|it| &it.rendering),
+                proof::render_application(world, &charts, &[])?.iter().map(|it| &it.rendering),
             );
         }
         let plain = self.plain_objects();
@@ -139,16 +157,7 @@ impl Writing<'_> {
         let deferred = home::defer(&mut body);
         let file = home.dir.join(format!("{name}.yaml"));
         files::place(&mut self.edits, &file, yaml::to_string(&body))?;
-        let parent = home.parent.map(|parent| parent.spec.manifest.id.clone());
-        let heir = Heir {
-            app: application(body)?,
-            settings,
-            file: Some(file),
-            parent,
-            maker: None,
-            is_new: true,
-            deferred: Some(deferred),
-        };
+        let heir = Heir::written(world, application(body)?, &home, file, deferred)?;
         Ok((heir, desired))
     }
 
@@ -158,7 +167,7 @@ impl Writing<'_> {
         let id = &old.spec.manifest.id;
         let mut body = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"namespace": id.namespace}, "spec": old.spec.spec()});
         let mut changes = vec![("/metadata/name".to_owned(), json!(name))];
-        for source in proof::render_application(world, &old.spec, &old.settings, &[])? {
+        for source in proof::render_application(world, &old.spec, &[])? {
             if let Some(install) = source.install {
                 changes.push((
                     format!("{}/helm/releaseName", old.spec.source_field(source.index)),
@@ -207,17 +216,8 @@ impl Writing<'_> {
             Application::from_manifest(Manifest::new(yaml::value(&text)?, &id.namespace, None))
                 .context("it is no Application")?;
         files::place(&mut self.edits, &file, text)?;
-        let sources = proof::render_application(world, &app, &old.settings, &[])?;
-        let parent = home.parent.map(|parent| parent.spec.manifest.id.clone());
-        let heir = Heir {
-            app,
-            settings: old.settings.clone(),
-            file: Some(file),
-            parent,
-            maker: None,
-            is_new: true,
-            deferred: Some(deferred),
-        };
+        let sources = proof::render_application(world, &app, &[])?;
+        let heir = Heir::written(world, app, &home, file, deferred)?;
         Ok((heir, Desired::of(sources.iter().map(|source| &source.rendering))))
     }
 
@@ -284,7 +284,7 @@ impl Writing<'_> {
         if leaving.is_empty() {
             return Ok(taken);
         }
-        for rendered in proof::render_application(world, spec, &source.settings, &[])? {
+        for rendered in proof::render_application(world, spec, &[])? {
             for manifest in
                 rendered.rendering.manifests.iter().filter(|it| leaving.contains(&it.id))
             {

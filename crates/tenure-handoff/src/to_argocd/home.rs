@@ -113,7 +113,12 @@ impl<'w> Home<'w> {
         destination["namespace"] = namespace.into();
         let own_namespace = match self.siblings.first() {
             Some(sibling) => sibling.spec.namespace().to_owned(),
-            None => world.settings()?.namespace.clone(),
+            None => match self.parent {
+                Some(parent) => {
+                    world.settings_of(parent.live.as_ref().unwrap_or(&parent.spec))?.namespace
+                }
+                None => world.settings()?.namespace,
+            },
         };
         let mut body = json!({
             "apiVersion": "argoproj.io/v1alpha1",
@@ -243,7 +248,7 @@ pub(super) fn check_project(
     desired: &Desired,
     differences: &mut Differences,
 ) {
-    let namespace = world.settings().map_or(app.namespace().to_owned(), |it| it.namespace.clone());
+    let namespace = world.settings_of(app).map_or(app.namespace().to_owned(), |it| it.namespace);
     let id = ObjectId::new(GROUP, "AppProject", &namespace, app.project());
     let Some(project) = world.host_object(&id).and_then(Project::from_manifest) else { return };
     let repositories = app.sources().into_iter().map(|source| source["repoURL"].text());

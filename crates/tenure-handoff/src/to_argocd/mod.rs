@@ -135,7 +135,7 @@ impl<'j> Adoption<'j> {
         let app = refresh(world, self.id())?;
         tenure_actions::proof::destination_is(&app, &world.host, &world.cluster)?;
         let revisions = compared_revisions(&app);
-        let sources = proof::render_application(world, &app, self.settings(), &revisions)?;
+        let sources = proof::render_application(world, &app, &revisions)?;
         let desired = Desired::of(sources.iter().map(|source| &source.rendering));
         let mut differences = Differences::default();
         proof::compare(

@@ -62,12 +62,7 @@ fn sole_chart(sources: &[RenderedSource]) -> Option<&ChartInstall> {
 
 fn rendered(world: &World<'_>, app: &App) -> Result<Vec<RenderedSource>> {
     let live = app.live.as_ref().context("the Application is not in the cluster")?;
-    proof::render_application(
-        world,
-        live,
-        &app.settings,
-        &crate::application::compared_revisions(live),
-    )
+    proof::render_application(world, live, &crate::application::compared_revisions(live))
 }
 
 /// The root's resources that claim the subject already, or else the addresses of new ones.
@@ -129,6 +124,7 @@ pub(super) fn draft(job: &Job<'_>, leaving: Option<&Leaving<'_>>) -> Result<(Edi
         false => adopt_with(job, &declared, &mut edits)?,
     };
     if !blocks.is_empty() {
+        hcl::readmit(&mut edits, &job.root()?.path, &job.entry.addresses)?;
         hcl::append(
             &mut edits,
             &file_for(job.root()?, subject_name(&job.entry)),

@@ -118,3 +118,20 @@ fn terraform_keeps_a_release_that_both_have_deployed() {
     assert_argo_cannot_delete(&site);
     assert_eq!(site.uids(), uids);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_handoff_to_argo_cd_is_reversed_under_the_old_address() {
+    let site = Site::new("back");
+    let address = format!("helm_release.{}", site.ns.replace('-', "_"));
+    let label = format!("\"{}\"", &address["helm_release.".len()..]);
+    site.provision("tofu", &release("").replacen("\"web\"", &label, 1));
+    let uids = site.uids();
+
+    site.handoff(&format!("{address} --to argocd:NS {GO}")).exits(0);
+    site.handoff(&format!("app/NS --to terraform {GO}")).exits(0);
+
+    assert_eq!(site.terraform("tofu", "state list").trim(), address);
+    assert_argo_cannot_delete(&site);
+    assert_eq!(site.uids(), uids);
+}
