@@ -10,7 +10,7 @@ use regex::Regex;
 use ring::{hmac, rand};
 use serde_json::{Map, Value};
 
-use crate::{Json, kinds, unknown};
+use crate::{Json, argocd, kinds, unknown};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -116,7 +116,23 @@ fn digest(value: &Value, encoded: bool) -> Value {
 
 /// A copy of an object with nothing secret left. Maps and lists keep their shape, so paths hold.
 pub fn for_display(body: &Value, sensitive: &[String]) -> Value {
-    Redactor::new(sensitive).object(body)
+    let mut shown = Redactor::new(sensitive).object(body);
+    if kinds::group_of(body["apiVersion"].text()) == argocd::GROUP {
+        shown.get_mut("status").into_iter().for_each(hide_messages);
+    }
+    shown
+}
+
+/// Argo CD's errors quote manifests and Helm's command line. Its warnings only name objects.
+fn hide_messages(status: &mut Value) {
+    if !status["type"].text().ends_with("Warning") {
+        hide_at(status, &["/message"]);
+    }
+    match status {
+        Value::Array(items) => items.iter_mut().for_each(hide_messages),
+        Value::Object(map) => map.values_mut().for_each(hide_messages),
+        _ => {}
+    }
 }
 
 /// `text` without the `sensitive` strings, digests and credentials in URLs.
@@ -223,7 +239,7 @@ fn hide_secret_fields(value: &mut Value) {
     };
     hide_at(value, fields);
     // An Application repeats its sources in its operation, status and history.
-    hide_at(value, &["/helm/values", "/helm/valuesObject"]);
+    hide_at(value, &["/helm/values", "/helm/valuesObject", "/sync/manifests"]);
     for list in ["/helm/parameters", "/plugin/env", "/plugin/parameters"] {
         for item in value.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
             hide_at(item, &["/value", "/string", "/map", "/array"]);
@@ -309,6 +325,20 @@ mod tests {
         let helm = &shown["items"][0]["spec"]["sources"][0]["helm"];
         assert_eq!(helm["releaseName"], "web");
         assert_eq!(helm["parameters"], json!([{"name": "password", "value": HIDDEN}]));
+    }
+
+    #[test]
+    fn what_argo_cd_quotes_is_not_displayed() {
+        let operation = json!({"sync": {"manifests": ["planted"]}});
+        let app = json!({"apiVersion": "argoproj.io/v1alpha1", "operation": operation, "status": {
+            "conditions": [
+                {"type": "ComparisonError", "message": "helm template --set a=planted"},
+                {"type": "SharedResourceWarning", "message": "Secret/db is shared"},
+            ],
+            "operationState": {"message": "planted", "operation": operation},
+        }});
+        let shown = for_display(&app, &[]).to_string();
+        assert!(!shown.contains("planted") && shown.contains("Secret/db is shared"), "{shown}");
     }
 
     #[test]
