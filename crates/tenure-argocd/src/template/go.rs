@@ -15,6 +15,8 @@ use crate::Gap;
 
 const NAME: &str = "text";
 const MAX_LOOP_TURNS: u64 = 100_000;
+/// The parser limits nesting, but recurses without limit for each `else if` and `else with`.
+const MAX_CHAINED_BRANCHES: usize = 200;
 /// The parameters that Argo CD holds as maps of strings, where a missing key reads as `""`.
 const STRING_MAPS: &[&[&str]] =
     &[&["metadata", "labels"], &["metadata", "annotations"], &["values"]];
@@ -87,6 +89,9 @@ impl Engine {
         assumptions: &mut Vec<String>,
     ) -> Result<String, Gap> {
         if !self.parsed.contains_key(text) {
+            if chained_branches(text) > MAX_CHAINED_BRANCHES {
+                return Err(too_costly());
+            }
             self.parsed.insert(text.to_owned(), self.parse(text).map_err(explain)?);
         }
         lock(&self.state).missing_key = missing_key.unwrap_or(self.missing_key);
@@ -103,6 +108,11 @@ impl Engine {
         instrument(&mut tree)?;
         Ok(self.base.clone().add_parse_tree(NAME, tree))
     }
+}
+
+fn chained_branches(text: &str) -> usize {
+    let chains = |rest: &&str| ["if", "with"].iter().any(|word| rest.starts_with(word));
+    text.split("else").skip(1).map(str::trim_start).filter(chains).count()
 }
 
 impl State {

@@ -47,14 +47,19 @@ pub(super) fn error_at(span: &Span, problem: impl Into<String>) -> YamlError {
 
 pub(super) fn check_depth(depth: usize, span: &Span) -> Result<(), YamlError> {
     if depth > MAX_DEPTH {
-        return Err(error_at(span, format!("nested deeper than the limit of {MAX_DEPTH} levels")));
+        return Err(error_at(span, too_deep()));
     }
     Ok(())
+}
+
+fn too_deep() -> String {
+    format!("nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 fn without_input(error: &ScanError) -> YamlError {
     let problem = match error.kind() {
         ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
+        ErrorKind::RecursionLimitExceeded => too_deep(),
         kind => kind.to_string(),
     };
     error_at(&Span::empty(*error.marker()), problem)

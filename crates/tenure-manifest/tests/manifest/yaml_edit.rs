@@ -135,6 +135,23 @@ proptest! {
     }
 
     #[test]
+    fn a_document_comes_and_goes_without_touching_the_others(
+        values in prop::collection::vec(awkward_map(), 1..4), new in awkward_map(), pick: prop::sample::Index, crlf: bool,
+    ) {
+        let read = |text: &str| yaml::documents(text).unwrap().into_iter().map(|it| it.value).collect::<Vec<_>>();
+        let text = values.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n");
+        let text = if crlf { text.replace('\n', "\r\n") } else { text };
+        let longer = yaml::append_document(&text, &new).unwrap();
+        let mut expected = [values, vec![new]].concat();
+        prop_assert!(longer.starts_with(&text));
+        prop_assert_eq!(&read(&longer), &expected);
+        let index = pick.index(expected.len());
+        let line = yaml::documents(&longer).unwrap()[index].line;
+        expected.remove(index);
+        prop_assert_eq!(read(&yaml::remove_document(&longer, line).unwrap()), expected);
+    }
+
+    #[test]
     fn no_text_causes_a_panic(text in "(a: |- |\n|  |\r\n|\r|\\? |: |[\\[\\]{},#é]|&x |\\*x|!t |\\|\n|---\n|\"q\"|\u{feff}){0,12}", line in 0u32..4) {
         for path in ["", "/a", "/a/0", "/0/a", "/a/a"] {
             if let Some(span) = yaml::locate(&text, line, &FieldPath::parse(path)) {
