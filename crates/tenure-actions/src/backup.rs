@@ -18,7 +18,7 @@ impl Backup {
     pub fn create(subject: &str, cluster: Option<&Cluster>) -> Result<Self> {
         let now = jiff::Timestamp::now();
         let prefix = format!("{}-{}-", now.strftime("%Y%m%dT%H%M%SZ"), private::slug(subject));
-        let backup = Self { dir: private::temporary_dir("backups", &prefix)?.keep() };
+        let backup = Self { dir: private::lasting_dir("backups", &prefix)? };
         let about = json!({
             "schema": SCHEMA, "subject": subject, "time": now, "user": private::user(),
             "context": cluster.map(Cluster::context), "server": cluster.map(Cluster::server),

@@ -38,12 +38,17 @@ pub(crate) fn dir(name: &str) -> Result<PathBuf> {
     Ok(dir)
 }
 
-/// A new directory within [`dir`], removed when it is dropped.
-pub(crate) fn temporary_dir(within: &str, prefix: &str) -> Result<tempfile::TempDir> {
+/// A new directory within [`dir`], removed when it is dropped or the run is interrupted.
+pub(crate) fn temporary_dir(within: &str) -> Result<tempfile::TempDir> {
+    Ok(tenure_files::private_directory_in(&dir(within)?)?)
+}
+
+/// A new directory within [`dir`] that stays.
+pub(crate) fn lasting_dir(within: &str, prefix: &str) -> Result<PathBuf> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    Ok(builder.prefix(prefix).tempdir_in(dir(within)?)?)
+    Ok(builder.prefix(prefix).tempdir_in(dir(within)?)?.keep())
 }
 
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {

@@ -88,7 +88,7 @@ impl Terraform {
 
     /// Saves a plan and runs the rules on it. `options` are such as `-target=ADDRESS`.
     pub fn plan(&self, options: &[String], live: &[Arc<LiveCluster>]) -> Result<SavedPlan> {
-        let dir = private::temporary_dir("plans", "plan-")?;
+        let dir = private::temporary_dir("plans")?;
         let (file, json) = (dir.path().join(PLAN_FILE), dir.path().join("plan.json"));
         // Terraform keeps the mode of a file that is there.
         write_atomically(&file, b"")?;
@@ -147,7 +147,7 @@ impl Terraform {
             return Ok(output.stdout);
         }
         // The details of an error quote source lines and values, so they go to a private file.
-        let log = private::temporary_dir("logs", &format!("{program}-"))?.keep().join("stderr");
+        let log = private::lasting_dir("logs", &format!("{program}-"))?.join("stderr");
         write_atomically(&log, &output.stderr)?;
         let said = String::from_utf8_lossy(&output.stderr);
         let summaries = said

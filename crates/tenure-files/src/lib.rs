@@ -1,10 +1,15 @@
-//! File access that stays inside the paths a user named.
+//! File access that stays inside the paths a user named, and temporary files that do not stay.
 
 mod sandbox;
 mod text;
+mod transient;
 
 pub use sandbox::Sandbox;
 pub use text::{MAX_SOURCE_BYTES, read_text, write_atomically};
+pub use transient::{
+    Reading, clean_up_and, clean_up_on_signals, private_directory, private_directory_in,
+    yield_to_a_signal,
+};
 
 use std::path::{Path, PathBuf};
 

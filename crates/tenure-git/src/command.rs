@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use tenure_files::Reading;
+
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 const TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -56,7 +58,7 @@ pub(crate) fn git(git_dir: &Path) -> Command {
 
 /// What a successful command prints.
 pub(crate) fn output(command: &mut Command) -> Result<String, Failure> {
-    let mut child = command.spawn().map_err(|error| match error.kind() {
+    let mut child = Reading::spawn(command).map_err(|error| match error.kind() {
         std::io::ErrorKind::NotFound => Failure::NoGit,
         _ => error.into(),
     })?;

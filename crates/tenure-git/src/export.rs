@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::Stdio;
 
+use tenure_files::Reading;
+
 use crate::command::{Failure, git, output};
 
 const MAX_FILES: usize = 500_000;
@@ -30,7 +32,8 @@ pub(crate) fn export(
     if entries.len() > MAX_FILES {
         return Err(Failure::TooLarge);
     }
-    let mut child = git(git_dir).args(["cat-file", "--batch"]).stdin(Stdio::piped()).spawn()?;
+    let mut child =
+        Reading::spawn(git(git_dir).args(["cat-file", "--batch"]).stdin(Stdio::piped()))?;
     let (mut input, blobs) = child.stdin.take().zip(child.stdout.take()).ok_or(Failure::Refused)?;
     let ids: String = entries.iter().flat_map(|entry| [entry.id, "\n"]).collect();
     std::thread::spawn(move || input.write_all(ids.as_bytes()));

@@ -25,7 +25,7 @@ pub(crate) fn fetch(
         return Ok(Some(found));
     }
     std::fs::create_dir_all(&cache)?;
-    let scratch = tempfile::tempdir_in(&cache)?;
+    let scratch = tenure_files::private_directory_in(&cache)?;
     let dir = scratch.path();
     output(git(dir).args(["init", "--quiet", "--bare", "--template="]))?;
     let url = url.trim().trim_start_matches("git::");

@@ -13,7 +13,7 @@ mod repositories;
 mod version_range;
 
 pub use history::{HistoryError, MergeBase, Untracked, share_history};
-pub use repositories::{Repositories, private_directory};
+pub use repositories::Repositories;
 pub use version_range::highest_in_range;
 
 use std::path::PathBuf;

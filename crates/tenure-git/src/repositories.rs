@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tempfile::TempDir;
-use tenure_files::{FileError, Sandbox, relative};
+use tenure_files::{FileError, Sandbox, private_directory, relative};
 use tenure_model::{repo_url, unknown};
 
 use crate::command::Failure;
@@ -219,14 +219,6 @@ impl Repositories {
             })
         })
     }
-}
-
-/// A temporary directory that only this user can enter.
-pub fn private_directory() -> std::io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("tenure-").tempdir()
 }
 
 /// Runs `compute` once for each key, while other keys go ahead.

@@ -50,7 +50,7 @@ impl Job {
     }
 
     fn run(&self, program: &Program) -> Result<String, Failure> {
-        let scratch = program::scratch()?;
+        let scratch = tenure_files::private_directory()?;
         let mut command = program.command(scratch.path())?;
         for (path, bytes) in &self.files {
             let path = scratch.path().join(path);

@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
+use tenure_files::Reading;
+
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
@@ -69,14 +71,6 @@ pub(crate) fn inherit(command: &mut Command, names: &[&str]) {
     command.envs(names.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
 }
 
-/// A directory that only this user can enter, removed when dropped.
-pub(crate) fn scratch() -> std::io::Result<tempfile::TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("tenure-render-").tempdir()
-}
-
 /// What the command prints, if it succeeds.
 pub(crate) fn run(command: &mut Command) -> Result<String, Failure> {
     run_within(command, TIME_LIMIT, MAX_OUTPUT_BYTES)
@@ -84,8 +78,8 @@ pub(crate) fn run(command: &mut Command) -> Result<String, Failure> {
 
 fn run_within(command: &mut Command, time: Duration, bytes: u64) -> Result<String, Failure> {
     let deadline = Instant::now() + time;
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = Reading::spawn(command)?;
     let (stdout, stderr) = (drain(child.stdout.take(), bytes), drain(child.stderr.take(), bytes));
     let finish = |pipe: Receiver<Vec<u8>>| match pipe
         .recv_timeout(deadline.saturating_duration_since(Instant::now()))

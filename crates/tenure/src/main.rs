@@ -2,12 +2,20 @@
 
 mod cli;
 mod commands;
+mod ending;
 mod report;
 mod sources;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
+use tenure_model::secret;
+
+use crate::cli::Cli;
+
+/// The exit code of a run that could not do its job.
+const COULD_NOT: u8 = 2;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -27,12 +35,43 @@ impl Outcome {
 }
 
 fn main() -> ExitCode {
-    match cli::Cli::parse().run() {
-        Ok(Outcome::Clean) => ExitCode::SUCCESS,
-        Ok(Outcome::Failed) => ExitCode::from(1),
-        Err(error) => {
+    ending::report_panics();
+    let outcome = std::panic::catch_unwind(run);
+    tenure_files::yield_to_a_signal();
+    match outcome {
+        Ok(Ok(Outcome::Clean)) => ExitCode::SUCCESS,
+        Ok(Ok(Outcome::Failed)) => ExitCode::from(1),
+        Ok(Err(error)) => {
             report::print_error(&error);
-            ExitCode::from(2)
+            ExitCode::from(COULD_NOT)
         }
+        Err(_) => ExitCode::from(COULD_NOT),
     }
+}
+
+fn run() -> anyhow::Result<Outcome> {
+    let mut command_line = Cli::command();
+    if is_kubectl_plugin() {
+        command_line = command_line.bin_name("kubectl tenure");
+    }
+    let arguments = command_line.try_get_matches().map_err(without_credentials)?;
+    // The controller outlives a panic in one of its parts, and hands its Lease over on a signal.
+    if arguments.subcommand_name() != Some("controller") {
+        ending::end_cleanly()?;
+    }
+    Cli::from_arg_matches(&arguments)?.run()
+}
+
+/// Clap quotes the argument that it rejects. Help and every other message are its own to print.
+fn without_credentials(error: clap::Error) -> anyhow::Error {
+    let message = error.to_string();
+    if !error.use_stderr() || secret::redact(&message, &[]) == message {
+        error.exit();
+    }
+    anyhow::Error::msg(message.trim_start_matches("error: ").trim_end().to_owned())
+}
+
+fn is_kubectl_plugin() -> bool {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    program.file_stem().is_some_and(|name| name == "kubectl-tenure")
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tenure_files::relative;
-use tenure_git::{MergeBase, private_directory};
+use tenure_git::MergeBase;
 use tenure_model::BlindSpot;
 use tenure_model::config::{Config, FILE_NAME};
 use tenure_model::estate::Estate;
@@ -44,7 +44,7 @@ impl Reader {
 
     /// Sets `estate.base`. A plan describes the change, so the base is read without it.
     pub fn read_base(&self, base: &MergeBase, estate: &mut Estate) -> Result<()> {
-        let directory = private_directory()?;
+        let directory = tenure_files::private_directory()?;
         let name = base.top.file_name().unwrap_or("checkout".as_ref());
         let copy = directory.path().canonicalize()?.join(name);
         std::fs::create_dir(&copy)?;

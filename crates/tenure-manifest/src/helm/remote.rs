@@ -200,7 +200,7 @@ impl Renderer {
     }
 
     fn pull(&self, arguments: &[String]) -> Result<Bytes, Failure> {
-        let scratch = program::scratch()?;
+        let scratch = tenure_files::private_directory()?;
         let destination = scratch.path().join("pulled");
         std::fs::create_dir(&destination)?;
         let mut command = self.helm.command(scratch.path())?;

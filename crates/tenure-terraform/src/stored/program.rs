@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use tenure_files::{FileError, MAX_SOURCE_BYTES, read_text};
+use tenure_files::{FileError, MAX_SOURCE_BYTES, Reading, read_text};
 
 use super::MAX_BYTES;
 use crate::Problem;
@@ -59,16 +59,16 @@ pub(super) fn run(dir: &Path, words: &[&str], file: Option<&Path>) -> Result<Str
         if dir.join("terragrunt.hcl").is_file() { "terragrunt" } else { program_for(dir) };
     let failed =
         |cause| Problem::Program { command: format!("{program} {}", words.join(" ")), cause };
-    let mut child = Command::new(program)
+    let mut command = Command::new(program);
+    command
         .args(words)
         .args(file)
         .current_dir(dir)
         .envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0")])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .map_err(|_| Problem::NoProgram(program))?;
+        .stderr(Stdio::piped());
+    let mut child = Reading::spawn(&mut command).map_err(|_| Problem::NoProgram(program))?;
     let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
     let printed = stdout.recv_timeout(TIMEOUT);
     if !printed.as_ref().is_ok_and(|text| (text.len() as u64) < MAX_BYTES) {

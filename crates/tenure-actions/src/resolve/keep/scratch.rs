@@ -35,7 +35,7 @@ pub(super) struct Rendered {
 impl Scratch {
     /// A source that is fixed at a tag or a commit is read as before, so no edit reaches it.
     pub(super) fn new(reader: &Reader, app: &Application) -> Result<Self> {
-        let dir = private::temporary_dir("scratch", "checkout-")?;
+        let dir = private::temporary_dir("scratch")?;
         let (mut sources, mut trees) = (reader.sources.clone(), Vec::<(PathBuf, PathBuf)>::new());
         for source in app.sources().into_iter().filter(|source| source["chart"].is_null()) {
             let url = source["repoURL"].text();
