@@ -47,6 +47,9 @@ impl Hosts {
             let symbol = symbols.id(&holder.cluster);
             seen.terraform.manifests(holder).for_each(|manifest| add(symbol, manifest));
         }
+        let hosts: HashSet<SymbolId> = tree.nodes.iter().map(|node| node.host).collect();
+        let installed = tree.installed.iter().filter(|(symbol, _)| hosts.contains(symbol));
+        installed.for_each(|(symbol, manifest)| add(*symbol, manifest));
         let rendered: HashSet<_> = applied.values().flatten().map(|m| m.location.clone()).collect();
         let by_hand = seen.loose.others.iter();
         let by_hand: Vec<&Manifest> = by_hand

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tenure_model::live::manager_system;
+use tenure_model::terraform::Declaration;
 use tenure_model::{ClusterHint, ObjectId, System, unknown};
 
 use super::evidence::apart;
@@ -22,6 +23,7 @@ pub(super) fn classes(
     classes.by_root(seen);
     classes.by_reference(seen);
     classes.by_live_releases(seen);
+    classes.by_live_managers(seen);
     classes.by_live_applications(tree);
     classes.by_elimination(tree);
     classes.by_destination_name();
@@ -147,6 +149,31 @@ impl Classes<'_> {
                     && let Some(roots) = declaring.get(&(&*release.namespace, &*release.name))
                 {
                     self.join_if_unambiguous(live, roots.iter().copied().collect());
+                }
+            }
+        }
+    }
+
+    /// So does an object that a provider has written as the resource that declares it would.
+    fn by_live_managers(&mut self, seen: &Seen) {
+        let mut declaring: BTreeMap<(&ObjectId, &str), Vec<SymbolId>> = BTreeMap::new();
+        for holder in &seen.terraform.holders {
+            for declaration in &holder.wanted {
+                if let Declaration::Object { manifest, manager, .. }
+                | Declaration::Fields { manifest, manager, .. } = declaration
+                    && manager_system(manager) == System::Terraform
+                {
+                    let roots = declaring.entry((&manifest.id, manager)).or_default();
+                    roots.push(self.symbols.id(&holder.cluster));
+                }
+            }
+        }
+        for (index, cluster) in seen.live.iter().enumerate() {
+            let live = self.symbols.id(&Symbol::Live(index));
+            for ((id, manager), roots) in &declaring {
+                let mut managers = cluster.object(id).into_iter().flat_map(|it| &it.managers);
+                if managers.any(|it| it.name == *manager) {
+                    self.join_if_unambiguous(live, roots.clone());
                 }
             }
         }

@@ -24,6 +24,7 @@ impl Merger<'_> {
 
         let mut by_name: HashMap<(ClusterId, &ObjectId), OwnerId> = HashMap::new();
         let mut owners: Vec<OwnerId> = Vec::new();
+        let mut generated = HashSet::new();
         for node in &tree.nodes {
             let key = (self.identity.cluster(node.host), &node.manifest.id);
             let parent = match node.origin {
@@ -31,9 +32,11 @@ impl Merger<'_> {
                 Origin::Parent(parent) => Some(owners[parent]),
                 Origin::File | Origin::Live => None,
             };
+            let is_twin = matches!(node.origin, Origin::Parent(set)
+                if tree.nodes[set].app.is_none() && !generated.insert((set, key.1)));
             let owner = match by_name.get(&key) {
                 Some(&owner) => {
-                    self.add_namesake(owner, node, parent);
+                    self.add_namesake(owner, node, parent, is_twin);
                     owner
                 }
                 None => self.add_node(node, parent, live.contains(&key), hosts),
@@ -111,8 +114,15 @@ impl Merger<'_> {
         owner
     }
 
-    /// A further sighting of an Application: the live object, or another declaration.
-    fn add_namesake(&mut self, owner: OwnerId, node: &Node, parent: Option<OwnerId>) {
+    /// A further sighting of an Application: the live object, or another declaration. A twin is
+    /// one that the same set has generated before.
+    fn add_namesake(
+        &mut self,
+        owner: OwnerId,
+        node: &Node,
+        parent: Option<OwnerId>,
+        is_twin: bool,
+    ) {
         let (Role::Application(index), Some(seen)) = (self.estate.owner(owner).role, &node.app)
         else {
             return;
@@ -136,6 +146,8 @@ impl Merger<'_> {
                 };
                 self.add_rendered(&rival);
             }
+        } else if is_twin && node.condition == app.condition && seen.manifest.id.is_known() {
+            app.duplicates.push((seen.clone(), parent));
         }
     }
 

@@ -62,7 +62,7 @@ pub(super) fn installed_by_hand(
             condition: Some(clause.as_str().into()),
             ..Node::new(manifest, host, Origin::File)
         };
-        found.push((dir, manifests.map(node).collect::<Vec<_>>(), rendering.blind_spots));
+        found.push((dir, manifests.map(node).collect::<Vec<_>>(), rendering));
     }
     // A chart that another one's Applications deploy is no entry point; one may deploy itself.
     let mut deployed = HashSet::new();
@@ -74,9 +74,12 @@ pub(super) fn installed_by_hand(
         }
     }
     let mut entries = Vec::new();
-    for (_, nodes, blind_spots) in found.into_iter().filter(|(dir, ..)| !deployed.contains(*dir)) {
+    for (_, nodes, rendering) in found.into_iter().filter(|(dir, ..)| !deployed.contains(*dir)) {
+        if let Some(node) = nodes.first() {
+            tree.installed.extend(rendering.manifests.into_iter().map(|it| (node.host, it)));
+        }
         entries.extend(nodes);
-        tree.blind_spots.extend(blind_spots);
+        tree.blind_spots.extend(rendering.blind_spots);
     }
     entries
 }

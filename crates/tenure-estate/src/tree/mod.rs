@@ -29,6 +29,8 @@ const MAX_APPLICATIONS: usize = 100_000;
 pub(crate) struct Tree {
     /// Parents come before their children.
     pub(crate) nodes: Vec<Node>,
+    /// What else the charts that somebody installs by hand put beside their Applications.
+    pub(crate) installed: Vec<(SymbolId, Manifest)>,
     pub(crate) blind_spots: Vec<BlindSpot>,
 }
 

@@ -52,12 +52,30 @@ pub fn manifests(
 
 /// The bodies of a text's objects, each at the line of its name.
 pub(crate) fn objects(text: &str) -> Result<Vec<Document>, YamlError> {
+    objects_of_yaml(text).or_else(|error| objects_of_json_stream(text).ok_or(error))
+}
+
+fn objects_of_yaml(text: &str) -> Result<Vec<Document>, YamlError> {
     let mut reader = Reader::new(text);
     let mut objects = Vec::new();
     while let Some((value, lines)) = reader.document()? {
         flatten(value, &lines, &mut objects);
     }
     Ok(objects)
+}
+
+/// JSON objects that follow each other, as `jq` prints them, are no YAML; kubectl reads them.
+fn objects_of_json_stream(text: &str) -> Option<Vec<Document>> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Map<String, Value>>();
+    let (mut objects, mut counted, mut line) = (Vec::new(), 0, 1);
+    loop {
+        let start = text.len() - text[stream.byte_offset()..].trim_start().len();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        let Some(object) = stream.next() else { return Some(objects) };
+        let lines = Lines { start: u32::try_from(line).ok()?, ..Lines::default() };
+        flatten(object.ok()?.into(), &lines, &mut objects);
+    }
 }
 
 fn flatten(mut value: Value, lines: &Lines, objects: &mut Vec<Document>) {

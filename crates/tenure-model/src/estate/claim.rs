@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{ClusterId, OwnerId};
 use crate::helm::{ChartInstall, Rendering};
-use crate::{FieldPath, Manifest, ObjectId};
+use crate::{FieldPath, Manifest, ObjectId, Step};
 
 /// One object on one cluster, with everybody who claims it.
 #[derive(Clone, Debug)]
@@ -67,6 +67,28 @@ impl Claim {
     /// The object as this owner would write it.
     pub fn manifest(&self) -> Option<&Manifest> {
         self.desired.as_ref().or(self.recorded.as_ref())
+    }
+
+    /// The fields of a partial claim that `other` sets too.
+    pub fn fields_shared_with(&self, other: &Self) -> Vec<&FieldPath> {
+        let (Hold::Fields(paths), Hold::Whole | Hold::Fields(_), Some(mine), Some(theirs)) =
+            (&self.hold, &other.hold, self.manifest(), other.manifest())
+        else {
+            return Vec::new();
+        };
+        let is_shared = |path: &&FieldPath| match &path.0[..] {
+            [Step::Key(map), Step::Key(key)] if map == "data" => {
+                ["data", "stringData"].iter().any(|map| theirs.body[map].get(key).is_some())
+            }
+            _ => path.counterpart(&mine.body, &theirs.body).is_some(),
+        };
+        paths.iter().filter(is_shared).collect()
+    }
+
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        (self.hold == Hold::Whole && other.hold == Hold::Whole)
+            || !self.fields_shared_with(other).is_empty()
+            || !other.fields_shared_with(self).is_empty()
     }
 }
 

@@ -82,6 +82,11 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// What it holds by its code, or else by its state or plan.
+    pub fn declaration(&self) -> Option<&Declaration> {
+        self.declared.iter().chain(&self.recorded).chain(&self.planned).next()
+    }
+
     /// Whether applying it brings a Kubernetes cluster into being.
     pub fn creates_cluster(&self) -> bool {
         !self.is_data && cluster_type(&self.type_name).is_some()
@@ -119,6 +124,8 @@ pub struct Change {
     pub action: Action,
     pub reason: Option<String>,
     pub importing: bool,
+    /// It is the old object of a replacement that stopped short.
+    pub deposed: bool,
     pub previous_address: Option<String>,
     /// Refreshed attributes; null when the resource is new.
     pub before: Value,

@@ -11,12 +11,12 @@ const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// The sync options, of an object or an Application, under which nothing is pruned unasked.
 pub(crate) const NO_PRUNING: [&str; 2] = ["Prune=false", "Prune=confirm"];
 
-/// What Applications have in common when one edit changes them all.
+/// What owners have in common when one edit changes them all.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cause<'e> {
-    /// An ApplicationSet, a template, or a file that several clusters use.
+    /// An ApplicationSet, a template, a Terraform block, or a file that several clusters use.
     Declaration(&'e Location),
-    /// The set that made a live Application, or else the Application itself.
+    /// The set that made a live Application, or else the owner itself.
     Owner(OwnerId),
 }
 
@@ -28,6 +28,14 @@ impl<'e> Cause<'e> {
             (None, Some(set)) if references[0]["kind"] == "ApplicationSet" => Self::Owner(set),
             _ => Self::Owner(app.owner),
         }
+    }
+}
+
+pub(crate) fn cause(estate: &Estate, owner: OwnerId) -> Cause<'_> {
+    match (estate.app(owner), &estate.owner(owner).location) {
+        (Some(app), _) => Cause::of(app),
+        (None, Some(location)) => Cause::Declaration(location),
+        (None, None) => Cause::Owner(owner),
     }
 }
 

@@ -2,26 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenure_model::Location;
 use tenure_model::estate::{Estate, Object, OwnerId};
 use tenure_model::words;
 
+pub(super) use crate::argocd::apps::cause;
+
 /// How many things a message names before it counts the rest.
 pub(super) const MOST_NAMED: usize = 3;
-
-/// One declaration: a set's Applications share it, as do the instances of a Terraform block.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cause<'e> {
-    Written(&'e Location),
-    Seen(OwnerId),
-}
-
-pub(super) fn cause(estate: &Estate, owner: OwnerId) -> Cause<'_> {
-    match (&estate.owner(owner).location, generating_set(estate, owner)) {
-        (Some(location), _) => Cause::Written(location),
-        (None, set) => Cause::Seen(set.unwrap_or(owner)),
-    }
-}
 
 fn generating_set(estate: &Estate, owner: OwnerId) -> Option<OwnerId> {
     estate.app(owner).filter(|app| app.spec.generated_by.is_some())?.parent

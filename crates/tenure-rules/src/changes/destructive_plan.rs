@@ -61,6 +61,12 @@ fn check(estate: &Estate) -> Vec<Finding> {
 }
 
 fn attributed(estate: &Estate, finding: Finding, step: &Step<'_>) -> Finding {
+    if step.change.deposed {
+        let finding = finding.blaming(step.owner, None, String::new());
+        return finding
+            .note("an earlier apply made its replacement, and stopped before it deleted this one")
+            .help("see that the replacement has taken over; then waive this finding");
+    }
     if step.location().is_some() {
         return finding.blaming(step.owner, step.location(), why(step));
     }

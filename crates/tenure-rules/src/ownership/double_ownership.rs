@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use tenure_model::argocd::GROUP;
 use tenure_model::estate::{Claim, Conflict, Estate, Hold, Object, OwnerId, Role};
 use tenure_model::words::{self, shell_word};
-use tenure_model::{FieldPath, Finding, Severity, System, unknown};
+use tenure_model::{FieldPath, Finding, Json, Severity, System, unknown};
 
 use super::topic::{Topic, claim, only_argocd, report, specs_agree};
 use crate::Rule;
@@ -20,7 +22,11 @@ Application is Synced.
 It is an error when both claims certainly land on one cluster, and a warning when that, a name or \
 a `count` has to be assumed. A Terraform resource with `ignore_changes = all` that an Application \
 adopts is a declared handover, and no conflict. Conflicts over Argo CD's own chart are reported by \
-`self-management`, and those over an Application's name by `duplicate-application`.",
+`self-management`, and those over an Application's name by `duplicate-application`.
+
+Resources such as `kubernetes_labels` conflict when they set the same field, and also when they \
+share a `field_manager` on one object. A chart of which a cluster takes one release, such as \
+cert-manager, is a warning under any two names, and beside the EKS add-on that installs the same.",
     before: "\
 ```hcl
 resource \"helm_release\" \"web\" { # Application web deploys the same chart
@@ -54,7 +60,13 @@ pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
     owners.sort_by_key(|&owner| estate.owner(owner).system);
     let all = if owners.len() == 2 { "both" } else { "all" };
     let subject = subject(estate, conflict, &objects);
-    let message = format!("{} {all} own {subject}", parties(estate, &owners));
+    let (parties, manager) = (parties(estate, &owners), conflict.shared_manager(estate));
+    let message = match (manager, &objects[..]) {
+        (Some(manager), [object]) => {
+            format!("{parties} {all} write {} as field manager {manager}", object.id)
+        }
+        _ => format!("{parties} {all} own {subject}"),
+    };
     let mut finding = Finding::new(Severity::Error, message)
         .objects(objects.iter().copied())
         .owners(owners.iter().copied())
@@ -80,6 +92,11 @@ pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
     } else if !objects.is_empty() {
         finding =
             finding.note(format!("shared: {}", words::list(objects.iter().map(|o| &o.id), 6)));
+    }
+    if manager.is_some() {
+        return finding
+            .note("each apply removes the fields that the other wrote, so the plan is never empty")
+            .help("give each resource its own field_manager, or set all the fields in one");
     }
     if is_bootstrap(estate, &owners, &objects) {
         return Finding { severity: Severity::Note, ..finding }
@@ -134,6 +151,9 @@ fn parties(estate: &Estate, owners: &[OwnerId]) -> String {
 
 fn subject(estate: &Estate, conflict: &Conflict, objects: &[&Object]) -> String {
     let named = conflict.releases.first().map(|&index| &estate.releases[index]);
+    if let Some(chart) = conflict.singleton.filter(|_| objects.is_empty()) {
+        return format!("the cluster's {chart}");
+    }
     // A release is the subject when the dispute covers it, and not one stray object of it.
     let covered = || {
         let mut releases = objects.first()?.claims.iter().filter_map(|claim| claim.release);
@@ -148,7 +168,7 @@ fn subject(estate: &Estate, conflict: &Conflict, objects: &[&Object]) -> String 
     match (named.or_else(covered), objects) {
         (Some(release), []) => format!("release {}", release.qualified_name()),
         (Some(release), _) => format!("release {} ({total})", release.qualified_name()),
-        (None, [object]) => match shared_fields(object, &conflict.owners) {
+        (None, [object]) => match shared_fields(estate, object, &conflict.owners) {
             Some(fields) => format!("{fields} of {}", object.id),
             None => object.id.to_string(),
         },
@@ -156,17 +176,27 @@ fn subject(estate: &Estate, conflict: &Conflict, objects: &[&Object]) -> String 
     }
 }
 
-fn shared_fields(object: &Object, owners: &[OwnerId]) -> Option<String> {
-    let claims: Vec<&Claim> = owners.iter().filter_map(|&owner| object.claim_of(owner)).collect();
-    let paths = claims.iter().find_map(|claim| match &claim.hold {
-        Hold::Fields(paths) => Some(paths),
-        _ => None,
-    })?;
-    let bodies = || claims.iter().filter_map(|claim| claim.manifest());
-    let shared =
-        paths.iter().filter(|path| bodies().filter(|m| path.get(&m.body).is_some()).count() > 1);
-    let shared = words::list(shared.map(FieldPath::dotted), 3);
+/// What the owners dispute, when some of them hold only fields.
+fn shared_fields(estate: &Estate, object: &Object, owners: &[OwnerId]) -> Option<String> {
+    let claims: Vec<&Claim> = owners.iter().filter_map(|&it| claim(estate, object, it)).collect();
+    let partial = claims.iter().find(|claim| matches!(claim.hold, Hold::Fields(_)))?;
+    let others = claims.iter().filter(|claim| claim.owner != partial.owner);
+    let shared: BTreeSet<_> = others.flat_map(|other| partial.fields_shared_with(other)).collect();
+    // A position in a list means nothing to the other owner, so an item goes by its name.
+    let name = |path: &FieldPath| match partial.manifest().and_then(|it| path.get(&it.body)) {
+        Some(item) if item["name"].is_string() => format!("variable {}", item["name"].text()),
+        _ => path.dotted(),
+    };
+    let shared = words::list(shared.into_iter().map(name), 3);
     Some(if shared.is_empty() { "fields".to_owned() } else { shared })
+}
+
+fn is_over_fields(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> bool {
+    objects.iter().any(|object| shared_fields(estate, object, owners).is_some())
+}
+
+fn is_addon(estate: &Estate, owner: OwnerId) -> bool {
+    estate.resource(owner).is_some_and(|(_, resource)| resource.type_name == "aws_eks_addon")
 }
 
 /// A field that two of the owners want differently, and that is safe to show.
@@ -216,6 +246,7 @@ fn stance(
         (Some(chart), _) => {
             format!("installs chart {} {}", chart.name, chart.version).trim_end().to_owned()
         }
+        (None, _) if is_addon(estate, owner) => "installs an EKS add-on".to_owned(),
         (None, Role::Marks | Role::Native) => "has written it".to_owned(),
         (None, _) => {
             format!("declares {}", if conflict.objects.len() == 1 { "it" } else { "them" })
@@ -237,7 +268,6 @@ fn consequence(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> Stri
         second.system.to_string()
     };
     let is_release = estate.releases.iter().any(|release| release.owner == owners[0]);
-    let claims = || objects.iter().flat_map(|object| &object.claims);
     let loss = match objects.iter().find(|object| object.id.kind == "Namespace") {
         Some(namespace) => format!("{} with everything in it", namespace.id),
         None if objects.len() == 1 => "it".to_owned(),
@@ -245,7 +275,7 @@ fn consequence(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> Stri
         None => "its objects".to_owned(),
     };
     match first.system {
-        _ if claims().any(|claim| matches!(claim.hold, Hold::Fields(_))) => {
+        _ if is_over_fields(estate, owners, objects) => {
             "each apply overwrites the other's value or fails on the conflict, and a destroy removes the field".to_owned()
         }
         System::Terraform if second.system == System::Terraform && is_release => format!(
@@ -262,11 +292,9 @@ fn consequence(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> Stri
 
 fn remedy(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
     let (first, last) = (estate.owner(owners[0]), estate.owner(owners[owners.len() - 1]));
-    let claims = || objects.iter().flat_map(|object| &object.claims);
-    if claims().any(|claim| matches!(claim.hold, Hold::Fields(_))) {
+    if is_over_fields(estate, owners, objects) {
         return "set the field in one place only".to_owned();
     }
-    let is_addon = estate.resource(owners[0]).is_some_and(|(_, r)| r.type_name == "aws_eks_addon");
     let handoff = |subject: &str, target: &str| {
         format!(
             "keep one owner: tenure handoff {} --to {}",
@@ -275,7 +303,7 @@ fn remedy(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> String {
         )
     };
     match (first.role, last.system) {
-        _ if is_addon || last.system == System::Eks => {
+        _ if owners.iter().any(|&owner| is_addon(estate, owner)) || last.system == System::Eks => {
             "put the settings in the add-on's configuration, or remove the add-on with preserve = true".to_owned()
         }
         (Role::Resource { .. }, System::ArgoCd) => handoff(&first.name, "argocd"),

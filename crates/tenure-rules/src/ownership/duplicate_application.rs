@@ -1,8 +1,8 @@
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tenure_model::argocd::Application;
-use tenure_model::estate::{App, Conflict, Estate, Object, OwnerId, Role};
-use tenure_model::{Finding, Manifest, Severity, words};
+use tenure_model::estate::{App, ClusterId, Conflict, Estate, Object, OwnerId, Relation, Role};
+use tenure_model::{Finding, Manifest, ObjectId, Severity, words};
 
 use super::topic::{Topic, alike, claim, report, specs_agree};
 use crate::Rule;
@@ -43,6 +43,8 @@ out of one of two parents, annotate it with `Prune=false`.",
 };
 
 const COPIES_PART: &str = "one copy is changed or removed without the other";
+const ONE_PER_ARGO_CD: &str =
+    "rename one or delete it; if they are for two clusters, say so in tenure.toml";
 
 fn check(estate: &Estate) -> Vec<Finding> {
     let mut findings = report(estate, Topic::ApplicationName, from_two_parents);
@@ -60,7 +62,46 @@ fn check(estate: &Estate) -> Vec<Finding> {
     findings.extend(merged(shadowed(estate).filter_map(|(parent, lost)| {
         Some(((Cause::of(parent), &lost.id), parent, within_one_parent(estate, parent, lost)?))
     })));
+    findings.extend(redefined_sets(estate));
     findings
+}
+
+/// Sets of one name that are applied by hand. Each shows only in what it generates.
+fn redefined_sets(estate: &Estate) -> Vec<Finding> {
+    let mut by_name: BTreeMap<&ObjectId, Vec<&App>> = BTreeMap::new();
+    for app in estate.apps.iter().filter(|app| app.declared) {
+        app.set.iter().for_each(|set| by_name.entry(&set.id).or_default().push(app));
+    }
+    let finding = |(id, apps): (&ObjectId, Vec<&App>)| {
+        let is_held = estate.named(id).iter().any(|object| !object.claims.is_empty());
+        // Where both generate one name, that is reported.
+        let is_reported = |app: &&App| {
+            let namesakes = estate.named(&app.spec.manifest.id).iter();
+            let mut near = namesakes.filter(|it| may_meet(estate, it.cluster, app.host));
+            !app.duplicates.is_empty() || near.nth(1).is_some()
+        };
+        (!is_held && !apps.iter().any(is_reported)).then_some(())?;
+        let sets: BTreeMap<_, _> =
+            apps.iter().map(|it| (&it.spec.manifest.location, *it)).collect();
+        let (first, second) = sets.values().enumerate().find_map(|(index, first)| {
+            let mut later = sets.values().skip(index + 1);
+            Some((first, later.find(|it| may_meet(estate, it.host, first.host))?))
+        })?;
+        let message = format!("ApplicationSet {} is defined twice", id.name);
+        let finding = Finding::new(Severity::Error, message)
+            .label(second.spec.manifest.location.clone(), "defined again, differently")
+            .label(first.spec.manifest.location.clone(), "defined here")
+            .owners(BTreeSet::from_iter([first.parent, second.parent].into_iter().flatten()))
+            .assuming(["both are applied to one Argo CD"])
+            .note("the one applied last replaces the other, and deletes the Applications that it made")
+            .help(ONE_PER_ARGO_CD);
+        Some(finding)
+    };
+    by_name.into_iter().filter_map(finding).collect()
+}
+
+fn may_meet(estate: &Estate, a: ClusterId, b: ClusterId) -> bool {
+    estate.clusters.relation(a, b) != Relation::Different
 }
 
 /// The definitions that a parent drops for a later one of the same name.
@@ -117,7 +158,10 @@ fn from_two_parents(estate: &Estate, conflict: &Conflict) -> Finding {
 /// A second definition that no conflict covers: from the same set, or applied by hand.
 fn redefinition(estate: &Estate, app: &App) -> Option<Finding> {
     let differs = |other: &Application| !alike(other.spec(), app.spec.spec());
-    let (other, parent) = app.duplicates.iter().find(|(other, _)| differs(other))?;
+    let is_twin = |other: &Application| {
+        other.generated_by.is_some() && other.manifest.location == app.spec.manifest.location
+    };
+    let (other, parent) = app.duplicates.iter().find(|(it, _)| differs(it) || is_twin(it))?;
     let (name, location) = (app.spec.name(), app.spec.manifest.location.clone());
     let cluster = |app: &Application| {
         let to = app.destination();
@@ -140,7 +184,7 @@ fn redefinition(estate: &Estate, app: &App) -> Option<Finding> {
             .label(location, "defined here")
             .assuming(["both are applied to one Argo CD"])
             .note("the one applied last replaces the other, and prunes what that deployed")
-            .help("rename one or delete it; if they are for two clusters, say so in tenure.toml"),
+            .help(ONE_PER_ARGO_CD),
     };
     let object = estate.object(app.host, &app.spec.manifest.id);
     Some(finding.objects(object).owners([app.owner]).assuming(&app.condition))

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tenure_model::estate::{Claim, Conflict, Estate, Object, OwnerId};
 use tenure_model::{Finding, Json, System, unknown};
 
-use crate::argocd::apps::{Cause, is_application_or_set, merged};
+use crate::argocd::apps::{cause, is_application_or_set, merged};
 use crate::leftovers::Explained;
 
 const ARGO_CD_CHART: &str = "argo-cd";
@@ -54,11 +54,8 @@ pub(super) fn report(
         let mut apps = conflict.owners.iter().filter_map(|&owner| estate.app(owner));
         match apps.find(|app| app.spec.generated_by.is_some()) {
             Some(app) => {
-                let cause = |&owner: &OwnerId| match estate.app(owner) {
-                    Some(app) => Cause::of(app),
-                    None => Cause::Owner(owner),
-                };
-                let causes: BTreeSet<Cause<'_>> = conflict.owners.iter().map(cause).collect();
+                let causes: BTreeSet<_> =
+                    conflict.owners.iter().map(|&owner| cause(estate, owner)).collect();
                 of_sets.push((causes, app, finding(estate, conflict)));
             }
             None => findings.push(finding(estate, conflict)),

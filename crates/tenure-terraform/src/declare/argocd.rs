@@ -41,7 +41,7 @@ const DIALECT: Dialect = Dialect {
         "parameters", "values",
     ],
     numbers: &["exp", "factor", "iat", "limit", "max_update", "revision_history_limit"],
-    meaningful_zeros: &["revision_history_limit", "value"],
+    meaningful_zeros: Some(&["revision_history_limit", "value"]),
 };
 
 pub(super) fn kind(type_name: &str) -> Option<&'static str> {

@@ -20,6 +20,8 @@ use tenure_model::{Location, Manifest, unknown};
 pub(crate) struct Input<'a> {
     pub(crate) type_name: &'a str,
     pub(crate) attributes: &'a Value,
+    /// Whether somebody wrote the attributes, so that a `false` or 0 in them was meant.
+    pub(crate) is_code: bool,
     pub(crate) location: Option<&'a Location>,
     /// What relative paths start from.
     pub(crate) base_dir: &'a Path,

@@ -15,7 +15,8 @@ pub(super) struct Dialect {
     /// Fields that hold a number when their text is one, beside those that end in `_seconds`.
     pub(super) numbers: &'static [&'static str],
     /// Fields where `false` or 0 says something; elsewhere they are how state writes "unset".
-    pub(super) meaningful_zeros: &'static [&'static str],
+    /// `None` when they always do.
+    pub(super) meaningful_zeros: Option<&'static [&'static str]>,
 }
 
 /// Attributes that only the server sets.
@@ -82,7 +83,10 @@ impl Dialect {
             Value::String(text) => text.is_empty(),
             Value::Array(items) => items.is_empty(),
             Value::Object(map) => map.is_empty(),
-            _ => (*value == false || *value == 0) && !self.meaningful_zeros.contains(&key),
+            _ => {
+                (*value == false || *value == 0)
+                    && self.meaningful_zeros.is_some_and(|keys| !keys.contains(&key))
+            }
         }
     }
 

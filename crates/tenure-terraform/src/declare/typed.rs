@@ -121,13 +121,13 @@ pub(super) const DIALECT: Dialect = Dialect {
         "supplemental_groups", "target_cpu_utilization_percentage", "target_port",
         "ttl_seconds_after_finished", "version_priority", "weight",
     ],
-    meaningful_zeros: &[
+    meaningful_zeros: Some(&[
         "allow_privilege_escalation", "attach_required", "automount_service_account_token", "backoff_limit",
         "enable_service_links", "failed_jobs_history_limit", "fs_group", "max_surge", "max_unavailable",
         "min_available", "parallelism", "ready", "replicas", "revision_history_limit", "run_as_group",
         "run_as_user", "successful_jobs_history_limit", "termination_grace_period_seconds",
         "toleration_seconds", "ttl_seconds_after_finished", "value",
-    ],
+    ]),
 };
 
 /// The `apiVersion` and kind of a resource type.
@@ -145,8 +145,10 @@ pub(super) fn read(input: &Input) -> Result<Declaration, Unclear> {
     let (api_version, kind) = kind(input.type_name).unwrap_or_default();
     let is_field = |key: &str| !key.starts_with("wait_") && !NOT_FIELDS.contains(&key);
     let fields = input.attributes.entries().filter(|(key, _)| is_field(key));
+    let meaningful_zeros = DIALECT.meaningful_zeros.filter(|_| !input.is_code);
+    let dialect = Dialect { meaningful_zeros, ..DIALECT };
     let mut body =
-        DIALECT.block("object", &fields.map(|(key, value)| (key, value.clone())).collect());
+        dialect.block("object", &fields.map(|(key, value)| (key, value.clone())).collect());
     body["apiVersion"] = api_version.into();
     body["kind"] = kind.into();
     if input.type_name.starts_with("kubernetes_default_service_account")

@@ -166,10 +166,16 @@ fn add_declarations(
     let (location, base_dir) =
         (code.map(|it| &it.location), code.map_or(base_dir, |it| &it.base_dir));
     let mut outcome = Ok(());
-    let mut read = |attributes: Option<&Value>| -> Vec<Declaration> {
-        let input = attributes.filter(|attributes| attributes.is_object()).map(|attributes| {
-            Input { type_name: &resource.type_name, attributes, location, base_dir, sandbox }
-        });
+    let mut read = |attributes: Option<&Value>, is_code| -> Vec<Declaration> {
+        let input =
+            attributes.filter(|attributes| attributes.is_object()).map(|attributes| Input {
+                type_name: &resource.type_name,
+                attributes,
+                is_code,
+                location,
+                base_dir,
+                sandbox,
+            });
         let declaration = input.as_ref().and_then(declare::declaration);
         declaration
             .and_then(|it| it.map_err(|unclear| outcome = Err(unclear)).ok())
@@ -178,12 +184,13 @@ fn add_declarations(
     };
     // The registry table has already filled in what it can say better than attributes do.
     if resource.declared.is_empty() {
-        resource.declared = read(code.map(|code| &code.attributes));
+        resource.declared = read(code.map(|code| &code.attributes), true);
     }
-    resource.recorded = read(resource.state.as_ref());
-    resource.before_drift = read(resource.change.as_ref().and_then(|it| it.drifted_from.as_ref()));
+    resource.recorded = read(resource.state.as_ref(), false);
+    resource.before_drift =
+        read(resource.change.as_ref().and_then(|it| it.drifted_from.as_ref()), false);
     let stays = resource.change.as_ref().filter(|change| change.action != Action::Forget);
-    resource.planned = read(stays.map(|change| &change.after));
+    resource.planned = read(stays.map(|change| &change.after), false);
     outcome
 }
 

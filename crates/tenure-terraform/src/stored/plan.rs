@@ -38,7 +38,12 @@ pub(super) fn add_changes(
     changes: Vec<ResourceChange>,
     drift: Vec<ResourceChange>,
 ) -> Result<(), Problem> {
-    for entry in changes.into_iter().filter(|entry| entry.deposed.is_none()) {
+    for mut entry in changes {
+        // It shares its address with the object that has replaced it.
+        if let Some(key) = &entry.deposed {
+            entry.address = format!("{} (deposed object {key})", entry.address);
+            entry.previous_address = None;
+        }
         let sensitive = entry.note_sensitive(stored);
         let instance = entry.instance_in(stored);
         let mut details = entry.change;
@@ -50,6 +55,7 @@ pub(super) fn add_changes(
             action: action(&details.actions)?,
             reason: entry.action_reason,
             importing,
+            deposed: entry.deposed.is_some(),
             previous_address: entry.previous_address,
             before: details.before,
             after: details.after,

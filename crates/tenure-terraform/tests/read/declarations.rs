@@ -97,3 +97,16 @@ fn only_a_wholly_unknown_identity_is_a_blind_spot() {
     let [spot] = &root.blind_spots[..] else { panic!("{:?}", root.blind_spots) };
     assert!(spot.what.starts_with("kubectl_manifest.wholly") && spot.why.contains("var.env"));
 }
+
+#[test]
+fn a_false_that_somebody_wrote_is_kept() {
+    let root = root_of(
+        r#"
+        resource "kubernetes_cron_job_v1" "it" {
+          metadata { name = "report" }
+          spec { suspend = false }
+        }"#,
+    );
+    let declared = &resource(&root, "kubernetes_cron_job_v1.it").declared;
+    assert_eq!(manifest(declared).body["spec"], json!({"suspend": false}));
+}

@@ -149,3 +149,29 @@ fn label_tracking_breaks_a_service_monitor() {
     assert_eq!(finds("label", "mon"), QUIET);
     assert_eq!(finds("annotation", "mon-prod"), QUIET);
 }
+
+#[test]
+fn a_set_that_generates_identical_twins() {
+    let found = |names: &[&str]| {
+        tree(&[set("all", names, &app("{{name}}", "web"))]).finds("duplicate-application")
+    };
+    assert_eq!(
+        found(&["web", "web"]),
+        ["error: ApplicationSet all generates Application web twice"]
+    );
+    assert_eq!(found(&["web", "api"]), QUIET);
+}
+
+#[test]
+fn two_sets_of_one_name_that_are_applied_by_hand() {
+    let found = |first: &str, second: &str| {
+        let of = |name| [set("all", &[name], &app("{{name}}", "{{name}}"))];
+        let repo = Repo::default().with(first, &of("web")).with(second, &of("api"));
+        repo.finds("duplicate-application")
+    };
+    assert_eq!(
+        found("sets/a.yaml", "sets/b.yaml"),
+        ["warning: ApplicationSet all is defined twice"]
+    );
+    assert_eq!(found("dev/set.yaml", "prod/set.yaml"), QUIET);
+}

@@ -104,3 +104,16 @@ fn codeowners_is_not_read_outside_the_paths() {
     assert_eq!(ran.headlines("privileged-app-of-apps").len(), 1);
     assert_eq!(ran.headlines("unreviewed-parent"), QUIET);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_chart_that_is_installed_by_hand_brings_its_own_project() {
+    let member = app("web", "web").at("/spec/project", "shop");
+    let repo = Repo::default()
+        .text("chart/Chart.yaml", "{apiVersion: v2, name: apps, version: 1.0.0}")
+        .text("chart/templates/note.yaml", "# argoproj.io, kind: Application")
+        .with("chart/templates/all.yaml", &[project("shop", &["prod"]), member])
+        .with("old/project.yaml", &[project("shop", &["dev"])]);
+    let ran = repo.project().tenure_with_tools("check -o json").says("Application argocd/web");
+    assert_eq!(ran.headlines("project-violation"), QUIET);
+}

@@ -207,3 +207,29 @@ fn an_import_or_upgrade_may_lose_nothing() {
     assert_eq!(site.lab.get(namespace, "cm/lossy")["data"]["greeting"], "hello");
     wait_until("the upgrade to delete the claim", || !site.exists("pvc/db"));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_declared_handover_is_neither_upgraded_nor_destroyed() {
+    let site = Site::new("handed");
+    site.repo.write("apps/web.yaml", &site.chart_app("web").to_string());
+    site.apply(&site.release("web", "lifecycle { ignore_changes = all }"));
+    let judged = |flags: &str| {
+        site.headlines(&site.plan(flags).check(". --plan infra/plan.json"), "destructive-plan")
+    };
+    let headline = |verb: &str| {
+        [format!(
+            "error: the plan {verb} helm_release.web, which was handed over to Application NS-web"
+        )]
+    };
+    assert_eq!(judged(""), [""; 0]);
+    assert_eq!(judged("-destroy"), headline("destroys"));
+    assert_eq!(judged("-replace helm_release.web"), headline("replaces"));
+
+    // Under `ignore_changes = all` only the provider plans an update, so this one is made by hand.
+    let path = site.plan("").root().join("plan.json");
+    let plan = std::fs::read_to_string(path).expect("no plan");
+    site.repo.write("infra/plan.json", &plan.replace("[\"no-op\"]", "[\"update\"]"));
+    let upgrade = site.check(". --plan infra/plan.json");
+    assert_eq!(site.headlines(&upgrade, "destructive-plan"), headline("upgrades"));
+}

@@ -5,5 +5,6 @@ mod cloud_plans;
 mod deletions;
 mod leftovers;
 mod merges;
+mod other_providers;
 mod pieces;
 mod reverts;

@@ -152,6 +152,15 @@ fn renaming_an_element_of_a_set_cascades() {
     {
         assert_eq!(change(&set("shop", policy.clone()), &set("store", policy)), QUIET);
     }
+    let by_hand = |name: &str, policy: &str| {
+        let files = set(name, json!({"applicationsSync": policy}));
+        files[files.find("-- apps/set.yaml").expect("no set")..].to_owned()
+    };
+    assert_eq!(change(&by_hand("shop", "sync"), &by_hand("store", "sync")).len(), 1);
+    assert_eq!(
+        change(&by_hand("shop", "create-update"), &by_hand("store", "create-update")),
+        QUIET
+    );
 }
 
 fn terraform(code: &str) -> String {

@@ -127,3 +127,34 @@ fn map_filters_and_counts() {
     assert_eq!(names("-n dev"), [""; 0]);
     project.tenure("map --kind confgmap").exits(2).says("no such kind");
 }
+
+#[test]
+fn a_chart_that_a_cluster_takes_once_conflicts_under_any_name() {
+    let found = |terraform: &str| {
+        let app = chart_app("storage", "aws-ebs-csi-driver");
+        conflicts(&format!("-- main.tf --\n{terraform}\n-- app.yaml --\n{app}"))
+    };
+    let addon =
+        |name| format!("resource \"aws_eks_addon\" \"it\" {{\n addon_name = \"{name}\"\n}}");
+    let headline = "warning: Terraform and Argo CD both own the cluster's aws-ebs-csi-driver";
+    assert_eq!(found(&tf_release("ebs", "aws-ebs-csi-driver", "")), [headline]);
+    assert_eq!(found(&addon("aws-ebs-csi-driver")), [headline]);
+    assert_eq!(found(&addon("aws-efs-csi-driver")), [""; 0]);
+    assert_eq!(
+        found(&tf_release("storage", "aws-ebs-csi-driver", "")),
+        ["error: Terraform and Argo CD both own release prod/storage"]
+    );
+}
+
+#[test]
+fn json_objects_that_follow_each_other_are_read() {
+    let object = |name| serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+    let project = Project::new(&format!(
+        "-- main.tf --\n{}\n-- app.yaml --\n{}\n-- web/all.json --\n\u{feff}{}\n\n{}",
+        tf_config_map("web", ""),
+        app("web", "web"),
+        object("other"),
+        object("web"),
+    ));
+    project.tenure("check").exits(1).says("both own ConfigMap prod/web").says("web/all.json:3");
+}

@@ -70,3 +70,44 @@ fn a_handoff_under_way_until_it_expires() {
     };
     assert_eq!((until("2999-01-01").len(), until("2020-01-01").len()), (0, 1));
 }
+
+#[test]
+fn resources_whose_counts_exclude_each_other() {
+    let found = |first: &str, second: &str| {
+        let resource = |name: &str, count: &str| {
+            tf_config_map("web", &format!("count = {count}")).replace("\"it\"", name)
+        };
+        let (first, second) = (resource("\"a\"", first), resource("\"b\"", second));
+        conflicts(&format!(
+            "-- main.tf --\nvariable \"x\" {{}}\nvariable \"y\" {{}}\n{first}{second}"
+        ))
+    };
+    for (first, second) in [
+        ("var.x ? 1 : 0", "var.x ? 0 : 1"),
+        ("var.x ? 1 : 0", "!var.x ? 1 : 0"),
+        ("var.x == \"a\" ? 1 : 0", "var.x != \"a\" ? 1 : 0"),
+        ("var.x == \"a\" ? 1 : 0", "var.x == \"b\" ? 1 : 0"),
+    ] {
+        assert_eq!(found(first, second), [""; 0], "{second}");
+    }
+    assert_eq!(found("var.x ? 1 : 0", "var.y ? 0 : 1").len(), 1);
+    assert_eq!(found("var.x != \"a\" ? 1 : 0", "var.x != \"b\" ? 1 : 0").len(), 1);
+}
+
+#[test]
+fn two_releases_of_an_ordinary_chart() {
+    assert_quiet(&tf_release("cache", "redis", ""), &chart_app("queue", "redis"));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_chart_of_issuers_that_is_named_after_the_operator() {
+    let files = format!(
+        "-- main.tf --\n{}\n-- app.yaml --\n{}\n\
+         -- chart/Chart.yaml --\n{{apiVersion: v2, name: cert-manager, version: 1.0.0}}\n\
+         -- chart/templates/issuer.yaml --\n{{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {{name: ca}}}}",
+        tf_release("cert-manager", "cert-manager", ""),
+        app("cert-manager", "chart"),
+    );
+    assert_eq!(Project::new(&files).tenure_with_tools("check -o json").headlines(RULE), [""; 0]);
+}

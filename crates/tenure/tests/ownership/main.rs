@@ -5,6 +5,7 @@ mod cache;
 mod clusters;
 mod entry_points;
 mod example;
+mod fields;
 mod from_git;
 mod live;
 mod look_alikes;

@@ -2,6 +2,7 @@ use tenure_model::estate::Estate;
 use tenure_model::{Finding, Severity};
 
 use super::contest::{self, Contest, Rival, occasion, open_by_cause, over_other_fields};
+use super::foreseen;
 use super::treatment::Ignores;
 use crate::Rule;
 use crate::boundary::causes::{declarers, group_by, named};
@@ -12,7 +13,7 @@ pub(in crate::boundary) const RULE: Rule = Rule {
     explanation: "\
 Some controllers write into objects that are not theirs: cert-manager injects CA bundles, \
 Kubernetes fills in the rules of an aggregated ClusterRole, istiod closes its webhook's failure \
-policy. If the owner declares the same field, the two take turns. The Application is never Synced \
+policy, AKS extends every webhook's selector, Image Updater writes into an Application. If the owner declares the same field, the two take turns. The Application is never Synced \
 or the plan never empty, and after each write the object is wrong until the controller notices.
 
 Well-known controllers are recognised from the manifest. With `--live`, so is any other that has \
@@ -43,7 +44,10 @@ fn check(estate: &Estate) -> Vec<Finding> {
     let contests = over_other_fields(estate, &ignores);
     let by_owner = open_by_cause(estate, contests).into_iter();
     let by_rival = by_owner.flat_map(|contests| group_by(contests, |it| it.rival.name()));
-    by_rival.map(|contests| finding(estate, &ignores, &contests)).collect()
+    let mut findings: Vec<_> = by_rival.map(|it| finding(estate, &ignores, &it)).collect();
+    findings.extend(foreseen::updated_images(estate));
+    findings.extend(foreseen::enforced_webhooks(estate, &ignores));
+    findings
 }
 
 fn finding(estate: &Estate, ignores: &Ignores<'_>, contests: &[Contest<'_>]) -> Finding {

@@ -21,7 +21,7 @@ pub struct ControllerField {
 }
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
-const WEBHOOKS: &[(&str, &str)] =
+pub(super) const WEBHOOKS: &[(&str, &str)] =
     &[(ADMISSION, "MutatingWebhookConfiguration"), (ADMISSION, "ValidatingWebhookConfiguration")];
 const CA_HOLDERS: &[(&str, &str)] = &[
     WEBHOOKS[0],
@@ -34,6 +34,8 @@ const CA_BUNDLES: &[&str] = &[
     "/spec/conversion/webhook/clientConfig/caBundle",
     "/spec/caBundle",
 ];
+pub(super) const IMAGE_UPDATER_FIELDS: &[&str] =
+    &["/spec/source/helm/parameters", "/spec/source/kustomize/images"];
 const NO_TRUST: &str = "the API server cannot call the service";
 
 /// The first entry that fits a field counts. Replicas are not here: another object shows who scales.
@@ -101,13 +103,9 @@ pub const CONTROLLER_FIELDS: &[ControllerField] = &[
         controller: "Argo CD Image Updater",
         managers: &["argocd-image-updater"],
         kinds: &[("argoproj.io", "Application")],
-        fields: &["/spec/source/helm/parameters", "/spec/source/kustomize/images"],
+        fields: IMAGE_UPDATER_FIELDS,
         harm: "the old image is deployed",
-        sign: |body, _| {
-            let method = "argocd-image-updater.argoproj.io/write-back-method";
-            is_annotated(body, "argocd-image-updater.argoproj.io/image-list")
-                && !body["metadata"]["annotations"][method].text().starts_with("git")
-        },
+        sign: |body, _| is_updated_in_place(body),
     },
 ];
 
@@ -154,6 +152,13 @@ pub(in crate::boundary) fn expand(pattern: &FieldPath, body: &Value) -> Vec<Fiel
         paths.retain(|path| path.get(body).is_some_and(|value| !value.is_null()));
     }
     paths
+}
+
+/// Whether Image Updater writes into this Application, and not into Git.
+pub(super) fn is_updated_in_place(body: &Value) -> bool {
+    let method = "argocd-image-updater.argoproj.io/write-back-method";
+    is_annotated(body, "argocd-image-updater.argoproj.io/image-list")
+        && !body["metadata"]["annotations"][method].text().starts_with("git")
 }
 
 fn is_annotated(body: &Value, prefix: &str) -> bool {

@@ -6,4 +6,5 @@ pub(super) mod controller_owned_field;
 pub(super) mod controllers;
 pub(super) mod declared;
 pub(super) mod delegate;
+mod foreseen;
 pub(super) mod treatment;

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
 use tenure_model::argocd::{self, Application};
-use tenure_model::estate::{App, Claim, Object, OwnerId, Role};
+use tenure_model::estate::{App, Claim, Estate, Object, OwnerId, Role};
 use tenure_model::words::{self, count, shell_word};
 use tenure_model::{Finding, Json, ObjectId, Severity, unknown};
 
@@ -52,7 +53,7 @@ fn removal(sides: &Sides<'_>, old: OwnerId, new: OwnerId) -> Option<Finding> {
     let assumptions = match app {
         _ if dropped.is_empty() => return None,
         Some(app) => pruning(sides, sides.before.app(old)?, app, &mut dropped)?,
-        None => set_deleting(sides, new)?,
+        None => set_deleting(sides, old, new)?,
     };
     let fallout = sides.deletions.of_declared(&dropped);
     let harm = sides.harm(&fallout);
@@ -115,10 +116,12 @@ fn pruning(
 }
 
 /// What must be assumed for a set to delete what it no longer generates; `None` if it never does.
-fn set_deleting(sides: &Sides<'_>, set: OwnerId) -> Option<Vec<String>> {
+fn set_deleting(sides: &Sides<'_>, old: OwnerId, set: OwnerId) -> Option<Vec<String>> {
     let owner = sides.after.owner(set);
     let id = ObjectId::new(argocd::GROUP, "ApplicationSet", &owner.scope, &owner.name);
-    let body = sides.after.named(&id).iter().find_map(|object| sides.after.body(object));
+    let held = || sides.after.named(&id).iter().find_map(|object| sides.after.body(object));
+    // A set that is applied by hand is nobody's object, and shows only in what it generates.
+    let body = set_body(sides.after, set).or_else(held).or_else(|| set_body(sides.before, old));
     let policy = body.map_or("", |body| body["spec"]["syncPolicy"]["applicationsSync"].text());
     (!matches!(policy, "create-only" | "create-update")).then_some(())?;
     let is_blind = sides.has_gone_blind(&owner.name);
@@ -128,6 +131,11 @@ fn set_deleting(sides: &Sides<'_>, set: OwnerId) -> Option<Vec<String>> {
             .into_iter()
             .collect(),
     )
+}
+
+fn set_body(estate: &Estate, set: OwnerId) -> Option<&Value> {
+    let generated = estate.apps.iter().find(|app| app.declared && app.parent == Some(set))?;
+    Some(&generated.set.as_ref()?.body)
 }
 
 fn remedy(harm: &Harm<'_>, direct: &[&Object], is_set: bool) -> String {

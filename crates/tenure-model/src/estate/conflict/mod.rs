@@ -1,10 +1,13 @@
 //! Finds the owners that claim the same thing.
 
+mod charts;
+mod conditions;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Claim, ClusterId, Estate, Hold, Object, OwnerId, Relation, ReleaseClaim, Role};
+use super::{Claim, ClusterId, Estate, Object, OwnerId, Relation, ReleaseClaim, Role};
 use crate::config::handoff::Handoff;
-use crate::terraform::Action;
+use crate::terraform::{Action, Declaration};
 use crate::{FieldPath, System, unknown};
 
 /// Everything that one set of owners claims in common.
@@ -15,9 +18,30 @@ pub struct Conflict {
     pub objects: Vec<usize>,
     /// Indexes into the estate's releases: claims on one release name.
     pub releases: Vec<usize>,
+    /// The chart that they install under different names, and of which a cluster takes one.
+    pub singleton: Option<&'static str>,
     /// Clauses that must hold for it to be real; none when it is certain.
     pub assumptions: Vec<String>,
     pub settlement: Option<Settlement>,
+}
+
+impl Conflict {
+    /// The one field manager under which all of its owners apply, if they share one.
+    pub fn shared_manager<'e>(&self, estate: &'e Estate) -> Option<&'e str> {
+        shared_manager(estate, &self.owners)
+    }
+}
+
+/// A server-side apply removes whatever its manager wrote before and does not write again.
+fn shared_manager<'e>(estate: &'e Estate, owners: &[OwnerId]) -> Option<&'e str> {
+    let manager = |&owner: &OwnerId| match estate.resource(owner)?.1.declaration()? {
+        Declaration::Fields { manager, .. } => Some((manager.as_str(), true)),
+        Declaration::Object { manager, .. } => Some((manager.as_str(), false)),
+        _ => None,
+    };
+    let managers: Vec<_> = owners.iter().map(manager).collect::<Option<_>>()?;
+    let (name, _) = *managers.iter().find(|(_, is_partial)| *is_partial)?;
+    (unknown::is_known(name) && managers.iter().all(|(other, _)| *other == name)).then_some(name)
 }
 
 /// Why shared ownership is no fault.
@@ -42,6 +66,8 @@ struct Party<'e> {
 enum Stake<'e> {
     Object(usize, &'e Object, &'e Claim),
     Release(usize, &'e ReleaseClaim),
+    /// A chart of which a cluster takes only one release; an EKS add-on has no release.
+    Singleton(&'static str, Option<(usize, &'e ReleaseClaim)>),
 }
 
 pub fn find_conflicts(estate: &Estate) -> Vec<Conflict> {
@@ -67,11 +93,36 @@ pub fn find_conflicts(estate: &Estate) -> Vec<Conflict> {
         });
     }
     by_name.into_values().for_each(|parties| found.dispute(parties));
+    singleton_parties(estate).into_values().for_each(|parties| found.dispute(parties));
     let settle = |conflict: Conflict| Conflict {
         settlement: handoff_of(estate, &conflict).or(conflict.settlement),
         ..conflict
     };
     found.conflicts.into_values().map(settle).collect()
+}
+
+fn singleton_parties(estate: &Estate) -> BTreeMap<&'static str, Vec<Party<'_>>> {
+    let mut by_chart: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (index, release) in estate.releases.iter().enumerate() {
+        for chart in charts::singletons(release) {
+            by_chart.entry(chart).or_default().push(Party {
+                owner: release.owner,
+                cluster: release.cluster,
+                condition: release.condition.as_deref(),
+                stake: Stake::Singleton(chart, Some((index, release))),
+            });
+        }
+    }
+    for owner in (0..estate.owners.len()).map(OwnerId) {
+        if let Some(chart) = charts::chart_of_addon(estate, owner)
+            && let Some((object, claim)) = estate.claims_of(owner).next()
+        {
+            let (condition, stake) = (claim.condition.as_deref(), Stake::Singleton(chart, None));
+            let party = Party { owner, cluster: object.cluster, condition, stake };
+            by_chart.entry(chart).or_default().push(party);
+        }
+    }
+    by_chart
 }
 
 fn handoff_of(estate: &Estate, conflict: &Conflict) -> Option<Settlement> {
@@ -195,20 +246,32 @@ impl<'e> Found<'e> {
         }
         let mut assumptions: Vec<String> = match (&a.stake, &b.stake) {
             (Stake::Object(_, x, first), Stake::Object(_, y, second)) => {
-                claims_overlap(first, second).then_some(())?;
+                let erase_each_other =
+                    || shared_manager(self.estate, &[a.owner, b.owner]).is_some();
+                (coexist(first, second) && (first.overlaps(second) || erase_each_other()))
+                    .then_some(())?;
                 same_name(&x.id.qualified_name(), &y.id.qualified_name())?
             }
             (Stake::Release(_, x), Stake::Release(_, y)) => {
-                self.releases_overlap(x, y).then_some(())?;
+                charts::namesakes_overlap(self.estate, x, y).then_some(())?;
                 same_name(&x.qualified_name(), &y.qualified_name())?
+            }
+            (Stake::Singleton(chart, x), Stake::Singleton(_, y)) => {
+                let releases = [x, y].map(|it| it.map(|(_, release)| release));
+                self.are_two_installs([a.owner, b.owner], releases).then_some(())?;
+                vec![format!("both install the cluster-wide objects of chart {chart}")]
             }
             _ => return None,
         };
-        // Whoever wrote one root took care that its own names come out different.
         let root =
             |party: &Party<'_>| self.estate.resource(party.owner).map(|(root, _)| &raw const *root);
-        if !assumptions.is_empty() && root(a).is_some() && root(a) == root(b) {
-            return None;
+        if root(a).is_some() && root(a) == root(b) {
+            // Whoever wrote one root took care that its own names come out different.
+            let is_vague = !assumptions.is_empty() && !matches!(a.stake, Stake::Singleton(..));
+            let mut conditions = a.condition.zip(b.condition).into_iter();
+            if is_vague || conditions.any(|(a, b)| conditions::exclude_each_other(a, b)) {
+                return None;
+            }
         }
         assumptions.extend([a.condition, b.condition].into_iter().flatten().map(str::to_owned));
         assumptions.extend(clusters.assumption(a.cluster, b.cluster));
@@ -227,11 +290,13 @@ impl<'e> Found<'e> {
         }
     }
 
-    /// Argo CD keeps no release record, so it clashes over a release only through its objects.
-    fn releases_overlap(&self, a: &ReleaseClaim, b: &ReleaseClaim) -> bool {
-        let keeps_record = |r: &ReleaseClaim| self.estate.owner(r.owner).system != System::ArgoCd;
-        let same_chart = a.rendering.charts.iter().any(|chart| b.installs(&chart.name));
-        (keeps_record(a) && keeps_record(b)) || (same_chart && !(a.complete && b.complete))
+    /// Whether neither release names nor lists of objects settle if the two collide.
+    fn are_two_installs(&self, owners: [OwnerId; 2], releases: [Option<&ReleaseClaim>; 2]) -> bool {
+        let are_namesakes = matches!(releases, [Some(a), Some(b)]
+            if unknown::may_equal(&a.qualified_name(), &b.qualified_name()));
+        !are_namesakes
+            && owners.iter().any(|&owner| self.estate.owner(owner).system != System::ArgoCd)
+            && releases.into_iter().flatten().any(|it| !charts::is_listed(self.estate, it))
     }
 
     fn record(
@@ -253,9 +318,12 @@ impl<'e> Found<'e> {
             std::mem::swap(&mut conflict.assumptions, &mut assumptions);
         }
         for party in parties {
-            if let Stake::Release(index, _) = party.stake {
+            if let Stake::Release(index, _) | Stake::Singleton(_, Some((index, _))) = party.stake {
                 conflict.releases.push(index);
             }
+        }
+        if let Stake::Singleton(chart, _) = parties[0].stake {
+            conflict.singleton = Some(chart);
         }
         if let Stake::Object(index, ..) = parties[0].stake
             && conflict.objects.last() != Some(&index)
@@ -271,21 +339,9 @@ fn is_nameless(a: &super::Owner, b: &super::Owner) -> bool {
     trace(a.role) != trace(b.role)
 }
 
-fn claims_overlap(a: &Claim, b: &Claim) -> bool {
-    // An object on its way from one owner to another is never held by both.
-    if (a.leaving && !b.applied) || (b.leaving && !a.applied) {
-        return false;
-    }
-    let sets = |claim: &Claim, path: &FieldPath| {
-        claim.manifest().is_some_and(|manifest| path.get(&manifest.body).is_some())
-    };
-    match (&a.hold, &b.hold) {
-        (Hold::Whole, Hold::Whole) => true,
-        (Hold::Fields(paths), Hold::Whole) => paths.iter().any(|path| sets(b, path)),
-        (Hold::Whole, Hold::Fields(paths)) => paths.iter().any(|path| sets(a, path)),
-        (Hold::Fields(first), Hold::Fields(second)) => first.iter().any(|p| second.contains(p)),
-        _ => false,
-    }
+/// An object on its way from one owner to another is never held by both.
+fn coexist(a: &Claim, b: &Claim) -> bool {
+    (!a.leaving || b.applied) && (!b.leaving || a.applied)
 }
 
 /// What must be assumed for two names to be one; `None` when they cannot be.
