@@ -267,7 +267,7 @@ impl<'e> Judge<'e> {
 }
 
 /// How to keep what destroying a resource would take from `keepers`.
-pub(super) fn let_go(estate: &Estate, resource: &Resource, keepers: &[OwnerId]) -> String {
+pub(crate) fn let_go(estate: &Estate, resource: &Resource, keepers: &[OwnerId]) -> String {
     let address = &resource.address;
     let is_successor = |keeper: &&OwnerId| {
         let other = estate.resource(**keeper).map(|(_, other)| other);

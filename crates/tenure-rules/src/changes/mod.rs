@@ -10,6 +10,7 @@ pub(crate) mod plan;
 mod plan_reverts_owner;
 mod values;
 
+pub(crate) use destructive_plan::let_go;
 pub use fallout::{Deletions, Fallout, Loss, holds_data, is_workload};
 pub(crate) use fallout::{arguments, release_in};
 

@@ -6,7 +6,7 @@ use tenure_model::terraform::{Action, Resource};
 use tenure_model::words::{self, shell_word};
 use tenure_model::{Finding, Json, Severity, System};
 
-use super::{import_block, marked_release, will_create};
+use super::{import_block, is_dropped, marked_release, will_create};
 use crate::Rule;
 use crate::changes::arguments;
 use crate::changes::harm::some;
@@ -131,7 +131,7 @@ fn is_marked_for(object: &LiveObject, release: &ReleaseClaim) -> bool {
 fn is_destroyed_first(estate: &Estate, claim: &Claim) -> bool {
     estate.resource(claim.owner).is_some_and(|(root, resource)| match &resource.change {
         Some(change) => change.action == Action::Delete,
-        None => root.code.is_some() && resource.code.is_none() && resource.removed != Some(true),
+        None => is_dropped(root, resource),
     })
 }
 

@@ -16,6 +16,7 @@ use tenure_model::live::LiveObject;
 use tenure_model::terraform::{Action, Resource, Root};
 
 use crate::Rule;
+use crate::changes::plan::steps;
 
 pub(crate) const RULES: &[Rule] = &[
     untracked_release::RULE,
@@ -31,8 +32,8 @@ pub(crate) const RULES: &[Rule] = &[
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
-/// The owners whose part in a conflict one of these rules explains better: a release that has
-/// retired, and a resource whose first apply will be refused.
+/// The owners whose part in a conflict another rule explains better: a release that has retired,
+/// a resource whose first apply will be refused, and one that the plan destroys.
 pub(crate) struct Explained(BTreeSet<OwnerId>);
 
 impl Explained {
@@ -40,7 +41,8 @@ impl Explained {
         let retired = stale_release::retired(estate).into_keys();
         let refusals = adoption_refused::refusals(estate);
         let refused = refusals.iter().filter(|it| it.is_first_apply()).map(|it| it.owner);
-        Self(retired.chain(refused).collect())
+        let destroyed = steps(estate).into_iter().filter(|it| it.change.action == Action::Delete);
+        Self(retired.chain(refused).chain(destroyed.filter_map(|it| it.owner)).collect())
     }
 
     /// Whether no two owners are left to dispute.
@@ -63,6 +65,11 @@ fn will_create(root: &Root, resource: &Resource) -> Option<bool> {
         None if imports || resource.code.is_none() || root.has_plan => Some(false),
         None => root.has_state.then_some(resource.state.is_none()),
     }
+}
+
+/// Whether state still holds a resource whose block is gone, so that the next apply destroys it.
+pub(crate) fn is_dropped(root: &Root, resource: &Resource) -> bool {
+    root.code.is_some() && resource.code.is_none() && resource.removed != Some(true)
 }
 
 fn import_block(address: &str, id: &str) -> String {

@@ -3,12 +3,15 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use tenure_model::argocd::GROUP;
 use tenure_model::estate::{Claim, Conflict, Estate, Hold, Object, OwnerId, Role};
+use tenure_model::terraform::Resource;
 use tenure_model::words::{self, shell_word};
 use tenure_model::{FieldPath, Finding, Json, Severity, System, unknown};
 
 use super::topic::{Topic, claim, only_argocd, report, specs_agree};
 use crate::Rule;
 use crate::argocd::apps::is_application_or_set;
+use crate::changes::let_go;
+use crate::leftovers::is_dropped;
 
 pub(super) const RULE: Rule = Rule {
     name: "double-ownership",
@@ -93,6 +96,14 @@ pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
         finding =
             finding.note(format!("shared: {}", words::list(objects.iter().map(|o| &o.id), 6)));
     }
+    if let Some(dropped) = owners.iter().find_map(|&owner| dropped_resource(estate, owner)) {
+        let address = &dropped.address;
+        return finding
+            .note(format!(
+                "the code no longer declares {address}, so the next apply deletes what it holds"
+            ))
+            .help(let_go(estate, dropped, &owners));
+    }
     if manager.is_some() {
         return finding
             .note("each apply removes the fields that the other wrote, so the plan is never empty")
@@ -112,6 +123,12 @@ pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
             .help("keep the CRDs in one Application, and switch them off in the other");
     }
     finding.note(consequence(estate, &owners, &objects)).help(remedy(estate, &owners, &objects))
+}
+
+fn dropped_resource(estate: &Estate, owner: OwnerId) -> Option<&Resource> {
+    let (root, resource) = estate.resource(owner)?;
+    let is_all_read = root.code.as_ref()?.unread_modules.is_empty();
+    (is_all_read && !root.has_plan && is_dropped(root, resource)).then_some(resource)
 }
 
 /// How Argo CD is bootstrapped: Terraform applies the very file that Argo CD then keeps.

@@ -176,7 +176,7 @@ fn redefinition(estate: &Estate, app: &App) -> Option<Finding> {
                     (cluster(&app.spec) != cluster(other))
                         .then_some("both clusters are registered with this Argo CD"),
                 )
-                .note("the set reports an error, and the repeat is never deployed")
+                .note("the set reports an error, and may deploy neither of the two")
                 .help("put what tells the two elements apart into the template's name")
         }
         _ => Finding::new(Severity::Error, format!("Application {name} is defined twice"))

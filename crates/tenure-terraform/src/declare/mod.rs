@@ -34,9 +34,20 @@ pub(crate) enum Unclear {
     /// The identity is this stand-in.
     Unknown(String),
     Invalid(String),
+    /// Its type puts something in a cluster, and has no reader here.
+    Unread,
 }
 
 type Reader = fn(&Input) -> Result<Declaration, Unclear>;
+
+/// Types of other providers that apply manifests or charts.
+const UNREAD_TYPES: &[&str] =
+    &["helmfile_release", "helmfile_release_set", "k8s_manifest", "kustomization_resource"];
+
+fn is_unread(type_name: &str) -> bool {
+    UNREAD_TYPES.contains(&type_name)
+        || (type_name.starts_with("kubernetes_") && type_name != "kubernetes_token_request_v1")
+}
 
 fn reader(type_name: &str) -> Option<Reader> {
     Some(match type_name {
@@ -48,6 +59,7 @@ fn reader(type_name: &str) -> Option<Reader> {
         _ if argocd::kind(type_name).is_some() => argocd::read,
         _ if fields::TYPES.contains(&type_name) => fields::read,
         _ if typed::kind(type_name).is_some() => typed::read,
+        _ if is_unread(type_name) => |_| Err(Unclear::Unread),
         _ => return None,
     })
 }

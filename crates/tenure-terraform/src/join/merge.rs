@@ -202,6 +202,11 @@ fn blind_spot(resource: &Resource, root: &Path, unclear: Unclear) -> BlindSpot {
     let what = format!("{} ({place})", resource.address);
     match unclear {
         Unclear::Invalid(why) => BlindSpot::new(what, why, "correct the resource"),
+        Unclear::Unread => BlindSpot::new(
+            format!("{} ({place})", address::block(&resource.address)),
+            format!("tenure does not know what a {} puts in a cluster", resource.type_name),
+            "see by hand that nothing else declares its objects",
+        ),
         Unclear::Unknown(text) => BlindSpot::new(
             what,
             format!(

@@ -151,3 +151,11 @@ fn aks_extends_the_selectors_of_webhooks() {
     );
     assert_eq!(warnings("aws_eks_cluster", ""), QUIET);
 }
+
+#[test]
+fn a_rule_in_settings_that_were_not_read_is_an_assumption() {
+    let [finding] = &found(SCALED, &(app(&[RESPECT]) + DEPLOYMENT + AUTOSCALER))[..] else {
+        panic!("not one finding")
+    };
+    assert!(finding.starts_with("warning:"), "{finding}");
+}

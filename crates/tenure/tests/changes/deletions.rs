@@ -233,3 +233,24 @@ fn a_declared_handover_is_neither_upgraded_nor_destroyed() {
     let upgrade = site.check(". --plan infra/plan.json");
     assert_eq!(site.headlines(&upgrade, "destructive-plan"), headline("upgrades"));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_rename_without_a_moved_block_is_one_finding() {
+    let site = Site::new("renamed");
+    let resource = |name: &str| {
+        format!(
+            "resource \"kubernetes_config_map_v1\" \"{name}\" {{\n metadata {{\n name = \"web\"\n namespace = \"{}\"\n }}\n}}\n",
+            site.namespace
+        )
+    };
+    site.apply(&resource("old"));
+    let advice =
+        "add a moved block from kubernetes_config_map_v1.old to kubernetes_config_map_v1.new";
+    let from_state = site.code(&resource("new")).check(".").says(advice);
+    assert_eq!(from_state.findings("double-ownership").len(), 1);
+
+    let from_plan = site.plan("").check(". --plan infra/plan.json").says(advice);
+    assert_eq!(from_plan.findings("destructive-plan").len(), 1);
+    assert_eq!(from_plan.headlines("double-ownership"), [""; 0]);
+}

@@ -73,3 +73,13 @@ fn the_configuration_cannot_widen_what_is_read() {
     let ran = project.tenure("map repo").says("outside the paths given");
     assert!(!ran.stdout.contains("confidential"));
 }
+
+#[test]
+fn a_resource_type_without_a_reader_is_a_blind_spot() {
+    for type_name in ["kustomization_resource", "kubernetes_novelty_v1"] {
+        let project = Project::new(&format!("-- main.tf --\nresource \"{type_name}\" \"it\" {{}}"));
+        project.tenure("check --strict").exits(1).says(&format!("what a {type_name} puts"));
+    }
+    let token = "-- main.tf --\nresource \"kubernetes_token_request_v1\" \"it\" {}";
+    Project::new(token).tenure("check --strict").exits(0);
+}

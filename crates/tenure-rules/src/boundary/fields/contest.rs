@@ -63,7 +63,11 @@ impl<'e> Contest<'e> {
         rival: Rival<'e>,
     ) -> Self {
         let treatment = ignores.treatment(claim, manifest, &path, rival.managers());
-        let assumptions = claim.condition.iter().map(ToString::to_string).collect();
+        let mut assumptions: Vec<_> = claim.condition.iter().map(ToString::to_string).collect();
+        if ignores.may_release_unseen(claim.owner) {
+            assumptions
+                .push("argocd-cm, which was not read, has no rule that ignores it".to_owned());
+        }
         Self { object, claim, path, rival, treatment, assumptions }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tenure_model::argocd::{IgnoreRule, JqError};
-use tenure_model::estate::{App, Claim, Estate, OwnerId};
+use tenure_model::estate::{App, Claim, Estate, OwnerId, ReleaseClaim};
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step};
 
@@ -58,6 +58,23 @@ impl<'e> Ignores<'e> {
     /// Its own rules, then those of `argocd-cm`.
     pub(in crate::boundary) fn all(&self, app: OwnerId) -> impl Iterator<Item = &IgnoreRule> {
         self.by_app.get(&app).into_iter().flatten().flat_map(|rules| rules.iter())
+    }
+
+    /// Whether a rule in an `argocd-cm` that is not known could make its syncs keep a field.
+    pub(super) fn may_release_unseen(&self, owner: OwnerId) -> bool {
+        let Some(app) = self.estate.app(owner) else { return false };
+        let has_unknown_values = |release: &ReleaseClaim| {
+            let mut layers = release.install.iter().flat_map(|install| &install.values);
+            release.cluster == app.host
+                && release.installs("argo-cd")
+                && layers.any(|layer| layer.values.is_string())
+        };
+        let is_live = self.estate.live_cluster(app.host).is_some();
+        // With rules of its own, the option is there for those.
+        app.spec.has_sync_option(RESPECT)
+            && self.own(owner).is_empty()
+            && (!app.settings_known
+                || (!is_live && self.estate.releases.iter().any(has_unknown_values)))
     }
 
     /// `managers` are the field managers that are known to write the field.
