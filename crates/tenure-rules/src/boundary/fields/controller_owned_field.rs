@@ -13,7 +13,8 @@ pub(in crate::boundary) const RULE: Rule = Rule {
     explanation: "\
 Some controllers write into objects that are not theirs: cert-manager injects CA bundles, \
 Kubernetes fills in the rules of an aggregated ClusterRole, istiod closes its webhook's failure \
-policy, AKS extends every webhook's selector, Image Updater writes into an Application. If the owner declares the same field, the two take turns. The Application is never Synced \
+policy, AKS extends every webhook's selector, Image Updater writes into an Application. If the \
+owner declares the same field, the two take turns. The Application is never Synced \
 or the plan never empty, and after each write the object is wrong until the controller notices.
 
 Well-known controllers are recognised from the manifest. With `--live`, so is any other that has \
