@@ -2,4 +2,5 @@
 
 mod init;
 mod lifecycle;
+mod other_estates;
 mod scene;
