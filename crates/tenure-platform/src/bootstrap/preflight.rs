@@ -102,6 +102,9 @@ pub(super) fn require_no_other_argocd(
             (None, None) => {}
         }
     }
+    if let Some(other) = release.filter(|it| it.namespace != NAMESPACE || it.name != "argocd") {
+        return Err(already_installed(site, &other.namespace, &other.name));
+    }
     let default = ObjectId::new(GROUP, "AppProject", NAMESPACE, "default");
     let users = apps.iter().filter(|app| app.project() == default.name);
     match words::list(users.map(|app| app.name()), 5) {
@@ -115,8 +118,16 @@ pub(super) fn require_no_other_argocd(
 
 pub(super) fn already_installed(site: &Site, namespace: &str, release: &str) -> anyhow::Error {
     let dir = format!("clusters/{}", site.name);
+    let why = format!("Argo CD is already installed, as release {namespace}/{release}");
+    if (namespace, release) != (NAMESPACE, "argocd") {
+        let help = format!(
+            "this repository deploys release argocd/argocd, which would start a second one; \
+             to let yours manage itself, run `tenure handoff release/{release} --to argocd`"
+        );
+        return refuse(why, help);
+    }
     refuse(
-        format!("Argo CD is already installed, as release {namespace}/{release}"),
+        why,
         format!(
             "hand it over. Copy its values (`helm get values -n {namespace} {release}`) into \
              {dir}/values/argocd.yaml and its version into {dir}/apps/argocd.yaml; set \
