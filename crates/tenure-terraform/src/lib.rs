@@ -15,6 +15,7 @@ mod join;
 mod registry;
 mod stored;
 
+pub use declare::is_family;
 pub use error::{Problem, TerraformError};
 pub use stored::program_for;
 

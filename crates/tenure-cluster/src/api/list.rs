@@ -20,7 +20,7 @@ const BODY_PAGE: usize = 250;
 const MAX_PAGES: usize = 20_000;
 
 /// How many pages of one list may wait for their parser, or be with it.
-const PAGES_HELD: usize = 4;
+const PAGES_HELD: usize = 2;
 
 /// How often a list begins again after its continue token has expired.
 const RESTARTS: usize = 2;

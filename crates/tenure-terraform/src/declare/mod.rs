@@ -65,7 +65,7 @@ fn reader(type_name: &str) -> Option<Reader> {
 }
 
 /// Whether resources of this type put something in a cluster.
-pub(crate) fn is_family(type_name: &str) -> bool {
+pub fn is_family(type_name: &str) -> bool {
     reader(type_name).is_some()
 }
 

@@ -94,6 +94,7 @@ impl<'e> OwnershipMap<'e> {
             whole_estate
                 && wants_terraform
                 && !r.is_data
+                && !tenure_terraform::is_family(&r.type_name)
                 && r.declared.is_empty()
                 && r.recorded.is_empty()
         });
