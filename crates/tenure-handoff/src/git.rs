@@ -111,7 +111,7 @@ impl Git {
             return read(before);
         }
         if let (Some(now), Ok(Some(after)), Ok(Some(before))) = (now, read(after), read(before)) {
-            let dir = tempfile::tempdir()?;
+            let dir = tenure_files::private_directory()?;
             let versions = [("now", now), ("after", after), ("before", before)];
             let mut words = vec!["merge-file".to_owned(), "--stdout".to_owned()];
             for (name, text) in versions {

@@ -24,10 +24,7 @@ pub(super) struct Copy {
 
 impl Copy {
     pub(super) fn of(root: &Path, edits: &Edits) -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let dir = builder.prefix("tenure-").tempdir()?;
+        let dir = tenure_files::private_directory()?;
         let prefix = dir.path().canonicalize()?;
         let copy = |path: &Path| {
             prefix.join(
