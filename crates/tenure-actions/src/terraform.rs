@@ -148,13 +148,13 @@ impl Terraform {
         }
         // The details of an error quote source lines and values, so they go to a private file.
         let log = private::lasting_dir("logs", &format!("{program}-"))?.join("stderr");
-        write_atomically(&log, &output.stderr)?;
         let said = String::from_utf8_lossy(&output.stderr);
         let summaries = said
             .lines()
             .filter_map(|line| line.split_once("Error: ")?.1.split([':', '"', '{']).next());
         let given = self.sources.vars.iter().map(|(_, value)| value);
         let hidden: Vec<String> = sensitive.iter().chain(given).cloned().collect();
+        write_atomically(&log, secret::redact(&said, &hidden).as_bytes())?;
         Err(anyhow!(
             "`{program} {}` failed in {}: {}; its full message is in {}",
             arguments[0].as_ref().display(),

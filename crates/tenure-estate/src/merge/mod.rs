@@ -113,7 +113,8 @@ impl Merger<'_> {
         let index = self.object_index(cluster, id);
         let claims = &mut self.estate.objects[index].claims;
         let position = claims.iter().position(|claim| claim.owner == owner).unwrap_or_else(|| {
-            claims.reserve_exact(1);
+            // Nearly every object has one claim, and a list would make room for four.
+            claims.reserve_exact(usize::from(claims.is_empty()));
             claims.push(Claim::new(owner, hold));
             claims.len() - 1
         });

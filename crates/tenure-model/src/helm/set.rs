@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 use super::{SetKind, SetValue};
 use crate::Step;
 
-/// Helm's own limits; it refuses an argument past them.
-const MAX_INDEX: usize = 65_536;
+/// The most list items that one name may call into being, over all its indexes.
+const MAX_INDEX: usize = 4096;
+/// Helm refuses a longer name.
 const MAX_STEPS: usize = 64;
 
 impl SetValue {
@@ -76,13 +77,14 @@ fn assign(values: &mut Value, name: &str, value: Value) {
 }
 
 fn steps(name: &str) -> Option<Vec<Step>> {
-    let mut steps = Vec::new();
+    let (mut steps, mut room) = (Vec::new(), MAX_INDEX);
     for part in split_all(name, '.') {
         let mut pieces = split_all(part, '[');
         steps.push(Step::Key(unescape(pieces.next().filter(|key| !key.is_empty())?)));
         for index in pieces {
-            let index = index.strip_suffix(']')?.parse().ok();
-            steps.push(Step::Index(index.filter(|index| *index <= MAX_INDEX)?));
+            let index = index.strip_suffix(']')?.parse().ok()?;
+            room = room.checked_sub(index)?;
+            steps.push(Step::Index(index));
         }
     }
     (steps.len() <= MAX_STEPS).then_some(steps)

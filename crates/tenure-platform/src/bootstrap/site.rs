@@ -96,9 +96,10 @@ impl Site {
         let Some(kubeconfig) = state["outputs"]["kubeconfig"]["value"].as_str() else {
             return Ok(None);
         };
-        let file = tempfile::NamedTempFile::new()?;
+        let directory = tenure_files::private_directory()?;
+        let file = directory.path().join("kubeconfig");
         std::fs::write(&file, kubeconfig)?;
-        Ok(Some(Cluster::connect(&Target { kubeconfig: Some(file.path().into()), context: None })?))
+        Ok(Some(Cluster::connect(&Target { kubeconfig: Some(file), context: None })?))
     }
 }
 

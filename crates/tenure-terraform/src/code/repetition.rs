@@ -12,7 +12,7 @@ use super::run::Run;
 /// The most instances of one block.
 const MAX_INSTANCES: usize = 20_000;
 /// What an instance costs of the root's allowance of steps.
-const INSTANCE_STEPS: usize = 30;
+const INSTANCE_STEPS: usize = 100;
 const MAX_QUOTED_CHARS: usize = 80;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
