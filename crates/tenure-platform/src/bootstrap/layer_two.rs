@@ -93,7 +93,8 @@ fn await_waves(site: &Site, timeout: Duration) -> Result<()> {
             // CRDs have no tracking mark, so Argo CD would notice only minutes later that they are ready.
             let has_only_crds =
                 app.is_some_and(|app| app.resources().iter().all(|it| it.id.kind == CRD));
-            if has_only_crds && now == "Synced, Progressing" {
+            // One that it saw just before it was established even counts as Degraded.
+            if has_only_crds && matches!(now.as_str(), "Synced, Progressing" | "Synced, Degraded") {
                 LiveApp::new(&root.cluster, &id.namespace, &id.name).refresh(timeout)?;
             }
             if !now.starts_with("Synced") {
