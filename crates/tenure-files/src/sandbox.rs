@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::{FileError, MAX_SOURCE_BYTES, read_text};
 
@@ -36,6 +36,9 @@ impl Sandbox {
 
     /// The canonical form of `path`, if it exists and may be read.
     pub fn resolve(&self, path: &Path) -> Result<PathBuf, FileError> {
+        if self.holds_directly(path) {
+            return Ok(path.components().collect());
+        }
         match path.canonicalize() {
             Ok(real) if self.contains(&real) => Ok(real),
             Ok(_) => Err(FileError::Outside),
@@ -45,6 +48,19 @@ impl Sandbox {
                 _ => Err(FileError::Outside),
             },
         }
+    }
+
+    /// Whether `path` lies under a root with no link on the way. The roots are canonical, so this
+    /// takes a system call only for each step below one.
+    fn holds_directly(&self, path: &Path) -> bool {
+        let is_real = |step: &Path| step.symlink_metadata().is_ok_and(|found| !found.is_symlink());
+        let root = self.roots.iter().find(|root| path.starts_with(root));
+        path.components().all(|step| step != Component::ParentDir)
+            && root.is_some_and(|root| path.ancestors().take_while(|step| step != root).all(is_real))
+            // A final slash or dot would make the system follow a link in the last step.
+            && path.file_name().is_some_and(|name| {
+                path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes())
+            })
     }
 
     pub fn read_text(&self, path: &Path) -> Result<String, FileError> {
@@ -64,11 +80,14 @@ mod tests {
         std::fs::write(dir.path().join("private"), "x").unwrap();
         std::fs::write(inside.join("plain"), "\u{feff}text").unwrap();
         std::os::unix::fs::symlink("../private", inside.join("link")).unwrap();
+        std::os::unix::fs::symlink("..", inside.join("up")).unwrap();
         let sandbox = Sandbox::new([&inside]).unwrap();
 
         assert_eq!(sandbox.read_text(&inside.join("plain")).unwrap(), "text");
         assert!(matches!(sandbox.read_text(&inside.join("absent")), Err(FileError::Missing)));
-        for escape in ["link", "../private", "../absent"] {
+        for escape in
+            ["link", "../private", "../absent", "up/private", "up/", "up/.", "up//private"]
+        {
             assert!(matches!(sandbox.read_text(&inside.join(escape)), Err(FileError::Outside)));
         }
     }

@@ -35,8 +35,6 @@ impl Outcome {
 }
 
 fn main() -> ExitCode {
-    // Pages of API answers come and go; keeping their memory for a second adds a fifth to the peak.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     ending::report_panics();
     let outcome = std::panic::catch_unwind(run);
     tenure_files::yield_to_a_signal();

@@ -8,6 +8,7 @@ mod loosened_policy;
 mod unused_waiver;
 mod waivers;
 
+use rayon::prelude::*;
 use tenure_model::config::Config;
 use tenure_model::estate::Estate;
 use tenure_model::{FieldPath, Finding, Location};
@@ -70,8 +71,9 @@ pub(crate) fn apply(estate: &Estate, rules: &[&Rule]) -> Judgement {
 
     let mut judgement = Judgement { rules_off: rules.len() - on.len(), ..Judgement::default() };
     let mut waivers = Waivers::new(estate);
-    for rule in &on {
-        for finding in (rule.check)(estate).into_iter().map(|finding| named(rule, finding)) {
+    let found: Vec<Vec<Finding>> = on.par_iter().map(|rule| (rule.check)(estate)).collect();
+    for (rule, findings) in on.iter().zip(found) {
+        for finding in findings.into_iter().map(|finding| named(rule, finding)) {
             if waivers.excuse(&finding) {
                 judgement.waived += 1;
             } else {

@@ -15,6 +15,7 @@ pub(crate) mod sarif;
 pub(crate) mod text;
 pub(crate) mod who;
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
@@ -38,6 +39,13 @@ pub(crate) enum DocumentFormat {
 
 /// Writes a result. A reader that leaves early, such as `head`, is no failure.
 pub(crate) fn print(output: &str) -> Result<()> {
+    // Colours are dropped beforehand: the stream would write each stretch between two by itself.
+    let is_plain = anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
+    let output = if is_plain {
+        anstream::adapter::strip_str(output).to_string().into()
+    } else {
+        Cow::from(output)
+    };
     let mut stdout = anstream::stdout().lock();
     match stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -109,7 +109,9 @@ impl Check {
             let model = Waiver { reason, expires: self.expires, ..Waiver::default() };
             baseline::write(&self, &mut pass, &model)?;
         }
-        let Pass { estate, judgement, .. } = &pass;
+        // Freeing a large estate takes a good part of the run. The reader has files to remove.
+        let Pass { estate, judgement, .. } = pass;
+        let (estate, judgement) = (&*std::mem::ManuallyDrop::new(estate), &judgement);
         let report = CheckReport::new(estate, judgement, self.least_shown());
         report::print(&match self.output {
             Format::Text => report::text::check(&report),
