@@ -3,13 +3,15 @@
 use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::measure::{self, Sample};
 
 const MIB: f64 = 1024.0 * 1024.0;
+/// The servers share our cores, and go on collecting one contender's garbage after it has ended.
+const SETTLING: Duration = Duration::from_secs(2);
 
 pub(super) struct Comparison<'a> {
     pub(super) title: String,
@@ -58,6 +60,7 @@ impl<'a> Contender<'a> {
     }
 
     fn sample(&self) -> Result<Sample> {
+        std::thread::sleep(SETTLING);
         (self.sample)().with_context(|| self.name.clone())
     }
 }
