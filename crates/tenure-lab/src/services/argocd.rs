@@ -184,6 +184,8 @@ fn argocd_as(name: &str, servers: &Servers, flags: &str) -> Command {
         ("ARGOCD_BINARY_NAME", name),
         ("ARGOCD_FAKE_IN_CLUSTER", "true"),
         ("ARGOCD_GPG_ENABLED", "false"),
+        // The Git daemon drops some of a burst of connections.
+        ("ARGOCD_GIT_ATTEMPTS_COUNT", "3"),
         // The controller takes its shard from the number in the host name.
         ("HOSTNAME", "argocd-0"),
     ]);

@@ -177,7 +177,7 @@ impl Servers {
 
     fn git_daemon(&self) -> Command {
         self.server(&format!(
-            "git daemon --listen=127.0.0.1 --port={} --base-path=git --export-all --enable=receive-pack --reuseaddr",
+            "git daemon --listen=127.0.0.1 --port={} --base-path=git --export-all --enable=receive-pack --reuseaddr --max-connections=0",
             self.ports.number(Port::Git)
         ))
     }

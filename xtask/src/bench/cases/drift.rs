@@ -73,7 +73,12 @@ fn deploy(lab: &Lab, services: &[Service]) -> Result<PathBuf> {
         lab.create_app(&application);
     }
     for service in services {
-        lab.app(&service.name).wait_synced();
+        let app = lab.app(&service.name);
+        // Nothing else asks again for one whose first look at Git failed.
+        if app.get()["status"]["sync"]["status"] != "Synced" {
+            app.refresh();
+        }
+        app.wait_synced();
     }
     Ok(repo.dir().to_owned())
 }
