@@ -27,10 +27,13 @@ fn prepare(bench: &Bench) -> Result<Comparison<'_>> {
         .lines()
         .collect::<Vec<_>>()
         .join(",");
-    let by_hand = [
-        cluster.command("kubectl", &["get", &kinds, "-A", "-o", "json", "--show-managed-fields"]),
-        cluster.command("helm", &["list", "-A", "--max", &cluster.objects.to_string()]),
-    ];
+    let by_hand = |format| {
+        [
+            cluster
+                .command("kubectl", &["get", &kinds, "-A", "-o", format, "--show-managed-fields"]),
+            cluster.command("helm", &["list", "-A", "--max", &cluster.objects.to_string()]),
+        ]
+    };
 
     let (collections, pool) = (collections(lab.api())?, request_pool()?);
     let fetch = |path: &String| -> Result<()> {
@@ -41,7 +44,11 @@ fn prepare(bench: &Bench) -> Result<Comparison<'_>> {
         title: format!("Mapping a cluster of {} objects", cluster.objects),
         contenders: vec![
             Contender::commands("`tenure map --live`", [map()]),
-            Contender::commands("`kubectl get` of every kind, `helm list -A`", by_hand),
+            Contender::commands(
+                "`kubectl get -o yaml` of every kind, `helm list -A`",
+                by_hand("yaml"),
+            ),
+            Contender::commands("The same with `-o json`", by_hand("json")),
             Contender::function("Fetching all metadata as JSON, unparsed", move || {
                 pool.install(|| collections.par_iter().try_for_each(fetch))
             }),
