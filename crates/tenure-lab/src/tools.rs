@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 
 use crate::cleanup::ScratchDir;
+use crate::run::Run;
 
 /// The programs that must come from [`bin_dir`], never from the machine.
 pub const PROGRAMS: &[&str] = &[
@@ -77,6 +78,29 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     static HOME: LazyLock<ScratchDir> =
         LazyLock::new(|| new_home().expect("cannot create a home for the tools"));
     command_in(HOME.path(), program.as_ref())
+}
+
+/// Whether `helm` is Helm 3, which applies only client-side.
+pub fn is_helm_3() -> bool {
+    static VERSION: LazyLock<String> = LazyLock::new(|| version_of("helm"));
+    VERSION.starts_with("v3.")
+}
+
+/// Whether Argo CD is version 2, which tracks by label unless told otherwise.
+pub fn is_argocd_2() -> bool {
+    static VERSION: LazyLock<String> = LazyLock::new(|| version_of("argocd"));
+    VERSION.starts_with("argocd: v2.")
+}
+
+/// The flag with which `helm` applies client-side.
+pub fn helm_client_side() -> &'static str {
+    // Helm 3 has no such flag, so it gets one that changes nothing.
+    if is_helm_3() { "--debug=false" } else { "--server-side=false" }
+}
+
+fn version_of(program: &str) -> String {
+    let client_only = (program == "argocd").then_some("--client");
+    command(program).args(["version", "--short"]).args(client_only).run()
 }
 
 pub(crate) fn command_in(home: &Path, program: &OsStr) -> Command {
