@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use tenure_model::argocd::{self, RegisteredCluster, Settings, TRACKING_ID, Tracking};
+use tenure_model::argocd::{self, Application, RegisteredCluster, Settings, TRACKING_ID, Tracking};
 use tenure_model::estate::ClusterId;
 use tenure_model::live::LiveCluster;
-use tenure_model::{Manifest, ObjectId};
+use tenure_model::{Manifest, ObjectId, System};
 
 use crate::identity::{Identity, Symbol, SymbolId, Symbols};
 use crate::reader::Seen;
@@ -108,7 +108,7 @@ impl Host {
         let mut settings = config_map.map_or_else(Settings::default, |manifest| {
             Settings::from_config_map(&manifest.id.namespace, &manifest.body["data"])
         });
-        if live.is_some_and(tracks_by_label) {
+        if tracks_by_label(&settings, config_map, live) {
             settings.assume_tracking(Tracking::Label);
         }
         let mut host = Self { settings: settings.into(), ..Self::default() };
@@ -126,11 +126,24 @@ impl Host {
     }
 }
 
-/// Argo CD 2 tracks by label unless told otherwise. It shows in synced apps that left no annotation.
-fn tracks_by_label(cluster: &LiveCluster) -> bool {
-    let apps = cluster.objects.iter().filter(|object| object.id.is(argocd::GROUP, "Application"));
-    let mut statuses = apps.filter_map(|app| Some(&app.body.as_ref()?["status"]));
-    statuses
-        .any(|status| status["history"].is_array() && status["resourceHealthSource"] != "appTree")
-        && cluster.objects.iter().all(|object| object.annotation(TRACKING_ID).is_none())
+/// An annotation speaks against Argo CD 2's default only if one of these Applications wrote it:
+/// it may be another installation's, or have come with a copied manifest.
+fn tracks_by_label(
+    settings: &Settings,
+    config_map: Option<&Manifest>,
+    live: Option<&LiveCluster>,
+) -> bool {
+    let objects = || live.iter().flat_map(|cluster| &cluster.objects);
+    let apps = objects().filter(|object| object.id.is(argocd::GROUP, "Application"));
+    let apps: Vec<_> = apps.filter_map(|it| Application::from_manifest(it.manifest()?)).collect();
+    if !argocd::seems_version_2(config_map.map_or(&serde_json::Value::Null, |it| &it.body), &apps) {
+        return false;
+    }
+    let instances: HashSet<_> = apps.iter().map(|app| app.instance_name(settings)).collect();
+    !objects().any(|object| {
+        settings.tracked_by(object).is_some_and(|instance| instances.contains(&instance))
+            && object.managers.iter().any(|manager| {
+                manager.system() == System::ArgoCd && manager.fields.contains(TRACKING_ID)
+            })
+    })
 }

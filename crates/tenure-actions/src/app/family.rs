@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tenure_cluster::{Cause, Cluster};
 use tenure_model::argocd::{
-    Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings, TRACKING_ID, TrackingId,
+    Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings, TRACKING_ID, Tracking,
+    TrackingId, seems_version_2,
 };
 use tenure_model::pin::Parent;
 use tenure_model::{Json, Manifest, ObjectId, System};
@@ -42,13 +43,21 @@ pub(crate) fn other_keeper(object: &Value) -> Option<System> {
 impl LiveApp {
     /// Its Argo CD's settings; the defaults if this user may not read them.
     pub fn settings(&self) -> Result<Settings> {
-        let namespace = argocd_namespace(&self.get()?);
+        let app = self.get()?;
+        let namespace = argocd_namespace(&app);
         let config_map =
             match self.cluster.get_raw(&ObjectId::new("", "ConfigMap", &namespace, "argocd-cm")) {
                 Err(error) if error.cause == Cause::Forbidden => None,
                 read => read?,
             };
-        Ok(Settings::from_config_map(&namespace, &config_map.unwrap_or_default()["data"]))
+        let config_map = config_map.unwrap_or_default();
+        let mut settings = Settings::from_config_map(&namespace, &config_map["data"]);
+        // An Argo CD that manages itself shows its marks on its own ConfigMap.
+        let is_annotated = config_map["metadata"]["annotations"][TRACKING_ID].is_string();
+        if !is_annotated && seems_version_2(&config_map, &[app]) {
+            settings.assume_tracking(Tracking::Label);
+        }
+        Ok(settings)
     }
 
     pub fn project_id(&self) -> Result<ObjectId> {

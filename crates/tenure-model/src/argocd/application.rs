@@ -133,6 +133,13 @@ impl Application {
         }
     }
 
+    /// Whether it was compared as Argo CD 2 does by default, with its objects' health in its status.
+    pub fn suggests_argocd_2(&self) -> bool {
+        let status = &self.manifest.body["status"];
+        (status["resources"].is_array() || status["history"].is_array())
+            && status["resourceHealthSource"] != "appTree"
+    }
+
     /// What a live Application says that it manages.
     pub fn resources(&self) -> Vec<StatusResource> {
         let resources = self.manifest.body["status"]["resources"].items().iter();

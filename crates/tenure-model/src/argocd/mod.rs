@@ -16,7 +16,7 @@ pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
 pub use ignore::{IgnoreRule, IgnoreSource, JqExpression, Selector};
 pub use jq::JqError;
 pub use project::Project;
-pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId};
+pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId, seems_version_2};
 pub use sync::{has_sync_option, is_hook, is_never_applied, sync_options, sync_wave};
 pub use verdict::Verdict;
 

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{IN_CLUSTER_SERVER, glob};
+use super::{Application, IN_CLUSTER_SERVER, glob};
 use crate::live::LiveObject;
 use crate::{Json, ObjectId, unknown};
 
@@ -65,6 +65,16 @@ impl TrackingId {
         self.object.is(&id.group, &id.kind)
             && self.object.name == id.name
             && (id.namespace.is_empty() || self.object.namespace == id.namespace)
+    }
+}
+
+/// Whether an installation seems to be Argo CD 2, which tracks by label unless told otherwise.
+/// Its chart puts the version on `argocd-cm`; without that, its Applications show it.
+pub fn seems_version_2(config_map: &Value, applications: &[Application]) -> bool {
+    match config_map["metadata"]["labels"]["app.kubernetes.io/version"].text().split_once('.') {
+        Some(("v2", _)) => true,
+        Some(("v3", _)) => false,
+        _ => applications.iter().any(Application::suggests_argocd_2),
     }
 }
 
@@ -194,6 +204,20 @@ mod tests {
         let mut configured = Settings::from_config_map("argocd", &data);
         configured.assume_tracking(Tracking::Label);
         assert_eq!(configured.tracked_by(&object), None);
+    }
+
+    #[test]
+    fn the_charts_version_outranks_what_applications_suggest() {
+        let apps = ["", "appTree"].map(|health| {
+            let status = json!({"resources": [], "resourceHealthSource": health});
+            let manifest = crate::Manifest::new(json!({"status": status}), "", None);
+            Application { manifest, generated_by: None }
+        });
+        let labelled = |it| json!({"metadata": {"labels": {"app.kubernetes.io/version": it}}});
+        let (inline, apart) = apps.split_at(1);
+        assert!(seems_version_2(&Value::Null, inline) && !seems_version_2(&Value::Null, apart));
+        assert!(seems_version_2(&labelled("v2.12.3"), apart));
+        assert!(!seems_version_2(&labelled("v3.4.3"), inline));
     }
 
     #[test]

@@ -123,9 +123,10 @@ fn objects_that(
 }
 
 fn is_untracked(own: &LiveApp, id: &ObjectId) -> Result<bool> {
-    // Argo CD does not mark CRDs.
-    if id.kind == CRD {
-        return Ok(!managers::has(&own.cluster, id, |manager| manager.name == ARGOCD_MANAGER)?);
+    // Argo CD does not mark CRDs, and the chart's own label can look like its mark.
+    let was_synced = managers::has(&own.cluster, id, |manager| manager.name == ARGOCD_MANAGER)?;
+    if id.kind == CRD || !was_synced {
+        return Ok(!was_synced);
     }
     let (settings, object) = (own.settings()?, own.cluster.get(id)?);
     Ok(object.and_then(|object| settings.tracked_by(&object)).as_deref() != Some(own.name()))

@@ -1,7 +1,7 @@
 //! Each test has a real Argo CD show the fault, and checks that tenure names it.
 
 use serde_json::{Value, json};
-use tenure_lab::{GitRepo, Lab, Options, Run, application, wait_until, write_files};
+use tenure_lab::{GitRepo, Lab, Options, Run, application, tools, wait_until, write_files};
 
 use crate::pieces::*;
 
@@ -120,10 +120,10 @@ fn a_stray_mark_gets_a_releases_object_pruned() {
     scene.repo.publish("Drop one on purpose");
 
     let marked = |object: &str, app: &str| {
-        config_map(object).annotated(
-            "argocd.argoproj.io/tracking-id",
-            &format!("{name}-{app}:/ConfigMap:{name}/{object}"),
-        )
+        let id = format!("{name}-{app}:/ConfigMap:{name}/{object}");
+        config_map(object)
+            .annotated("argocd.argoproj.io/tracking-id", &id)
+            .at("/metadata/labels", json!({"app.kubernetes.io/instance": format!("{name}-{app}")}))
     };
     let chart = scene.chart("c", &[marked("held", "web"), marked("left", "gone")]);
     lab.helm(&["install", "r", &chart, "-n", name]);
@@ -132,14 +132,17 @@ fn a_stray_mark_gets_a_releases_object_pruned() {
         app.refresh().get()["status"]["resources"].to_string().matches("requiresPruning").count()
             == 3
     });
-    assert_eq!(
-        scene.finds("--live", "tracking-collision"),
-        [
-            "note: the mark of a former Application X-gone is still on ConfigMap X/left",
-            "warning: Application X-web would prune ConfigMap X/exported, which it never deployed",
-            "warning: Application X-web would prune ConfigMap X/held, which Helm release X/r owns",
-        ]
-    );
+    let expected = [
+        "note: the mark of a former Application X-gone is still on ConfigMap X/left",
+        "warning: Application X-web would prune ConfigMap X/exported, which it never deployed",
+        "warning: Application X-web would prune ConfigMap X/held, which Helm release X/r owns",
+    ];
+    // A label that names no Application is usually a chart's own, so it gets no note.
+    let from = usize::from(tools::is_argocd_2());
+    assert_eq!(scene.finds("--live", "tracking-collision"), expected[from..]);
+    // Annotations that Argo CD did not write say nothing of how it tracks.
+    let advice = lab.tenure(scene.repo.dir(), "check --live -o json").stdout;
+    assert_eq!(advice.contains("or stop setting the label"), tools::is_argocd_2());
     app.try_sync(json!({"prune": true}));
     assert_eq!(lab.try_get(name, "configmap/held"), None);
 }
@@ -154,11 +157,15 @@ fn an_application_can_be_synced_without_tracking_anything() {
     let app = scene.app("web", &[labelled]);
     scene.repo.publish("Add the object");
     let app = scene.lab.create_app(&app);
-    app.wait_synced();
-    assert_eq!(
-        scene.finds("--live", "tracking-collision"),
-        ["warning: Application X-web is Synced, but has not adopted 1 object"]
-    );
+    // Under label tracking the missing mark is a difference like any other.
+    let (status, expected): (_, &[&str]) = match tools::is_argocd_2() {
+        true => ("OutOfSync", &[]),
+        false => {
+            ("Synced", &["warning: Application X-web is Synced, but has not adopted 1 object"])
+        }
+    };
+    app.wait_until("to be compared", |app| app["status"]["sync"]["status"] == status);
+    assert_eq!(scene.finds("--live", "tracking-collision"), expected);
     app.sync();
     assert_eq!(scene.finds("--live", "tracking-collision"), QUIET);
 }
@@ -273,7 +280,7 @@ fn a_parent_keeps_the_last_of_a_name_and_waits_for_no_child() {
     // The parent's sync has ended, though its first wave was never synced.
     let kept = scene.lab.app(&format!("{}-kept", scene.name)).get();
     assert_eq!(kept["spec"]["source"]["path"], "kept");
-    assert_ne!(kept["status"]["health"]["status"], "Healthy");
+    assert_eq!(scene.lab.try_get(&scene.name, "configmap/b"), None);
     assert_eq!(
         scene.finds(". --live", "duplicate-application"),
         ["error: Application X-parent renders Application argocd/X-kept twice"]

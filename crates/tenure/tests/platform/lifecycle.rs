@@ -69,7 +69,7 @@ fn bring_up(scene: &Scene) {
     let ran = scene.tenure(&bootstrap).exits(0).says("sample: Synced");
     assert!(!ran.stderr.contains("\n  ["), "the live check found something");
     let controller = scene.get(CONTROLLER);
-    assert!(controller["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"].is_string());
+    assert_eq!(scene.lab.tracker("argocd", CONTROLLER).as_deref(), Some("argocd"));
     assert!(!controller["metadata"]["managedFields"].to_string().contains("terraform"));
     assert_eq!(scene.get("appproject/default")["spec"]["destinations"], json!([]));
     assert_eq!(scene.get("rolloutgate/sample")["spec"]["action"], "Revert");

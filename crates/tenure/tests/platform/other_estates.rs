@@ -35,6 +35,7 @@ fn a_client_side_install_is_restored_and_then_fixed_forward() {
 
     recover("--to no-such-commit").exits(2).says("has a revision no-such-commit");
     recover("").exits(1).says("Argo CD runs again");
+    assert_eq!(lab.tracker(&namespace, CONTROLLER).as_ref(), Some(&namespace));
     app.refresh();
     assert_eq!((&container()["image"], &container()["args"]), (&json!("argocd:1"), &Value::Null));
 
