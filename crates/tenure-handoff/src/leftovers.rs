@@ -13,9 +13,6 @@ use crate::job::Job;
 use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS};
 use crate::verify::Row;
 
-/// The label by which Argo CD tracks where it is configured with a label of its own.
-const INSTANCE_LABEL: &str = "argocd.argoproj.io/instance";
-
 /// The old owner's traces on one object.
 struct Traces<'c> {
     job: &'c Job<'c>,
@@ -44,13 +41,6 @@ impl<'c> Traces<'c> {
         keys
     }
 
-    fn label(&self) -> Option<&'static str> {
-        let leaves_argo =
-            self.job.entry.source_app().filter(|_| self.job.entry.target_app().is_none());
-        (self.object.body["metadata"]["labels"][INSTANCE_LABEL] == leaves_argo?)
-            .then_some(INSTANCE_LABEL)
-    }
-
     fn is_old(&self, manager: &FieldManager) -> bool {
         let to_argo = self.job.entry.target_app().is_some();
         let is_new = if to_argo {
@@ -67,18 +57,16 @@ impl<'c> Traces<'c> {
 
     fn names(&self) -> Vec<String> {
         let old = managers::of(&self.object.body).into_iter().filter(|it| self.is_old(it));
-        let marks = self.annotations().into_iter().chain(self.label()).map(str::to_owned);
+        let marks = self.annotations().into_iter().map(str::to_owned);
         marks.chain(old.map(|manager| format!("manager {}", manager.name))).collect()
     }
 
     fn remove(&self) -> Result<()> {
         let (cluster, id) = (&self.job.world.cluster, &self.object.id);
-        let nulls =
-            |keys: Vec<&str>| keys.into_iter().map(|key| (key, Value::Null)).collect::<Value>();
-        if !self.annotations().is_empty() || self.label().is_some() {
-            let (annotations, labels) =
-                (nulls(self.annotations()), nulls(Vec::from_iter(self.label())));
-            let patch = json!({"metadata": {"uid": self.object.uid(), "annotations": annotations, "labels": labels}});
+        if !self.annotations().is_empty() {
+            let nulls: Value =
+                self.annotations().into_iter().map(|key| (key, Value::Null)).collect();
+            let patch = json!({"metadata": {"uid": self.object.uid(), "annotations": nulls}});
             cluster.writer(MANAGER).merge_patch(id, &patch)?;
         }
         managers::drop(cluster, id, |manager| self.is_old(manager)).map(drop)

@@ -14,6 +14,7 @@ use super::{Desired, Differences};
 use crate::job::Job;
 use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS, short_name};
 use crate::to_argocd::{SYNC_OPTIONS, without_defaults};
+use crate::to_terraform::label;
 
 /// The most that an object's annotations may hold, which a client-side apply copies it into.
 const MAX_ANNOTATION_BYTES: usize = 262_144;
@@ -197,9 +198,13 @@ impl Comparison<'_> {
         paths.extend(
             ["/status", "/metadata/namespace", "/metadata/creationTimestamp"].map(FieldPath::parse),
         );
-        let Writer::Application { app, settings, .. } = self.writer else { return paths };
+        let labels = FieldPath::parse("/metadata/labels");
+        let Writer::Application { app, settings, .. } = self.writer else {
+            paths.extend(label::marks(self.job, live).into_iter().map(|key| labels.key(key)));
+            return paths;
+        };
         if settings.tracking != argocd::Tracking::Annotation {
-            paths.push(FieldPath::parse("/metadata/labels").key(&settings.instance_label));
+            paths.push(labels.key(&settings.instance_label));
         }
         if app.has_sync_option("RespectIgnoreDifferences=true") {
             let rules = app.ignore_rules().into_iter().chain(settings.ignore_rules());

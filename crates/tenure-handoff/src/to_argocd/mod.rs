@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tenure_actions::{Console, Edits, LiveApp, MANAGER, Plan, Step, SyncRequest, stop_short};
 use tenure_manifest::yaml::Edit;
-use tenure_model::argocd::{self, Application, Settings};
+use tenure_model::argocd::{self, Application, Settings, Tracking};
 use tenure_model::{FieldPath, Json, ObjectId, words};
 
 use self::declare::Heir;
@@ -172,8 +172,18 @@ impl<'j> Adoption<'j> {
 
     fn untracked(&self, app: &Application, objects: &[Current]) -> Vec<ObjectId> {
         let (instance, taken) = (app.instance_name(self.settings()), self.taken(app));
-        let is_tracked =
-            |it: &Current| it.is_tracked_by(&instance, self.settings()) && declares(app, &it.id);
+        // Where argocd-cm names no method, this Application may be the first to show which it is.
+        let shown =
+            if app.suggests_argocd_2() { Tracking::Label } else { self.settings().tracking };
+        let candidates = [Tracking::Annotation, shown].map(|tracking| {
+            let mut settings = self.settings().clone();
+            settings.assume_tracking(tracking);
+            settings
+        });
+        let is_tracked = |it: &Current| {
+            candidates.iter().any(|settings| it.is_tracked_by(&instance, settings))
+                && declares(app, &it.id)
+        };
         objects
             .iter()
             .filter(|it| taken.contains(&it.id) && !is_tracked(it))

@@ -1,6 +1,7 @@
 //! The steps by which Terraform takes over.
 
 mod declare;
+pub(crate) mod label;
 
 use anyhow::Result;
 use tenure_actions::{Console, Plan, Step};
@@ -48,6 +49,7 @@ pub(crate) fn steps<'j>(
     plan.step(Step::check("Check that the edits are merged", || job.require_merged()));
     plan.step(terraform::apply_step(job));
     plan.steps(leaving.map(|leaving| application::delete_step(job.world, leaving.app)));
+    plan.steps(job.entry.source_app().map(|_| label::step(job, &desired)));
     plan.step(leftovers::traces_step(job));
     plan.step(verify::step(job, console, move |objects| Ok(held(job, &desired, objects)))?);
     let finish = || job.without_entry(Stage::Finish);

@@ -185,8 +185,12 @@ pub(super) fn remove_document(text: &str, root: &Node) -> String {
     let after = markers.iter().find(|at| **at >= root.range.end).copied().unwrap_or(text.len());
     let range = match before {
         Some(&before) => before..after,
-        // The comments that head the file stay, and the next document needs no marker.
-        None => root.range.start..text[after..].find('\n').map_or(text.len(), |at| after + at + 1),
+        // The comments that head the file stay, and the next document needs no marker,
+        // except that Argo CD 2 takes a file that starts with a brace for JSON.
+        None => {
+            let next = text[after..].find('\n').map_or(text.len(), |at| after + at + 1);
+            root.range.start..if text[next..].trim_start().starts_with('{') { after } else { next }
+        }
     };
     spliced(text, range, "")
 }

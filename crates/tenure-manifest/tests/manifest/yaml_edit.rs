@@ -71,6 +71,7 @@ fn an_edit_that_would_reach_through_an_anchor_is_refused() {
 fn documents_and_items_of_lists_come_and_go() {
     assert_eq!(yaml::remove_document(TEXT, 4).unwrap(), "# head\nkind: First\n");
     assert_eq!(yaml::remove_document(TEXT, 2).unwrap(), TEXT.replace("kind: First\n---\n", ""));
+    assert_eq!(yaml::remove_document("a: 1\n---\n{b: 2}\n", 1).unwrap(), "---\n{b: 2}\n");
     assert_eq!(yaml::append_document("a: 1", &json!({"b": 2})).unwrap(), "a: 1\n---\nb: 2\n");
     assert_eq!(yaml::append_document("", &json!({"b": 2})).unwrap(), "b: 2\n");
     let list = "kind: List\nitems:\n- name: a\n- name: b\n";

@@ -21,7 +21,6 @@ fn a_helm_4_release_goes_to_an_application_that_claims_it_too() {
     site.handoff("release/web -n NS --to argocd").exits(0).says("Nothing to do");
 }
 
-/// Helm 4 with `--server-side=false` writes as Helm 3 does.
 #[test]
 #[ignore = "needs the lab"]
 fn a_client_side_release_of_a_remote_chart_gets_an_application_of_its_own() {
@@ -30,9 +29,8 @@ fn a_client_side_release_of_a_remote_chart_gets_an_application_of_its_own() {
     site.lab.publish_chart(site.repo.dir().join("charts/web"));
     site.repo.git(&["checkout", "."]);
     let url = site.lab.charts_url();
-    site.helm(&format!(
-        "install web remote --repo {url} --server-side=false --set replicas=2,hook=true"
-    ));
+    let client_side = tenure_lab::tools::helm_client_side();
+    site.helm(&format!("install web remote --repo {url} {client_side} --set replicas=2,hook=true"));
     let uids = site.uids();
     let command = format!("release/web -n NS --to argocd:NS {GO}");
 

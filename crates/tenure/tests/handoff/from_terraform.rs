@@ -62,7 +62,10 @@ fn one_instance(program: &str, apply: Apply, files: &str, subject: &str, name: &
     site.provision(program, files);
     let mut app = site.manifest("NS", "charts/web", apply);
     app["spec"]["source"]["helm"]["releaseName"] = name.into();
-    site.lab.create_app(&app).wait_synced();
+    // Argo CD 3 calls objects Synced that it has never marked.
+    let status = if tenure_lab::tools::is_argocd_2() { "OutOfSync" } else { "Synced" };
+    let app = site.lab.create_app(&app);
+    app.wait_until("to be compared", |app| app["status"]["sync"]["status"] == status);
     assert_eq!(site.tracker(&format!("cm/{name}")), "");
     let uids = site.uids();
 

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use tenure_lab::{App, GitRepo, Lab, Ran, Run, wait_until, write_files};
 
 pub(crate) const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
-pub(crate) const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 pub(crate) const GO: &str = "--apply --yes --push";
 
 /// Every object has the instance label, with which Argo CD calls it Synced before any sync.
@@ -153,7 +152,7 @@ impl Site {
 
     /// A child with one ConfigMap, for a new Application to take after.
     pub(crate) fn sibling(&self, apply: Apply) -> &Self {
-        self.write("-- workloads/other/map.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}");
+        self.write("-- workloads/other/map.yaml --\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}");
         self.child("NS-other", "workloads/other", apply)
     }
 
@@ -246,11 +245,9 @@ impl Site {
     }
 
     pub(crate) fn tracker(&self, object: &str) -> String {
-        let mark = self.get(object)["metadata"]["annotations"][TRACKING].clone();
-        mark.as_str()
-            .and_then(|it| it.split(':').next())
-            .unwrap_or_default()
-            .replace(&self.ns, "NS")
+        // Under label tracking the chart's own label reads as a mark, and names no Application.
+        let mark = self.lab.tracker(&self.ns, object).filter(|it| it.starts_with(&self.ns));
+        mark.unwrap_or_default().replace(&self.ns, "NS")
     }
 
     pub(crate) fn assert_committed(&self) -> &Self {

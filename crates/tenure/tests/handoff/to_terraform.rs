@@ -1,6 +1,7 @@
 //! Releases and Applications to Terraform.
 
 use serde_json::json;
+use tenure_lab::tools;
 
 use crate::site::{Apply, GO, PLAIN, Site, TEMPLATE, release};
 
@@ -44,7 +45,7 @@ fn a_release_is_imported_with_its_values() {
 fn a_resource_that_is_written_already_must_have_the_deployed_values() {
     let site = Site::new("written");
     root_with(&site, "helm", &release(""));
-    site.helm("install web charts/web --server-side=false --set image=web:2");
+    site.helm(&format!("install web charts/web {} --set image=web:2", tools::helm_client_side()));
     let (uids, command) = (site.uids(), format!("release/web -n NS --to terraform:infra {GO}"));
 
     site.handoff(&command)
@@ -61,12 +62,11 @@ fn a_resource_that_is_written_already_must_have_the_deployed_values() {
 fn assert_argo_cannot_delete(site: &Site) {
     assert!(!site.assert_committed().has_app("NS"));
     site.write(
-        "-- unrelated/map.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}",
+        "-- unrelated/map.yaml --\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: unrelated}}",
     )
     .publish();
-    site.lab
-        .create_app(&site.manifest("NS", "unrelated", Apply::ClientSide))
-        .try_sync(json!({"prune": true}));
+    let app = site.lab.create_app(&site.manifest("NS", "unrelated", Apply::ClientSide));
+    assert_eq!(app.try_sync(json!({"prune": true}))["phase"], "Succeeded");
     site.lab.kubectl(&["delete", "cm/unrelated", "-n", &site.ns]);
 }
 
