@@ -232,6 +232,8 @@ fn occurrences<'a>(text: &'a str, secret: &'a str) -> impl Iterator<Item = Range
 fn hide_secret_fields(value: &mut Value) {
     let fields: &[&str] = match value["kind"].text() {
         "Secret" => &["/data", "/stringData"],
+        // Helm's record of a release, with its values and its Secrets.
+        "ConfigMap" if value["metadata"]["labels"]["owner"] == "helm" => &["/data/release"],
         "HelmRelease" => &["/spec/values"],
         "HelmChart" | "HelmChartConfig" => &["/spec/valuesContent", "/spec/set"],
         "ApplicationSet" => &["/spec/templatePatch"],

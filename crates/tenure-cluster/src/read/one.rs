@@ -124,7 +124,9 @@ impl Cluster {
         let mut reading = self.list_in(queries, &namespaces, metadata::without_body()).await?;
         let mut records = std::mem::take(&mut reading.objects);
         records.retain(helm::is_record);
-        let marked = chain.iter().filter_map(|object| object.annotation(RELEASE_NAME));
+        let marked = chain.iter().filter_map(|object| {
+            object.annotation(RELEASE_NAME).or_else(|| Some(helm::release_and_revision(object)?.0))
+        });
         let names = names.iter().cloned().chain(marked.map(str::to_owned));
         reading.add(self.releases(records, Some(names.collect())).await?);
         Ok(reading)

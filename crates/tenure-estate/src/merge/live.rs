@@ -119,7 +119,8 @@ impl<'m> Merger<'m> {
             claim.recorded = Some(manifest.clone());
             in_force(claim);
         }
-        for id in release.hooks.iter().chain(&release.crds) {
+        // A record is among the objects only when `who` asks about it.
+        for id in release.hooks.iter().chain(&release.crds).chain(&release.records) {
             if self.live_index(cluster, id).is_some() {
                 in_force(self.claim(owner, cluster, id, Hold::Made));
             }

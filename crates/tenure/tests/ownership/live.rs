@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tenure_lab::{GitRepo, Lab, Ran, write_files};
+use tenure_lab::{GitRepo, Lab, Ran, Run, write_files};
 
 use crate::example::copy_example;
 use crate::pieces::{RULE, config_map};
@@ -175,7 +175,9 @@ resource "kubernetes_labels" "team" {{
     );
     // What an operator does when it copies annotations, and a Secret that was applied by hand.
     let mut copy = lab.get(&namespace, "cm/synced");
-    copy["metadata"] = json!({"name": "copy", "annotations": {"argocd.argoproj.io/tracking-id": copy["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"]}});
+    let mark = format!("{namespace}:/ConfigMap:{namespace}/synced");
+    copy["metadata"] =
+        json!({"name": "copy", "annotations": {"argocd.argoproj.io/tracking-id": mark}});
     lab.apply(&namespace, &copy.to_string());
     lab.apply(&namespace, &format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, stringData: {{password: {PASSWORD}}}}}"));
 
@@ -213,4 +215,32 @@ fn a_forbidden_kind_is_a_blind_spot() {
     let empty = lab.scratch_dir("empty");
     lab.tenure(&empty, &arguments).exits(0).says("blind spot");
     lab.tenure(&empty, &format!("{arguments} --strict")).exits(1);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_releases_record_belongs_to_whoever_holds_the_release() {
+    let lab = Lab::shared();
+    let (repo, namespace) = platform(lab, "records");
+    let release = format!(
+        "resource \"helm_release\" \"web\" {{\n name = \"web\"\n namespace = \"{namespace}\"\n \
+         chart = \"../charts/web\"\n wait = false\n}}\n"
+    );
+    apply_terraform(lab, &repo, &release);
+    for _ in 0..2 {
+        let mut helm = lab.command("helm");
+        helm.env("HELM_DRIVER", "configmap").current_dir(repo.dir());
+        helm.args(["upgrade", "--install", "shop", "charts/web", "-n", &namespace]).run();
+    }
+    let by_hand = format!("helm {namespace}/shop");
+    for (record, owner) in [
+        ("secret/sh.helm.release.v1.web.v1", "terraform helm_release.web"),
+        ("cm/sh.helm.release.v1.shop.v1", &by_hand),
+        ("cm/sh.helm.release.v1.shop.v2", &by_hand),
+    ] {
+        let who = format!("who {record} -n {namespace}");
+        let answer = lab.tenure(repo.dir(), &format!("{who} -o json")).json();
+        assert_eq!(owner_names(&answer["owners"]), [owner], "{record}");
+        lab.tenure(repo.dir(), &who).exits(0).says("release: (hidden)");
+    }
 }
