@@ -9,6 +9,7 @@ use tenure_model::{Location, unknown};
 
 use super::arguments::arguments;
 use super::module::Module;
+use super::provisioners;
 use super::refactoring;
 use super::repetition::{Doubt, Instance};
 use super::resources;
@@ -73,6 +74,7 @@ impl Found {
         let instances = evaluated
             .as_ref()
             .map_or_else(|| module.instances(reference, block), |found| found.instances.clone());
+        provisioners::report(reference, block, &instances, module);
         let prevent_destroy = block
             .body
             .block("lifecycle")

@@ -14,6 +14,7 @@ mod locate;
 mod module;
 mod names;
 mod providers;
+mod provisioners;
 mod refactoring;
 mod registry;
 mod repetition;

@@ -83,3 +83,39 @@ fn a_resource_type_without_a_reader_is_a_blind_spot() {
     let token = "-- main.tf --\nresource \"kubernetes_token_request_v1\" \"it\" {}";
     Project::new(token).tenure("check --strict").exits(0);
 }
+
+#[test]
+fn a_provisioner_that_writes_to_a_cluster_is_a_blind_spot() {
+    let project = Project::new(
+        r#"-- infra/main.tf --
+variable "cluster" {}
+locals {
+  install = "helm upgrade --install web ./web --set password=hunter2"
+}
+resource "null_resource" "crds" {
+  provisioner "local-exec" {
+    command = "kubectl --context ${var.cluster} apply -f ${self.triggers.file}"
+  }
+}
+resource "terraform_data" "web" {
+  count = 2
+  provisioner "local-exec" { command = local.install }
+}
+resource "terraform_data" "off" {
+  count = 0
+  provisioner "local-exec" { command = local.install }
+}
+resource "terraform_data" "waits" {
+  provisioner "local-exec" { command = "kubectl wait --for=condition=Ready node --all" }
+}"#,
+    );
+    let ran = project.tenure("check -o json").exits(0);
+    let spots = ran.json()["blind_spots"].take();
+    let named: Vec<_> = spots.as_array().unwrap().iter().map(|spot| &spot["what"]).collect();
+    assert_eq!(
+        named,
+        ["null_resource.crds at infra/main.tf:6", "terraform_data.web at infra/main.tf:12"]
+    );
+    assert!(!ran.says("`kubectl apply`").says("`helm upgrade`").stdout.contains("hunter2"));
+    project.tenure("check --strict").exits(1);
+}
