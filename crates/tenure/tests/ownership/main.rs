@@ -7,6 +7,7 @@ mod entry_points;
 mod example;
 mod fields;
 mod from_git;
+mod installations;
 mod live;
 mod look_alikes;
 mod pieces;
