@@ -2,6 +2,7 @@
 
 mod applications;
 mod problems;
+mod reach;
 mod scene;
 mod snapshots;
 mod support;
