@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use tenure_lab::{ARGOCD_NAMESPACE, GitRepo, Lab, wait_until};
+use tenure_lab::{ARGOCD_NAMESPACE, GitRepo, Lab, tools, wait_until};
 use tenure_manifest::yaml;
 use tenure_model::argocd::{self, Application, RegisteredCluster};
 use tenure_model::{Json, Manifest, ObjectId};
@@ -12,10 +12,29 @@ use crate::support::{Reader, config_map};
 
 const APPLICATIONS: &str = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applications";
 
+/// What the fixtures use and Argo CD 2.12 lacks, with what they say in its place.
+const NEWER_FEATURES: &[(&str, &str)] = &[
+    ("+argocd:skip-file-rendering", ""),
+    (r#", {path: "envs/retired/*", exclude: true}"#, ""),
+    ("namespace: other", ""),
+    ("$ARGOCD_APP_PROJECT_NAME", ""),
+    ("layers/**/*.yaml", "layers/10.yaml"),
+    ("$git/values/layers/*.yaml, ", ""),
+    ("{metadata.labels.env: prod}", "{name: prod}"),
+    ("flatList: true", ""),
+    ("name: all-clusters", "name: each-{{ .nameNormalized }}"),
+    ("range .clusters", "range list ."),
+];
+
+fn for_this_version(fixture: &str) -> String {
+    let lacking = NEWER_FEATURES.iter().filter(|_| tools::is_argocd_2());
+    lacking.fold(fixture.to_owned(), |text, (newer, older)| text.replace(newer, older))
+}
+
 /// Publishes `repository.txt`, where `=== PATH` starts a file and `=== PATH NAME` is a ConfigMap.
 fn publish(lab: &Lab) -> GitRepo {
     let repo = lab.git_repo("parity");
-    for file in include_str!("fixtures/repository.txt").split("=== ").skip(1) {
+    for file in for_this_version(include_str!("fixtures/repository.txt")).split("=== ").skip(1) {
         let (header, text) = file.split_once('\n').expect("a header line");
         match header.split_once(' ') {
             Some((path, name)) => repo.write(path, &(config_map(name) + text)),
@@ -30,6 +49,7 @@ fn publish(lab: &Lab) -> GitRepo {
 
 /// Creates the objects of a fixture, with the addresses of this lab filled in.
 fn create(lab: &Lab, repo: &GitRepo, fixture: &str) -> Vec<Manifest> {
+    let fixture = for_this_version(fixture);
     let text = fixture.replace("REPO_URL", repo.url()).replace("CHARTS_URL", &lab.charts_url());
     let text = text.replace("API_URL", &lab.server());
     let manifests = yaml::manifests(&text, None, ARGOCD_NAMESPACE).expect("the fixture parses");

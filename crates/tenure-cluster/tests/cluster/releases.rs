@@ -54,7 +54,7 @@ fn helms_records_are_read_from_secrets_and_config_maps() {
     };
     helm("secret", &["install", "web", chart]);
     helm("secret", &["upgrade", "web", chart, "--set", "replicas=3"]);
-    helm("configmap", &["install", "old", chart, "--server-side=false"]);
+    helm("configmap", &["install", "old", chart, tenure_lab::tools::helm_client_side()]);
     helm("secret", &["install", "gone", chart]);
     helm("secret", &["uninstall", "gone", "--keep-history"]);
     let cluster = connect(lab.read_only_kubeconfig());
@@ -63,9 +63,8 @@ fn helms_records_are_read_from_secrets_and_config_maps() {
     let web = release(&live, &namespace, "web");
     assert_eq!((web.revision, web.deployed_revision, &*web.status), (2, Some(2), "deployed"));
     assert_eq!((&*web.chart, &*web.chart_version, &*web.installer), ("demo", "1.2.3", "Helm"));
-    assert!(
-        web.server_side && web.first_deployed.is_some() && web.first_deployed < web.last_deployed
-    );
+    assert_eq!(web.server_side, !tenure_lab::tools::is_helm_3());
+    assert!(web.first_deployed.is_some() && web.first_deployed < web.last_deployed);
     assert_eq!((&web.values, web.records.len()), (&json!({"replicas": 3}), 2));
     assert_eq!(web.hooks, [ObjectId::new("", "ConfigMap", &namespace, "web-hook")]);
     assert_eq!(web.crds[0].name, "gadgets.example.com");

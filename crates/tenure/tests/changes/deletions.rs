@@ -52,9 +52,8 @@ fn a_plan_is_followed_to_what_it_really_deletes() {
         &format!("{{apiVersion: {group}/v1, kind: Widget, metadata: {{name: w}}}}"),
     );
 
-    let unmarked =
-        lab.get("", &format!("crd/widgets.child.{group}"))["metadata"]["annotations"].clone();
-    assert!(unmarked["argocd.argoproj.io/tracking-id"].is_null(), "Argo CD could prune a CRD");
+    let crd = format!("crd/widgets.child.{group}");
+    assert_eq!(lab.tracker("", &crd), None, "Argo CD could prune a CRD");
 
     let ran = site.code("terraform {}").plan("").check(LIVE);
     assert_eq!(

@@ -3,7 +3,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tenure_lab::{Lab, Ran, binary};
+use tenure_lab::{Lab, Ran, binary, tools};
 use tenure_model::Json;
 
 use crate::scene::{Mode, SCENE, WEBHOOK};
@@ -47,6 +47,8 @@ fn expected(mode: Mode, name: &str) -> Vec<String> {
     }
     lines.extend(match mode {
         Mode::ServerSide => vec!["Deployment/hooked CONTAINER/image webhook hidden"],
+        // Argo CD 2 ignores that field of a CRD.
+        _ if tools::is_argocd_2() => vec!["Deployment/hooked CONTAINER/image webhook"],
         _ => vec!["Deployment/hooked CONTAINER/image webhook", crd],
     });
     if mode == Mode::StructuredMerge {

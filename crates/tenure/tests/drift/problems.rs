@@ -47,7 +47,7 @@ fn applications_that_fail_alike_are_one_problem() {
     write_files(repo.dir(), &chart("chart", "{{ fail .Values.token }}"));
     repo.write(
         "hooked/a.yaml",
-        "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80}]}}",
+        "---\n{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80}]}}",
     )
     .write("large/a.yaml", &config_map("large", &format!("a: {}", "x".repeat(270_000))))
     .write("immutable/a.yaml", &deployment("web", "", ""))

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::thread;
 
 use serde_json::{Value, json};
-use tenure_lab::{GitRepo, Lab, Run, wait_until, write_files};
+use tenure_lab::{GitRepo, Lab, Run, tools, wait_until, write_files};
 
 use crate::support::{chart, config_map, deployment, kubectl, secret};
 
@@ -183,8 +183,9 @@ impl Scene {
         };
         let dir = lab.scratch_dir(release);
         write_files(&dir, &chart(".", &self.apps.iter().map(placed).collect::<String>()));
-        let flags = ["install", release, ".", "--take-ownership", "--force-conflicts"];
-        lab.command("helm").args(flags).current_dir(dir).run();
+        let flags = ["install", release, ".", "--take-ownership"];
+        let force = (!tools::is_helm_3()).then_some("--force-conflicts");
+        lab.command("helm").args(flags).args(force).current_dir(dir).run();
     }
 
     fn applications(&self, mode: Mode, name: &str) -> [Value; 3] {

@@ -13,7 +13,7 @@ fn live_values_go_into_plain_yaml_and_a_secrets_never_do() {
     let scene = Scene::new("keep");
     scene.publish(&format!(
         "-- web/web.yaml --\n{DEPLOYMENT}
--- web/secret.yaml --\n{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{password: one}}}}"
+-- web/secret.yaml --\n---\n{{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{password: one}}}}"
     ));
     let app = scene.deploy("web");
     scene.kubectl("scale deploy/web --replicas 3");
@@ -207,7 +207,7 @@ fn on_a_terminal_each_difference_is_asked_about() {
     let scene = Scene::new("asked");
     let settings = |name| {
         format!(
-            "-- web/{name}.yaml --\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{level: info}}}}\n"
+            "-- web/{name}.yaml --\n---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{level: info}}}}\n"
         )
     };
     scene.publish(&["a", "b", "c"].map(settings).concat());

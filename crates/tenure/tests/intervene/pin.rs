@@ -93,7 +93,7 @@ fn several_sources_are_pinned_under_a_set_that_leaves_pinned_ones_alone() {
     apply(&set);
     scene.tenure(PIN).exits(0);
     set["spec"]["template"]["metadata"]["labels"] = json!({"seen": "yes"});
-    set["spec"]["template"]["spec"]["sources"][0]["directory"] = json!({"recurse": true});
+    set["spec"]["template"]["spec"]["sources"][1]["ref"] = json!("renamed");
     apply(&set);
     let pinned = scene
         .app()

@@ -11,12 +11,16 @@ fn a_restore_warns_first_spares_added_fields_and_never_prunes() {
     scene.publish(&format!(
         "-- web/web.yaml --\n{DEPLOYMENT}
 -- web/budget.yaml --
+---
 {{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: web}}, spec: {{minAvailable: 3, selector: {{matchLabels: {{app: web}}}}}}}}
 -- web/secret.yaml --
+---
 {{apiVersion: v1, kind: Secret, metadata: {{name: login}}, stringData: {{password: planted-one}}}}
 -- web/account.yaml --
+---
 {{apiVersion: v1, kind: ServiceAccount, metadata: {{name: web}}}}
 -- web/old.yaml --
+---
 {{apiVersion: v1, kind: ConfigMap, metadata: {{name: old}}}}"
     ));
     let app = scene.lab.create_app(&scene.repo.application(&scene.name, "web", &scene.name));
@@ -81,7 +85,8 @@ fn a_restore_warns_first_spares_added_fields_and_never_prunes() {
 #[ignore = "needs the lab"]
 fn a_restore_refuses_an_immutable_field_a_second_owner_and_a_blind_spot() {
     let scene = Scene::new("refusal");
-    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}";
+    let settings =
+        "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}";
     scene.publish(&format!("-- web/web.yaml --\n{DEPLOYMENT}\n-- web/settings.yaml --\n{settings}\n-- other/settings.yaml --\n{}", settings.replace("a: b", "a: c")));
     scene.deploy("web");
     scene.publish(&format!(
