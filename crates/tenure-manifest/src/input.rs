@@ -71,7 +71,7 @@ pub(crate) fn about(path: &Path, problem: impl std::fmt::Display) -> String {
 }
 
 /// A scalar as Go prints it, since `version: 2` and `version: "2"` mean the same to both tools.
-pub(crate) fn scalar_text(value: &Value) -> String {
+pub fn scalar_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),

@@ -13,4 +13,5 @@ mod kustomize;
 mod program;
 mod renderer;
 
+pub use input::scalar_text;
 pub use renderer::{RenderOptions, Renderer};

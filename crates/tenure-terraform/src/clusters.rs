@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
-use tenure_model::terraform::{Block, Resource, Root, cluster_type};
+use tenure_model::terraform::{Block, Resource, Root, cluster_type, without_keys};
 use tenure_model::{ClusterHint, Json, repo_url, unknown};
 
 use crate::attributes::block;
@@ -37,7 +37,7 @@ pub(crate) fn from_plan(root: &mut Root, providers: &BTreeMap<String, Value>) {
     }
     let finder = Finder::new(root, &[]);
     let hints = root.resources.iter().map(|resource| {
-        let settings = providers.get(&address::block(&resource.address));
+        let settings = providers.get(&without_keys(&resource.address));
         settings.filter(|_| resource.code.is_none()).map(|settings| finder.provider(settings))
     });
     assign(root, hints.collect());

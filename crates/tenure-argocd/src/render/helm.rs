@@ -1,12 +1,13 @@
 //! A chart, from Git or from a chart repository.
 
 use serde_json::Value;
+use tenure_manifest::scalar_text;
 use tenure_manifest::yaml;
 use tenure_model::helm::{ChartInstall, ChartSource, SetKind, SetValue, ValuesLayer};
 use tenure_model::{Json, ObjectId, repo_url, unknown};
 
+use super::Source;
 use super::value_files::LocalChart;
-use super::{Source, scalar_text};
 use crate::{Gap, tree};
 
 impl Source<'_> {

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
+use tenure_manifest::scalar_text;
 use tenure_model::argocd::{self, Application, Destination, RenderedSource};
 use tenure_model::helm::{ChartSource, Rendering};
 use tenure_model::{Json, Location, Manifest};
@@ -214,13 +215,5 @@ fn detected_tool(entries: &[Entry]) -> Tool {
         Tool::Helm
     } else {
         Tool::Directory
-    }
-}
-
-/// A string, or a number or boolean that was left unquoted.
-fn scalar_text(value: &Value) -> String {
-    match value {
-        Value::Bool(_) | Value::Number(_) => value.to_string(),
-        _ => value.text().to_owned(),
     }
 }

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
+use tenure_manifest::scalar_text;
 use tenure_model::{Json, repo_url, unknown};
 
-use super::{Source, scalar_text};
+use super::Source;
 
 /// What Go's `os.Expand` takes for a variable.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {

@@ -28,10 +28,7 @@ pub(crate) fn survey(world: &World<'_>) -> Result<Survey> {
     let expires = world.estate.time.checked_add(request.expires)?;
     let mut entry = Handoff {
         subject: world.subject.to_string(),
-        root: world.root().map_or(String::new(), |root| match &root.environment {
-            Some(environment) => format!("{}@{environment}", world.configured(&root.path)),
-            None => world.configured(&root.path),
-        }),
+        root: world.root().map_or(String::new(), |root| root.scope(world.configured(&root.path))),
         expires: expires.to_zoned(jiff::tz::TimeZone::UTC).date(),
         accepted: request.accept.clone(),
         pipeline: request.pipeline || world.has_state_file(),

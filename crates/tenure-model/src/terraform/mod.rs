@@ -8,6 +8,7 @@ pub use clusters::{ClusterType, cluster_type, module_creates_cluster};
 pub use module_source::ModuleSource;
 pub use refactoring::{Move, Refactoring, Removal, earlier_addresses, without_keys};
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -31,6 +32,16 @@ pub struct Root {
     /// Sensitive values met on the way, so that reports can mask them.
     pub sensitive: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
+}
+
+impl Root {
+    /// `DIR`, or `DIR@ENVIRONMENT`, given the way to write its directory.
+    pub fn scope(&self, dir: impl Display) -> String {
+        match &self.environment {
+            Some(environment) => format!("{dir}@{environment}"),
+            None => dir.to_string(),
+        }
+    }
 }
 
 /// What a root's code says apart from its resources.

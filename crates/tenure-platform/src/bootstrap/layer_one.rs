@@ -44,7 +44,7 @@ pub(super) fn step<'a>(site: &'a Site, live: Vec<Arc<LiveCluster>>) -> Result<St
             }
         };
         progress(format!("  applying {}", words::count(saved.changes().count(), "change")));
-        site.terraform.apply(&saved.approve(is_reinstall)?)?;
+        site.terraform.apply(&saved.approve(|finding| is_reinstall(&saved, finding))?)?;
         site.reconnect()
     };
     let description =
@@ -64,13 +64,15 @@ fn plan(site: &Site, live: &[Arc<LiveCluster>]) -> Result<SavedPlan> {
         return Err(already_installed(site, NAMESPACE, "argocd"));
     }
     refuse_unless(&saved, |action| matches!(action, Action::Create | Action::Update))?;
-    saved.approve(is_reinstall)?;
+    saved.approve(|finding| is_reinstall(&saved, finding))?;
     Ok(saved)
 }
 
 /// After `recover` has reinstalled Argo CD, Terraform records its release again, with Git's values.
-fn is_reinstall(finding: &Finding) -> bool {
-    finding.rule == "destructive-plan" && finding.message.contains("reinstalls")
+fn is_reinstall(plan: &SavedPlan, finding: &Finding) -> bool {
+    let resources = finding.owners.iter().filter_map(|&owner| plan.estate.resource(owner));
+    let actions: Vec<_> = resources.map(|(_, resource)| action(resource)).collect();
+    finding.rule == "destructive-plan" && actions == [Action::Create]
 }
 
 fn refuse_unless(plan: &SavedPlan, allowed: impl Fn(Action) -> bool) -> Result<()> {

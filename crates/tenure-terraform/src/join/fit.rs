@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenure_model::terraform::Root;
+use tenure_model::terraform::{Root, without_keys};
 use tenure_model::{Json, unknown};
 
 use super::Sources;
@@ -43,11 +43,10 @@ impl Fit {
             return same_state.then(|| Self { same_state, ..Self::default() });
         };
         let managed = stored.instances.iter().filter(|(_, instance)| !instance.is_data);
-        let theirs: BTreeSet<_> = managed.map(|(address, _)| address::block(address)).collect();
-        let ours: BTreeSet<_> =
-            root.resources.iter().map(|it| address::block(&it.address)).collect();
+        let theirs: BTreeSet<_> = managed.map(|(address, _)| without_keys(address)).collect();
+        let ours: BTreeSet<_> = root.resources.iter().map(|it| without_keys(&it.address)).collect();
         let unread = root.code.iter().flat_map(|code| &code.unread_modules);
-        let unread: Vec<_> = unread.map(|module| address::block(&module.name)).collect();
+        let unread: Vec<_> = unread.map(|module| without_keys(&module.name)).collect();
         let has = |block: &&String| {
             ours.contains(*block) || unread.iter().any(|module| address::is_within(block, module))
         };

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use tenure_files::{Sandbox, relative};
-use tenure_model::terraform::{Action, Code, Declaration, Resource, Root};
+use tenure_model::terraform::{Action, Code, Declaration, Resource, Root, without_keys};
 use tenure_model::{BlindSpot, ClusterHint, unknown};
 
 use super::{DEFAULT_WORKSPACE, Sources};
@@ -94,7 +94,7 @@ fn combine(state: Option<Stored>, plan: Option<Stored>) -> Stored {
 fn providers_without_code(instances: &Instances, plan: &Plan) -> BTreeMap<String, ClusterHint> {
     let needs_hint = |(address, instance): &(&String, &Instance)| {
         declare::is_family(&instance.type_name)
-            && !plan.providers.contains_key(&address::block(address))
+            && !plan.providers.contains_key(&without_keys(address))
     };
     let hint = |(address, instance): (&String, &Instance)| {
         (address.clone(), clusters::alias(&instance.provider_alias))
@@ -107,7 +107,7 @@ fn attach(root: &mut Root, mut instances: Instances) {
     // A block whose `for_each` is unknown stands for whichever instances exist.
     let open: BTreeMap<String, Code> = (root.resources.iter())
         .filter(|resource| !instances.contains_key(&resource.address))
-        .filter_map(|resource| Some((address::block(&resource.address), resource.code.as_ref()?)))
+        .filter_map(|resource| Some((without_keys(&resource.address), resource.code.as_ref()?)))
         .filter(|(_, code)| code.condition.is_some())
         .map(|(block, code)| (block, code.clone()))
         .collect();
@@ -118,7 +118,7 @@ fn attach(root: &mut Root, mut instances: Instances) {
     for (address, instance) in instances.iter().filter(|(address, _)| !listed.contains(address)) {
         let goes = |action| matches!(action, Action::Delete | Action::Forget);
         let stays = !instance.change.as_ref().is_some_and(|change| goes(change.action));
-        let block = address::block(address);
+        let block = without_keys(address);
         let code = open.get(&block).filter(|_| stays).cloned();
         settled.extend(code.is_some().then_some(block));
         let (type_name, is_data) = (instance.type_name.clone(), instance.is_data);
@@ -132,7 +132,7 @@ fn attach(root: &mut Root, mut instances: Instances) {
     }
     root.resources.retain(|resource| {
         let is_open = resource.code.as_ref().is_some_and(|code| code.condition.is_some());
-        let is_ruled_out = || root.has_plan || settled.contains(&address::block(&resource.address));
+        let is_ruled_out = || root.has_plan || settled.contains(&without_keys(&resource.address));
         !is_open || instances.contains_key(&resource.address) || !is_ruled_out()
     });
     root.resources.extend(added);
@@ -203,7 +203,7 @@ fn blind_spot(resource: &Resource, root: &Path, unclear: Unclear) -> BlindSpot {
     match unclear {
         Unclear::Invalid(why) => BlindSpot::new(what, why, "correct the resource"),
         Unclear::Unread => BlindSpot::new(
-            format!("{} ({place})", address::block(&resource.address)),
+            format!("{} ({place})", without_keys(&resource.address)),
             format!("tenure does not know what a {} puts in a cluster", resource.type_name),
             "see by hand that nothing else declares its objects",
         ),

@@ -189,8 +189,7 @@ pub(crate) fn is_automatic(owner: &Owner) -> bool {
 
 /// The directory, with the workspace or environment.
 pub(crate) fn root_name(root: &Root) -> String {
-    let environment = root.environment.as_ref().map_or(String::new(), |name| format!("@{name}"));
-    format!("{}{environment}", relative(&root.path).display())
+    root.scope(relative(&root.path).display())
 }
 
 /// What a conflict is about: release names first, then objects.
