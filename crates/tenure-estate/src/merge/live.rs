@@ -228,7 +228,8 @@ impl<'m> Merger<'m> {
             let owner = self.named_owner(named, system, &name, Role::Native);
             let claims = &mut self.estate.objects[position].claims;
             claims.reserve_exact(1);
-            claims.push(Claim { applied: true, ..Claim::new(owner, Hold::Whole) });
+            let place = claims.partition_point(|claim| claim.owner <= owner);
+            claims.insert(place, Claim { applied: true, ..Claim::new(owner, Hold::Whole) });
         }
     }
 

@@ -64,8 +64,7 @@ pub(crate) fn estate(
 
 /// A root and its workspace, as owners are scoped.
 pub(crate) fn root_scope(root: &Root) -> String {
-    let path = relative(&root.path).display().to_string();
-    root.environment.as_ref().map_or(path.clone(), |environment| format!("{path}@{environment}"))
+    root.scope(relative(&root.path).display())
 }
 
 fn finish(estate: &mut Estate) {
@@ -112,11 +111,12 @@ impl Merger<'_> {
     ) -> &mut Claim {
         let index = self.object_index(cluster, id);
         let claims = &mut self.estate.objects[index].claims;
-        let position = claims.iter().position(|claim| claim.owner == owner).unwrap_or_else(|| {
+        let found = claims.binary_search_by_key(&owner, |claim| claim.owner);
+        let position = found.unwrap_or_else(|position| {
             // Nearly every object has one claim, and a list would make room for four.
             claims.reserve_exact(usize::from(claims.is_empty()));
-            claims.push(Claim::new(owner, hold));
-            claims.len() - 1
+            claims.insert(position, Claim::new(owner, hold));
+            position
         });
         &mut claims[position]
     }

@@ -9,7 +9,7 @@ use crate::{FieldPath, Manifest, ObjectId, Step};
 pub struct Object {
     pub id: ObjectId,
     pub cluster: ClusterId,
-    /// At most one for each owner.
+    /// At most one for each owner, and sorted by owner.
     pub claims: Vec<Claim>,
     /// An index into its live cluster's objects.
     pub live: Option<usize>,
@@ -17,7 +17,8 @@ pub struct Object {
 
 impl Object {
     pub fn claim_of(&self, owner: OwnerId) -> Option<&Claim> {
-        self.claims.iter().find(|claim| claim.owner == owner)
+        let position = self.claims.binary_search_by_key(&owner, |claim| claim.owner).ok()?;
+        Some(&self.claims[position])
     }
 }
 

@@ -66,7 +66,7 @@ pub(crate) fn merged<'e, K: Ord>(
             owners.extend(other.owners.into_iter().chain([app.owner]));
             finding.objects.extend(other.objects);
         }
-        owners.retain(|owner| !finding.owners.contains(owner));
+        finding.owners.iter().for_each(|owner| _ = owners.remove(owner));
         let mut seen = HashSet::new();
         finding.objects.retain(|object| seen.insert(object.clone()));
         finding = finding.owners(owners);

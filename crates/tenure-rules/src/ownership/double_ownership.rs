@@ -1,8 +1,9 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tenure_model::argocd::GROUP;
 use tenure_model::estate::{Claim, Conflict, Estate, Hold, Object, OwnerId, Role};
+use tenure_model::helm::Chart;
 use tenure_model::terraform::Resource;
 use tenure_model::words::{self, shell_word};
 use tenure_model::{FieldPath, Finding, Json, Severity, System, unknown};
@@ -52,6 +53,9 @@ Terraform block, uninstalling the release or pruning the Application deletes the
     check,
 };
 
+/// Past this many owners, the rest are counted and each place is shown once.
+const MOST_NAMED: usize = 4;
+
 fn check(estate: &Estate) -> Vec<Finding> {
     report(estate, Topic::Other, finding)
 }
@@ -75,21 +79,15 @@ pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
         .owners(owners.iter().copied())
         .assuming(&conflict.assumptions);
 
-    let dispute = dispute(estate, &owners, &objects);
-    for (position, &owner) in owners.iter().enumerate() {
-        let stance = stance(estate, conflict, owner, dispute.as_ref(), position == 0);
-        match &estate.owner(owner).location {
-            Some(location) => finding = finding.label(Some(location.clone()), stance),
-            None => finding = finding.note(format!("{} {stance}", estate.owner(owner))),
-        }
-    }
+    finding = with_stances(estate, conflict, &owners, &objects, finding);
     if let [object] = objects[..] {
         // An Application's own place does not show which of its files holds the object.
+        let mut files: BTreeSet<_> =
+            finding.labels.iter().map(|it| it.location.file.clone()).collect();
         for (owner, app) in owners.iter().filter_map(|&it| Some((it, estate.app(it)?))) {
             let written =
                 claim(estate, object, owner).and_then(|it| it.manifest()?.location.clone());
-            let written =
-                written.filter(|at| finding.labels.iter().all(|it| it.location.file != at.file));
+            let written = written.filter(|at| files.insert(at.file.clone()));
             finding = finding.label(written, format!("as Application {} has it", app.spec.name()));
         }
     } else if !objects.is_empty() {
@@ -152,18 +150,19 @@ fn are_equal_crds(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> b
 fn parties(estate: &Estate, owners: &[OwnerId]) -> String {
     let system = |&owner: &OwnerId| estate.owner(owner).system;
     if owners.windows(2).all(|pair| system(&pair[0]) != system(&pair[1])) {
-        return words::list(owners.iter().map(system), 4);
+        return words::list(owners.iter().map(system), MOST_NAMED);
     }
+    let mut namesakes: BTreeMap<&str, usize> = BTreeMap::new();
+    owners.iter().for_each(|&id| *namesakes.entry(&estate.owner(id).name).or_default() += 1);
     let name = |&id: &OwnerId| {
         let owner = estate.owner(id);
-        let namesake = |&other: &OwnerId| other != id && estate.owner(other).name == owner.name;
-        if owners.iter().any(namesake) {
+        if namesakes[owner.name.as_str()] > 1 {
             format!("{owner} in {}", owner.scope)
         } else {
             owner.to_string()
         }
     };
-    words::list(owners.iter().map(name), 4)
+    words::list(owners.iter().map(name), MOST_NAMED)
 }
 
 fn subject(estate: &Estate, conflict: &Conflict, objects: &[&Object]) -> String {
@@ -240,10 +239,41 @@ fn wish(estate: &Estate, object: &Object, owner: OwnerId, path: &FieldPath) -> O
     unknown::is_known(&text).then(|| format!("{field} {text}"))
 }
 
+/// Says what each owner does: at its place, or in a note if it has none.
+fn with_stances(
+    estate: &Estate,
+    conflict: &Conflict,
+    owners: &[OwnerId],
+    objects: &[&Object],
+    mut finding: Finding,
+) -> Finding {
+    let dispute = dispute(estate, owners, objects);
+    let named = conflict.releases.iter().rev().map(|&index| (estate.releases[index].owner, index));
+    let named: BTreeMap<_, _> = named.collect();
+    let mut places = BTreeSet::new();
+    for (position, &id) in owners.iter().enumerate() {
+        let owner = estate.owner(id);
+        let place = owner.location.as_ref().map(|at| (&at.file, at.line));
+        if !places.insert(place) && owners.len() > MOST_NAMED {
+            continue;
+        }
+        let of_shared = || claim(estate, objects.first()?, id)?.release;
+        let release = named.get(&id).copied().or_else(of_shared);
+        let chart = release.and_then(|index| estate.releases[index].rendering.charts.first());
+        let stance = stance(estate, conflict, id, chart, dispute.as_ref(), position == 0);
+        finding = match &owner.location {
+            Some(location) => finding.label(Some(location.clone()), stance),
+            None => finding.note(format!("{owner} {stance}")),
+        };
+    }
+    finding
+}
+
 fn stance(
     estate: &Estate,
     conflict: &Conflict,
     owner: OwnerId,
+    chart: Option<&Chart>,
     dispute: Option<&(&Object, FieldPath)>,
     is_first: bool,
 ) -> String {
@@ -255,10 +285,6 @@ fn stance(
             format!("wants {wish}")
         })
     });
-    let shared = conflict.objects.first().map(|&index| &estate.objects[index]);
-    let of_shared = shared.and_then(|object| claim(estate, object, owner)?.release);
-    let mut releases = conflict.releases.iter().chain(&of_shared).map(|&it| &estate.releases[it]);
-    let chart = releases.find(|r| r.owner == owner).and_then(|r| r.rendering.charts.first());
     let stance = wants.unwrap_or_else(|| match (chart, estate.owner(owner).role) {
         (Some(chart), _) => {
             format!("installs chart {} {}", chart.name, chart.version).trim_end().to_owned()

@@ -182,7 +182,9 @@ impl<'e> Found<'e> {
         for party in &parties {
             let certain =
                 |other: &&Party<'_>| self.clash(other, party).is_some_and(|a| a.is_empty());
-            match groups.iter_mut().find(|group| group.iter().any(certain)) {
+            // Nothing is certain under a condition, and thousands of parties may have one.
+            let mut open = groups.iter_mut().take_while(|_| party.condition.is_none());
+            match open.find(|group| group.iter().any(certain)) {
                 Some(group) => group.push(party),
                 None => groups.push(vec![party]),
             }
