@@ -13,6 +13,7 @@ mod app;
 mod backup;
 mod preview;
 mod private;
+mod progress;
 mod runner;
 mod stop;
 mod terraform;
@@ -23,9 +24,8 @@ pub use app::{LiveApp, SyncRequest};
 pub use backup::Backup;
 pub use preview::{FieldChange, Preview};
 pub use private::user;
-pub use runner::{
-    Consent, Console, Ending, Plan, STOP_AFTER_STEP, STOPPED_EXIT_CODE, Step, progress, run,
-};
+pub use progress::{Indicator, indicate_with, progress};
+pub use runner::{Consent, Console, Ending, Plan, STOP_AFTER_STEP, STOPPED_EXIT_CODE, Step, run};
 pub use stop::{Stop, refuse, stop_short};
 pub use terraform::{ApprovedPlan, SavedPlan, Terraform};
 pub use wait::{Poll, until_no_conflict, wait_for};

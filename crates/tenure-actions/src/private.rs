@@ -1,4 +1,4 @@
-//! What tenure keeps on this machine: backups, saved plans, logs and locks.
+//! What tenure keeps on this machine: backups, saved plans and locks.
 
 use std::fs::DirBuilder;
 use std::path::PathBuf;

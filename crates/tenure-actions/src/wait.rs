@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tenure_cluster::{Cause, ClusterError};
 
+use crate::progress::during;
 use crate::stop_short;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -24,24 +25,28 @@ pub fn wait_for<T>(
 ) -> Result<T> {
     let start = Instant::now();
     let mut pause = FIRST_PAUSE;
-    loop {
-        let state = match look() {
-            Ok(Poll::Ready(value)) => return Ok(value),
-            Ok(Poll::Pending(state)) => state,
-            Err(error) if matches!(cause(&error), Some(Cause::Unreachable | Cause::Throttled)) => {
-                error.to_string()
+    during(&format!("Waiting for {what}"), || {
+        loop {
+            let state = match look() {
+                Ok(Poll::Ready(value)) => return Ok(value),
+                Ok(Poll::Pending(state)) => state,
+                Err(error)
+                    if matches!(cause(&error), Some(Cause::Unreachable | Cause::Throttled)) =>
+                {
+                    error.to_string()
+                }
+                Err(error) => return Err(error),
+            };
+            if start.elapsed() >= timeout {
+                return Err(stop_short(
+                    format!("waited {}s for {what}: {state}", timeout.as_secs()),
+                    "run the command again to go on; --timeout gives it longer",
+                ));
             }
-            Err(error) => return Err(error),
-        };
-        if start.elapsed() >= timeout {
-            return Err(stop_short(
-                format!("waited {}s for {what}: {state}", timeout.as_secs()),
-                "run the command again to go on; --timeout gives it longer",
-            ));
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 3 / 2);
         }
-        std::thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(pause * 3 / 2);
-    }
+    })
 }
 
 /// Repeats a read and a write that carries its `resourceVersion`, while others write in between.

@@ -10,7 +10,7 @@ pub(crate) fn report_panics() {
     std::panic::set_hook(Box::new(|panic| tell_of_bug(panic.location())));
 }
 
-/// From here on a panic in any thread, Ctrl-C and SIGTERM end the whole run.
+/// From here on a panic in any thread, Ctrl-C, SIGTERM and SIGHUP end the whole run.
 pub(crate) fn end_cleanly() -> std::io::Result<()> {
     std::panic::set_hook(Box::new(|panic| {
         static FIRST: Once = Once::new();

@@ -3,17 +3,15 @@
 mod lock;
 mod step;
 
-use std::io::Write;
-
 use anyhow::{Context, Result};
 use tenure_cluster::Cluster;
-use tenure_model::secret::{self, Redactor};
+use tenure_model::secret::Redactor;
 use tenure_model::{ObjectId, words};
 
 use self::lock::Lock;
 use self::step::State;
 pub use self::step::Step;
-use crate::refuse;
+use crate::{progress, refuse};
 
 /// For tests: with this variable at N, the process ends after the Nth change of this run, with no
 /// cleaning up, as if it had been killed.
@@ -52,14 +50,6 @@ pub enum Ending {
 pub trait Console {
     fn show(&self, text: &str) -> Result<()>;
     fn confirm(&self, question: &str) -> Result<bool>;
-}
-
-/// Tells the user what is going on, on stderr.
-pub fn progress(message: impl AsRef<str>) {
-    let message =
-        secret::redact(message.as_ref(), &[]).replace(|c: char| c.is_control() && c != '\n', " ");
-    // With stderr gone there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "{message}");
 }
 
 impl<'a> Plan<'a> {

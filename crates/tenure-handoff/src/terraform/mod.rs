@@ -101,7 +101,7 @@ pub(crate) fn prove(job: &Job<'_>, edits: &Edits, differences: &mut Differences)
     let plan = plan.map_err(|error| {
         let said = format!("{error:#}").replace(&shown(&copy.root), &shown(&root.path));
         anyhow!(
-            "cannot plan with the edits: {said} (where only a pipeline may plan, give --state FILE)"
+            "cannot plan with the edits: {said}. If that passes, the edits are the cause; where only a pipeline may plan, give --state FILE"
         )
     })?;
     proof::judge_plan(job, &plan, copy.prefix(), differences)?;

@@ -9,6 +9,7 @@ use tenure_cluster::Cluster;
 use tenure_estate::{Reader, Sources};
 
 use crate::Outcome;
+use crate::report::progress::{aside, during};
 use crate::report::{self, text::style};
 use crate::sources::{SourceFlags, working_directory};
 
@@ -51,8 +52,10 @@ impl WriteFlags {
     }
 }
 
-/// A writing command's outcome: a refusal or a stop is told to the user and is exit 1.
-pub(crate) fn conclude<T>(result: Result<T>) -> Result<Outcome> {
+/// Runs a writing command. A refusal or a stop is told to the user and is exit 1.
+pub(crate) fn conclude<T>(command: impl FnOnce() -> Result<T>) -> Result<Outcome> {
+    tenure_actions::indicate_with(|doing, work| during(doing, work));
+    let result = during("Working", command);
     let Err(error) = result else { return Ok(Outcome::Clean) };
     let Stop { refused, why, help } = error.downcast()?;
     progress(format!("{}: {why}\n  help: {help}", if refused { "refused" } else { "stopped" }));
@@ -88,9 +91,11 @@ pub(crate) fn is_interactive() -> bool {
 
 /// One line from the user, trimmed; empty when the input has ended.
 pub(crate) fn ask(question: &str) -> Result<String> {
-    write!(std::io::stderr(), "{} ", style::lines(question))?;
     let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
+    aside(|| {
+        write!(std::io::stderr(), "{} ", style::lines(question))?;
+        std::io::stdin().read_line(&mut answer)
+    })?;
     Ok(answer.trim().to_owned())
 }
 

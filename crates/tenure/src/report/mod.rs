@@ -47,7 +47,7 @@ pub(crate) fn print(output: &str) -> Result<()> {
         Cow::from(output)
     };
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()) {
+    match progress::aside(|| stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush())) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the result"),
     }
@@ -61,5 +61,5 @@ pub(crate) fn print_error(error: &anyhow::Error) {
 pub(crate) fn tell(style: anstyle::Style, word: &str, message: &str) {
     let message = text::style::lines(message);
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{style}{word}{style:#}: {message}");
+    _ = progress::aside(|| writeln!(anstream::stderr(), "{style}{word}{style:#}: {message}"));
 }

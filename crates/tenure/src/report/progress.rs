@@ -1,63 +1,138 @@
 //! Says on a terminal what a slow command is waiting for.
 
-use std::io::{IsTerminal, Write};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::io::{IsTerminal, Write, stderr};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// Work that is quicker than this says nothing.
 const TICK: Duration = Duration::from_millis(700);
 /// The line must not wrap, or it could not be wiped.
+const MOST_COLUMNS: usize = 78;
 const MOST_DOTS: usize = 20;
 
-/// Runs `work`. Meanwhile `doing`, which is short, stands on stderr if that is a terminal.
+static LINE: Mutex<Line> = Mutex::new(Line::new());
+
+/// Runs `work`. Meanwhile `doing` stands on stderr, if that is a terminal and no work within this
+/// one has the line. With nothing for `doing`, the line stays clear.
 pub(crate) fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {
-    if !std::io::stderr().is_terminal() {
+    if !stderr().is_terminal() {
         return work();
     }
-    std::thread::scope(|scope| {
-        let (_running, done) = channel();
-        scope.spawn(move || show(doing, &done, TICK, &mut std::io::stderr()));
+    let id = line().begin(doing, &mut stderr());
+    let result = std::thread::scope(|scope| {
+        let (_running, done) = channel::<()>();
+        scope.spawn(move || {
+            while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                line().tick(id, doing, &mut stderr());
+            }
+        });
         work()
-    })
+    });
+    line().end(id, &mut stderr());
+    result
 }
 
-/// Only appends until the end, so that a prompt from git or a credential plugin stays readable.
-fn show(doing: &str, done: &Receiver<()>, tick: Duration, terminal: &mut impl Write) {
-    let mut pieces = [doing].into_iter().chain(["."; MOST_DOTS]);
-    let mut columns = 0;
-    // With stderr gone there is nobody left to tell.
-    while done.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {
-        let piece = pieces.next().unwrap_or_default();
-        columns += piece.len();
-        let _ = terminal.write_all(piece.as_bytes());
+/// Runs work that uses the terminal itself.
+pub(crate) fn aside<T>(work: impl FnOnce() -> T) -> T {
+    during("", work)
+}
+
+fn line() -> MutexGuard<'static, Line> {
+    LINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The terminal's last line. With stderr gone there is nobody left to tell, so no write can fail.
+struct Line {
+    begun: usize,
+    /// The work under way, the innermost last.
+    running: Vec<usize>,
+    /// The work that the line names.
+    shown: Option<usize>,
+    columns: usize,
+    dots: usize,
+}
+
+impl Line {
+    const fn new() -> Self {
+        Self { begun: 0, running: Vec::new(), shown: None, columns: 0, dots: 0 }
     }
-    if columns > 0 {
-        let _ = write!(terminal, "\r{:columns$}\r", "");
+
+    fn begin(&mut self, doing: &str, terminal: &mut impl Write) -> usize {
+        if doing.is_empty() {
+            self.wipe(terminal);
+        }
+        self.begun += 1;
+        self.running.push(self.begun);
+        self.begun
+    }
+
+    /// Only appends, so that a prompt from git or a credential plugin stays readable.
+    fn tick(&mut self, id: usize, doing: &str, terminal: &mut impl Write) {
+        if self.running.last() != Some(&id) || doing.is_empty() {
+            return;
+        }
+        if self.shown != Some(id) {
+            self.wipe(terminal);
+            let width = terminal_size::terminal_size_of(stderr());
+            let width = width.map_or(MOST_COLUMNS, |(it, _)| MOST_COLUMNS.min(it.0.into()));
+            let text: String = doing.chars().take(width.saturating_sub(MOST_DOTS + 1)).collect();
+            (self.shown, self.columns, self.dots) = (Some(id), text.chars().count(), 0);
+            _ = terminal.write_all(text.as_bytes());
+        } else if self.dots < MOST_DOTS {
+            self.dots += 1;
+            _ = terminal.write_all(b".");
+        }
+    }
+
+    fn end(&mut self, id: usize, terminal: &mut impl Write) {
+        self.running.retain(|other| *other != id);
+        if self.shown == Some(id) {
+            self.wipe(terminal);
+        }
+    }
+
+    fn wipe(&mut self, terminal: &mut impl Write) {
+        if self.shown.take().is_some() {
+            _ = write!(terminal, "\r{}\r", " ".repeat(self.columns + self.dots));
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::Read;
-
     use super::*;
 
     #[test]
     fn quick_work_says_nothing() {
-        let (mut terminal, (_, done)) = (Vec::new(), channel());
-        show("Reading", &done, TICK, &mut terminal);
+        let (mut line, mut terminal) = (Line::new(), Vec::new());
+        let id = line.begin("Reading", &mut terminal);
+        line.end(id, &mut terminal);
         assert!(terminal.is_empty());
     }
 
     #[test]
     fn slow_work_is_named_and_then_wiped() {
-        let ((mut screen, mut terminal), (running, done)) = (std::io::pipe().unwrap(), channel());
-        std::thread::spawn(move || show("Reading", &done, Duration::from_millis(1), &mut terminal));
-        let mut line = [0; "Reading".len() + MOST_DOTS];
-        screen.read_exact(&mut line).unwrap();
-        assert!(line.starts_with(b"Reading..."));
-        drop(running);
-        let wipe = format!("\r{}\r", " ".repeat(line.len()));
-        assert_eq!(std::io::read_to_string(screen).unwrap(), wipe);
+        let (mut line, mut terminal) = (Line::new(), Vec::new());
+        let id = line.begin("Reading", &mut terminal);
+        (0..100).for_each(|_| line.tick(id, "Reading", &mut terminal));
+        line.end(id, &mut terminal);
+        let shown = format!("Reading{}", ".".repeat(MOST_DOTS));
+        assert_eq!(terminal, format!("{shown}\r{}\r", " ".repeat(shown.len())).as_bytes());
+    }
+
+    #[test]
+    fn inner_work_and_questions_have_the_line_to_themselves() {
+        for (doing, expected) in [("In", "Out\r   \rIn\r  \rOut"), ("", "Out\r   \rOut")] {
+            let (mut line, mut terminal) = (Line::new(), Vec::new());
+            let outer = line.begin("Out", &mut terminal);
+            line.tick(outer, "Out", &mut terminal);
+            let inner = line.begin(doing, &mut terminal);
+            line.tick(outer, "Out", &mut terminal);
+            line.tick(inner, doing, &mut terminal);
+            line.end(inner, &mut terminal);
+            line.tick(outer, "Out", &mut terminal);
+            assert_eq!(String::from_utf8(terminal).unwrap(), expected);
+        }
     }
 }

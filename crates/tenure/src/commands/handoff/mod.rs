@@ -19,7 +19,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
         let Self::Handoff(handoff) = self;
-        conclude(handoff.run())
+        conclude(|| handoff.run())
     }
 }
 

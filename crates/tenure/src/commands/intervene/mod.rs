@@ -21,7 +21,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
-        conclude(match self {
+        conclude(|| match self {
             Self::Resolve(command) => command.run(),
             Self::Pause(command) => command.run(),
             Self::Resume(command) => command.run(),

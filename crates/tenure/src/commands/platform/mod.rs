@@ -22,9 +22,9 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
         match self {
-            Self::Init(command) => conclude(command.run()),
-            Self::Bootstrap(command) => conclude(command.run()),
-            Self::Recover(command) => conclude(command.run()),
+            Self::Init(command) => conclude(|| command.run()),
+            Self::Bootstrap(command) => conclude(|| command.run()),
+            Self::Recover(command) => conclude(|| command.run()),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Runs Terraform or OpenTofu. Only a saved plan that the rules have judged can be applied.
 
+mod failure;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,8 +14,10 @@ use tenure_files::{relative, write_atomically};
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 use tenure_model::terraform::{Action, Resource, Root};
-use tenure_model::{Finding, Severity, secret, words};
+use tenure_model::words::{self, shell_word};
+use tenure_model::{Finding, Severity, secret};
 
+use crate::progress::during;
 use crate::{Backup, private, refuse};
 
 const PLAN_FILE: &str = "plan";
@@ -31,6 +35,8 @@ pub struct Terraform {
 /// A plan on disk, which is removed with this value, and what the rules say of it.
 pub struct SavedPlan {
     dir: TempDir,
+    /// What it was made with, as [`Terraform::output`] shows it.
+    flags: String,
     /// The sources, read with this plan.
     pub estate: Estate,
     pub findings: Vec<Finding>,
@@ -69,17 +75,17 @@ impl Terraform {
     }
 
     pub fn init(&self) -> Result<()> {
-        self.output(&["init", "-input=false", "-no-color"], &[]).map(drop)
+        self.output(&["init", "-input=false", "-no-color"], "init").map(drop)
     }
 
     pub fn workspaces(&self) -> Result<Vec<String>> {
-        let listing = String::from_utf8(self.output(&["workspace", "list"], &[])?)?;
+        let listing = String::from_utf8(self.output(&["workspace", "list"], "workspace list")?)?;
         Ok(listing.split_whitespace().filter(|word| *word != "*").map(str::to_owned).collect())
     }
 
     /// The raw state, secrets included. Empty when there is none.
     pub fn pull_state(&self) -> Result<Vec<u8>> {
-        self.output(&["state", "pull"], &[])
+        self.output(&["state", "pull"], "state pull")
     }
 
     pub fn back_up_state(&self, backup: &Backup) -> Result<PathBuf> {
@@ -95,17 +101,23 @@ impl Terraform {
         let mut arguments: Vec<String> =
             ["plan", "-input=false", "-no-color", LOCK_TIMEOUT].map(Into::into).into();
         arguments.push(format!("-out={}", file.display()));
+        let mut flags = String::new();
+        let mut pass = |flag: &str, shown: &str| {
+            arguments.push(flag.to_owned());
+            flags.extend([" ", &shell_word(shown)]);
+        };
         for file in &self.sources.var_files {
-            arguments.push(format!("-var-file={}", std::path::absolute(file)?.display()));
+            let flag = format!("-var-file={}", std::path::absolute(file)?.display());
+            pass(&flag, &flag);
         }
-        arguments
-            .extend(self.sources.vars.iter().map(|(name, value)| format!("-var={name}={value}")));
-        arguments.extend_from_slice(options);
-        self.output(&arguments, &[])?;
-        write_atomically(
-            &json,
-            &self.output(&["show".as_ref(), "-json".as_ref(), file.as_os_str()], &[])?,
-        )?;
+        for (name, value) in &self.sources.vars {
+            pass(&format!("-var={name}={value}"), &format!("-var={name}=VALUE"));
+        }
+        options.iter().for_each(|option| pass(option, option));
+        let by_hand = format!("plan{flags}");
+        self.output(&arguments, &by_hand)?;
+        let show = ["show".as_ref(), "-json".as_ref(), file.as_os_str()];
+        write_atomically(&json, &self.output(&show, &by_hand)?)?;
 
         let mut sources = Sources {
             plans: vec![json],
@@ -121,46 +133,42 @@ impl Terraform {
             sources.paths.push(self.dir.clone());
         }
         let estate = Reader::new(sources)?.read(|| Ok(live.to_vec()))?;
-        Ok(SavedPlan { dir, findings: tenure_rules::check(&estate), estate })
+        Ok(SavedPlan { dir, flags, findings: tenure_rules::check(&estate), estate })
     }
 
     /// Terraform itself refuses the plan if the state has changed since.
     pub fn apply(&self, plan: &ApprovedPlan<'_>) -> Result<()> {
         let file = plan.0.dir.path().join(PLAN_FILE);
         let arguments = ["apply", "-input=false", "-no-color", LOCK_TIMEOUT].map(OsStr::new);
-        self.output(&[&arguments[..], &[file.as_os_str()]].concat(), &plan.0.estate.sensitive)
-            .map(drop)
+        let by_hand = format!("apply{}", plan.0.flags);
+        self.output(&[&arguments[..], &[file.as_os_str()]].concat(), &by_hand).map(drop)
     }
 
-    /// It is never timed out: killing an apply loses state.
-    fn output(&self, arguments: &[impl AsRef<OsStr>], sensitive: &[String]) -> Result<Vec<u8>> {
+    /// It is never timed out: killing an apply loses state. A failure's message may quote secrets
+    /// and is kept nowhere; `by_hand` is the arguments with which the user gets to see it.
+    fn output(&self, arguments: &[impl AsRef<OsStr>], by_hand: &str) -> Result<Vec<u8>> {
         let Self { program, dir, .. } = self;
-        let output = Command::new(program)
+        let verb = arguments[0].as_ref().display();
+        let mut command = Command::new(program);
+        command
             .args(arguments)
             .current_dir(dir)
             .envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1")])
             .envs(self.environment.iter().cloned())
-            .stdin(Stdio::null())
-            .output()
+            .stdin(Stdio::null());
+        let output = during(&format!("Running {program} {verb}"), || command.output())
             .with_context(|| format!("cannot run {program}; is it installed?"))?;
         if output.status.success() {
             return Ok(output.stdout);
         }
-        // The details of an error quote source lines and values, so they go to a private file.
-        let log = private::lasting_dir("logs", &format!("{program}-"))?.join("stderr");
-        let said = String::from_utf8_lossy(&output.stderr);
-        let summaries = said
-            .lines()
-            .filter_map(|line| line.split_once("Error: ")?.1.split([':', '"', '{']).next());
-        let given = self.sources.vars.iter().map(|(_, value)| value);
-        let hidden: Vec<String> = sensitive.iter().chain(given).cloned().collect();
-        write_atomically(&log, secret::redact(&said, &hidden).as_bytes())?;
+        let variables = self.environment.iter();
+        let variables: String =
+            variables.map(|(name, value)| format!("{name}={} ", shell_word(value))).collect();
+        let place = shell_word(&relative(dir).to_string_lossy());
         Err(anyhow!(
-            "`{program} {}` failed in {}: {}; its full message is in {}",
-            arguments[0].as_ref().display(),
-            relative(dir).display(),
-            secret::redact(&words::list(summaries, 3), &hidden),
-            log.display(),
+            "`{program} {verb}` failed with {}; its message may hold secrets, so to see it run \
+             `{variables}{program} -chdir={place} {by_hand}`",
+            failure::outline(&String::from_utf8_lossy(&output.stderr), dir),
         ))
     }
 }
