@@ -30,8 +30,8 @@ pub(crate) enum Failure {
     Refused,
     #[error("git did not finish within {} seconds", TIMEOUT.as_secs())]
     TimedOut,
-    #[error("it is too large")]
-    TooLarge,
+    #[error("it passes the limit of {0} {1}")]
+    TooLarge(u64, &'static str),
     #[error("some of its files are missing, as in a partial clone")]
     Incomplete,
     #[error(transparent)]
@@ -70,7 +70,9 @@ pub(crate) fn output(command: &mut Command) -> Result<String, Failure> {
         sender.send(read.map(|_| bytes)).ok();
     });
     let bytes = match receiver.recv_timeout(TIMEOUT) {
-        Ok(Ok(bytes)) if bytes.len() as u64 == MAX_OUTPUT_BYTES => Err(Failure::TooLarge),
+        Ok(Ok(bytes)) if bytes.len() as u64 == MAX_OUTPUT_BYTES => {
+            Err(Failure::TooLarge(MAX_OUTPUT_BYTES >> 20, "MiB in one listing"))
+        }
         Ok(read) => read.map_err(Failure::Io),
         Err(_) => Err(Failure::TimedOut),
     };

@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Component, Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ChildStdout, Stdio};
 
 use tenure_files::Reading;
 
 use crate::command::{Failure, git, output};
 
-const MAX_FILES: usize = 500_000;
+const MAX_FILES: u64 = 500_000;
 const MAX_BYTES: u64 = 4 << 30;
 const MAX_LINK_BYTES: u64 = 4096;
 
@@ -29,18 +29,45 @@ pub(crate) fn export(
     let listing = output(git(git_dir).args(["ls-tree", "-r", "-z", "--full-tree", commit]))?;
     let wanted = |entry: &Entry| subtrees.iter().any(|subtree| entry.path.starts_with(subtree));
     let entries: Vec<_> = listing.split('\0').filter_map(entry).filter(wanted).collect();
-    if entries.len() > MAX_FILES {
-        return Err(Failure::TooLarge);
+    if entries.len() as u64 > MAX_FILES {
+        return Err(Failure::TooLarge(MAX_FILES, "files"));
     }
+    // A small repository can name one large blob many times, so sizes are added up beforehand.
+    batch(git_dir, "--batch-check", &entries, |mut headers| {
+        let mut room = MAX_BYTES;
+        for _ in &entries {
+            let left = room.checked_sub(size(&mut headers)?);
+            room = left.ok_or(Failure::TooLarge(MAX_BYTES >> 30, "GiB"))?;
+        }
+        Ok(())
+    })?;
+    batch(git_dir, "--batch", &entries, |blobs| write_entries(&entries, blobs, to))
+}
+
+/// Has `read` read what `git cat-file` says of each entry.
+fn batch(
+    git_dir: &Path,
+    mode: &str,
+    entries: &[Entry],
+    read: impl FnOnce(BufReader<ChildStdout>) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let mut child =
-        Reading::spawn(git(git_dir).args(["cat-file", "--batch"]).stdin(Stdio::piped()))?;
-    let (mut input, blobs) = child.stdin.take().zip(child.stdout.take()).ok_or(Failure::Refused)?;
+        Reading::spawn(git(git_dir).args(["cat-file", "--buffer", mode]).stdin(Stdio::piped()))?;
+    let (mut input, said) = child.stdin.take().zip(child.stdout.take()).ok_or(Failure::Refused)?;
     let ids: String = entries.iter().flat_map(|entry| [entry.id, "\n"]).collect();
     std::thread::spawn(move || input.write_all(ids.as_bytes()));
-    let written = write_entries(&entries, BufReader::new(blobs), to);
+    let result = read(BufReader::new(said));
     child.kill().ok();
     child.wait()?;
-    written
+    result
+}
+
+/// Reads a blob's header.
+fn size(from: &mut impl BufRead) -> Result<u64, Failure> {
+    let mut header = String::new();
+    from.read_line(&mut header)?;
+    let size = header.trim_end().rsplit_once(" blob ").and_then(|(_, size)| size.parse().ok());
+    size.ok_or(Failure::Incomplete)
 }
 
 /// Leaves out submodules, and paths that only a forged tree has.
@@ -54,14 +81,9 @@ fn entry(line: &str) -> Option<Entry<'_>> {
 }
 
 fn write_entries(entries: &[Entry], mut blobs: impl BufRead, to: &Path) -> Result<(), Failure> {
-    let mut room = MAX_BYTES;
     let mut links = Vec::new();
     for entry in entries {
-        let mut header = String::new();
-        blobs.read_line(&mut header)?;
-        let size = header.trim_end().rsplit_once(" blob ").and_then(|(_, size)| size.parse().ok());
-        let size: u64 = size.ok_or(Failure::Incomplete)?;
-        room = room.checked_sub(size).ok_or(Failure::TooLarge)?;
+        let size = size(&mut blobs)?;
         let path = to.join(entry.path);
         fs::create_dir_all(path.parent().unwrap_or(to))?;
         let mut content = blobs.by_ref().take(size);

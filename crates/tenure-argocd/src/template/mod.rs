@@ -41,7 +41,10 @@ pub(crate) struct Scope<'a> {
 
 impl Templater {
     pub(crate) fn new(set_spec: &Value) -> Self {
-        let deadline = Instant::now() + TIME_LIMIT;
+        Self::until(Instant::now() + TIME_LIMIT, set_spec)
+    }
+
+    fn until(deadline: Instant, set_spec: &Value) -> Self {
         let options = set_spec["goTemplateOptions"].items().iter().map(Json::text);
         let go = (set_spec["goTemplate"] == true).then(|| go::Engine::new(options, deadline));
         Self { go, deadline, bytes_left: MAX_TOTAL_BYTES }

@@ -7,6 +7,7 @@ mod renders;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use tenure_model::argocd::{self, Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RenderedSource};
@@ -163,9 +164,13 @@ impl Grower<'_> {
             }
             generation.iter_mut().for_each(|node| node.destination = self.destination(node));
             let (hosts, renders) = (self.hosts, self.renders);
+            // Past the limit the next generation is refused, so no more sets need be run.
+            let total = AtomicUsize::new(start + generation.len());
+            let is_full = || total.load(Ordering::Relaxed) > MAX_APPLICATIONS;
             let children: Vec<Vec<Node>> = (generation.par_iter_mut().zip(is_new).enumerate())
-                .filter(|(_, (_, is_new))| *is_new)
+                .filter(|(_, (node, is_new))| *is_new && (node.app.is_some() || !is_full()))
                 .map(|(offset, (node, _))| follow(node, start + offset, hosts, renders))
+                .inspect(|children| _ = total.fetch_add(children.len(), Ordering::Relaxed))
                 .collect();
             tree.nodes.append(&mut generation);
             generation = children.into_iter().flatten().collect();

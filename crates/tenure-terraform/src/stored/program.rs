@@ -68,9 +68,17 @@ pub(super) fn run(dir: &Path, words: &[&str], file: Option<&Path>) -> Result<Str
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    let mut child = Reading::spawn(&mut command).map_err(|_| Problem::NoProgram(program))?;
+    let child = Reading::spawn(&mut command).map_err(|_| Problem::NoProgram(program))?;
+    finish(child, TIMEOUT, failed)
+}
+
+fn finish(
+    mut child: Reading,
+    timeout: Duration,
+    failed: impl Fn(&'static str) -> Problem,
+) -> Result<String, Problem> {
     let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-    let printed = stdout.recv_timeout(TIMEOUT);
+    let printed = stdout.recv_timeout(timeout);
     if !printed.as_ref().is_ok_and(|text| (text.len() as u64) < MAX_BYTES) {
         child.kill().ok();
     }
@@ -79,7 +87,7 @@ pub(super) fn run(dir: &Path, words: &[&str], file: Option<&Path>) -> Result<Str
     if status.success() {
         return Ok(printed);
     }
-    let message = stderr.recv_timeout(TIMEOUT).unwrap_or_default().to_lowercase();
+    let message = stderr.recv_timeout(timeout).unwrap_or_default().to_lowercase();
     let cause = CAUSES.iter().find(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
     Err(failed(cause.map_or("its message is withheld, as it may hold secrets", |(_, cause)| cause)))
 }
@@ -91,4 +99,17 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
         sender.send(text.unwrap_or_default()).ok();
     });
     receiver
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_hangs_is_ended() {
+        let child = Reading::spawn(Command::new("sleep").arg("999").stdout(Stdio::piped()));
+        let failed = |cause| Problem::Program { command: "sleep".into(), cause };
+        let problem = finish(child.unwrap(), Duration::from_millis(20), failed).unwrap_err();
+        assert!(problem.to_string().contains("did not finish within"), "{problem}");
+    }
 }
