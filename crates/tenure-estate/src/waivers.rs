@@ -134,6 +134,20 @@ mod tests {
     }
 
     #[test]
+    fn every_mutation_of_a_file_gives_comments_that_lie_in_their_parts() {
+        let samples = [
+            "# tenure: waive a until 2030-01-01: é\na \"b\" {\n  c = 1 // tenure: waive a: b\n}\n",
+            "---\n# tenure: waive a: b\nkind: A\n---\nkind: B # tenure: waive c: d\n",
+        ];
+        tenure_lab::fuzz(&samples, 500, |text| {
+            for name in ["a.tf", "a.yaml"] {
+                let found = comments(&Arc::from(Path::new(name)), text);
+                assert!(found.iter().all(|it| it.lines.contains(&it.location.line)));
+            }
+        });
+    }
+
+    #[test]
     fn a_comment_speaks_for_its_own_document_only() {
         let text = "# tenure: waive a: one\r\n---\r\napiVersion: v1\r\nkind: Namespace\r\n\
                     metadata: {name: a}\r\n---\r\nurl: x#tenure: waive a: no\r\n# tenure: waive a\r\n";

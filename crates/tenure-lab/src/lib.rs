@@ -16,10 +16,12 @@
 mod api;
 mod cleanup;
 mod fixtures;
+mod fuzz;
 mod lab;
 mod ports;
 mod process;
 mod run;
+pub mod secrets;
 mod services;
 mod tenure;
 pub mod tools;
@@ -27,6 +29,7 @@ mod wait;
 
 pub use api::{Api, http_get};
 pub use fixtures::{App, GitRepo, application, write_file};
+pub use fuzz::fuzz;
 pub use lab::{Lab, Options};
 pub use process::Process;
 pub use run::Run;

@@ -71,3 +71,28 @@ fn runaway_templates_stop() {
     }
     assert!(go("{{ define \"a\" }}{{ template \"a\" }}{{ end }}{{ template \"a\" }}").is_err());
 }
+
+#[test]
+fn a_slow_template_stops_at_the_deadline() {
+    // Within every limit on size, and minutes of work.
+    let slow = "{{ $x := repeat 999999 \"x\" }}{{ range 99999 }}{{ $_ := upper $x }}{{ end }}";
+    let start = Instant::now();
+    let deadline = start + Duration::from_millis(100);
+    let mut templater = Templater::until(deadline, &json!({"goTemplate": true}));
+    let filled = templater.scope(&Params::new(), &mut Vec::new()).text(slow);
+    assert_eq!(filled, Err(too_costly()));
+    assert!(Instant::now() > deadline && start.elapsed() < Duration::from_secs(10));
+}
+
+#[test]
+fn no_mutation_of_a_template_causes_a_panic() {
+    let samples = [
+        "{{- if eq .env \"é\" }}a{{ else if .name }}{{/* }} */}}{{ else }}{{ `}}` }}{{ end -}}",
+        "{{ range $k, $v := .metadata.labels }}{{ printf \"%5s=%d\" $k 1 | trunc -2 }}{{ end }}",
+        "{{ substr 1 3 \"héllo\" | indent 2 }}{{ index (splitList \"-\" .token) 0 | normalize }}",
+        "{{ with dig \"a\" 1 . }}{{ slugify 5 false \"é-a b\" }}{{ until 3 | toJson }}{{ end }}",
+    ];
+    tenure_lab::fuzz(&samples, 500, |template| {
+        _ = (go(template), fill(json!({}), template, json!({"a": "é"})));
+    });
+}

@@ -62,7 +62,12 @@ pub(crate) fn add_argument(edits: &mut Edits, dir: &Path, of: &Segment, line: &s
     let found = files.iter().find_map(|file| Some((file, file.declaration(of)?)));
     let (file, block) = found.ok_or_else(|| anyhow!("{of} is in no .tf file of {}", shown(dir)))?;
     let brace = block.end - 1;
-    file.splice(edits, vec![(brace..brace, format!("\n  {line}\n"))])
+    let mut splices = vec![(brace..brace, format!("\n  {line}\n"))];
+    // A block on one line can hold one argument only, so it is opened up.
+    let is_open = file.text[..brace].trim_end_matches([' ', '\t']).ends_with('\n');
+    let first = block.body.attributes.first().map(|it| it.name_span.start).filter(|_| !is_open);
+    splices.extend(first.map(|at| (file.text[..at].trim_end().len()..at, "\n  ".into())));
+    file.splice(edits, splices)
 }
 
 impl File {
@@ -99,9 +104,9 @@ impl File {
     /// comment after it when nothing else is on them.
     pub(super) fn cut(&self, range: Range<usize>) -> Splice {
         let blank = [' ', '\t', '\r'];
-        let after = self.text[range.end..].trim_start_matches(blank);
-        let has_comma = after.starts_with(',');
-        let after = after.strip_prefix(',').unwrap_or(after).trim_start_matches(blank);
+        let after_comma = after_comments(&self.text[range.end..]).strip_prefix(',');
+        let has_comma = after_comma.is_some();
+        let after = after_comma.unwrap_or(&self.text[range.end..]).trim_start_matches(blank);
         let before = self.text[..range.start].trim_end_matches(blank);
         let (rest_of_line, below) = after.split_once('\n').unwrap_or((after, ""));
         let starts_line = before.is_empty() || before.ends_with(['\n', '\u{feff}']);
@@ -114,6 +119,17 @@ impl File {
             _ => range.start..self.text.len() - after.trim_start_matches('\r').len(),
         };
         (range, String::new())
+    }
+}
+
+/// What follows white space and comments.
+fn after_comments(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        let ends = [("#", "\n"), ("//", "\n"), ("/*", "*/")];
+        let skip = |(open, close)| Some(text.strip_prefix(open)?.split_once(close)?.1);
+        let Some(rest) = ends.into_iter().find_map(skip) else { return text };
+        text = rest;
     }
 }
 

@@ -7,6 +7,8 @@ mod references;
 mod write;
 
 #[cfg(test)]
+mod mutations;
+#[cfg(test)]
 mod tests;
 
 pub(crate) use address::{Address, Key, Segment};

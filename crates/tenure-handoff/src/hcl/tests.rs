@@ -9,9 +9,9 @@ use tenure_hcl::syntax::Source;
 use super::address::Key;
 use super::*;
 
-const FILE: &str = "/nowhere/main.tf";
+pub(super) const FILE: &str = "/nowhere/main.tf";
 
-fn removal(address: &str) -> Removal {
+pub(super) fn removal(address: &str) -> Removal {
     let segment = Address::parse(address).unwrap().last().clone();
     let state = json!({"namespace": "prod", "status": "deployed", "metadata": [{"name": "web"}]});
     Removal {

@@ -4,6 +4,7 @@ mod between_applications;
 mod from_hand;
 mod from_terraform;
 mod refusals;
+mod secrets;
 mod site;
 mod stages;
 mod to_terraform;

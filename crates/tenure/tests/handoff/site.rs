@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use tenure_lab::secrets::Searcher;
 use tenure_lab::{App, GitRepo, Lab, Ran, Run, wait_until, write_files};
 
 pub(crate) const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
@@ -83,12 +84,14 @@ pub(crate) struct Site {
     pub(crate) repo: GitRepo,
     /// The namespace, and the start of every Application's name. `NS` in a text stands for it.
     pub(crate) ns: String,
+    pub(crate) searcher: Searcher,
 }
 
 impl Site {
     pub(crate) fn new(prefix: &str) -> Self {
         let lab = Lab::shared();
-        let site = Self { lab, repo: lab.git_repo(prefix), ns: lab.namespace(prefix) };
+        let searcher = Searcher::new(lab);
+        let site = Self { lab, repo: lab.git_repo(prefix), ns: lab.namespace(prefix), searcher };
         site.write(CHART).write("-- .gitignore --\n.terraform*\n*.tfstate*").publish();
         site
     }
@@ -194,7 +197,7 @@ impl Site {
     }
 
     pub(crate) fn handoff(&self, arguments: &str) -> Ran {
-        self.lab.tenure(self.repo.dir(), &self.fill(&format!("handoff {arguments}")))
+        self.searcher.tenure(self.lab, self.repo.dir(), &self.fill(&format!("handoff {arguments}")))
     }
 
     /// Runs the command again and again, ending it after one change each time, until it is through.

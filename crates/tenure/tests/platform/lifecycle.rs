@@ -10,7 +10,24 @@ use crate::scene::Scene;
 const VALUES: &str = "clusters/dev/values/argocd.yaml";
 const CONTROLLER: &str = "statefulset/argocd-application-controller";
 const APPLY: &str = "--apply --yes --timeout 3m";
-const TOKEN: &str = "token-0f-the-repository";
+const TOKEN: &str = "planted-token";
+
+/// What a team has in its repository before `init`, which reads all of it to document ownership.
+const EARLIER: &str = r#"-- earlier/main.tf --
+variable "token" {
+  sensitive = true
+  default   = "planted-variable"
+}
+resource "helm_release" "earlier" {
+  name       = "earlier"
+  chart      = "earlier"
+  repository = "http://bot:planted-chart-login@127.0.0.1:1"
+  values     = ["key: planted-values"]
+}
+resource "kubernetes_secret_v1" "earlier" {
+  metadata { name = "earlier" }
+  data = { a = "planted-data", b = var.token }
+}"#;
 
 #[test]
 #[ignore = "needs the lab"]
@@ -21,6 +38,7 @@ fn a_platform_is_written_brought_up_and_rescued() {
         only_break_glass_may_write(scene);
         let pods = scene.sample_pods();
         survive_a_bad_commit(scene);
+        assert!(scene.searcher.has_backed_up_a_secret());
         survive_deletion(scene);
         assert!(!pods.is_empty() && pods.split(' ').all(|uid| scene.sample_pods().contains(uid)));
     });
@@ -28,11 +46,17 @@ fn a_platform_is_written_brought_up_and_rescued() {
 
 fn write_and_see_the_guards(scene: &Scene) {
     let (url, charts) = (scene.repo.url(), scene.lab.charts_url());
+    tenure_lab::write_files(scene.repo.dir(), EARLIER);
+    scene.repo.git(&["remote", "add", "mirror", "https://bot:planted-remote@git.example.com/a"]);
     scene
         .tenure(&format!(
             "init . --platform existing --repo-url {url} --argocd-chart-repo {charts} --yes"
         ))
         .exits(0);
+    let read = |path| fs::read_to_string(scene.repo.dir().join(path)).expect("init wrote it");
+    assert!(read("docs/ownership.md").contains("kubernetes_secret_v1.earlier"));
+    fs::remove_dir_all(scene.repo.dir().join("earlier")).expect("it was written");
+    scene.repo.write(VALUES, &(read(VALUES) + "login: planted-login\n"));
     scene.tenure("bootstrap").exits(1).says("commit the files and push");
     scene.repo.publish("Add the platform");
     scene.tenure("bootstrap --context other").exits(1).says("Terraform uses context lab");
@@ -56,13 +80,10 @@ fn bring_up(scene: &Scene) {
     // The lab serves Git without a login, and Argo CD fails on credentials that it cannot use.
     let bootstrap = format!("bootstrap {APPLY}");
     let ran = scene.tenure(&format!("{bootstrap} --repo-token-file {}", token.display()));
-    let ran = ran.exits(1).says("Argo CD cannot read clusters/dev/apps");
+    ran.exits(1).says("Argo CD cannot read clusters/dev/apps");
     let state =
         scene.lab.terraform(scene.repo.dir().join("clusters/dev/terraform"), &["state", "pull"]);
-    assert!(
-        state.contains("helm_release")
-            && !format!("{state}{}{}", ran.stdout, ran.stderr).contains(TOKEN)
-    );
+    assert!(state.contains("helm_release") && !state.contains(TOKEN));
     assert!(scene.get("secret/platform-repository")["data"]["password"].is_string());
     scene.kubectl("delete secret platform-repository -n argocd");
 
@@ -96,9 +117,9 @@ fn only_break_glass_may_write(scene: &Scene) {
 fn survive_a_bad_commit(scene: &Scene) {
     let secret = scene.get("secret/argocd-secret")["data"].clone();
     let good = fs::read_to_string(scene.repo.dir().join(VALUES)).expect("init wrote it");
-    scene
-        .repo
-        .write(VALUES, &format!("{good}image: argocd:broken\nenv: [{{name: BAD, value: x}}]\n"));
+    let rotated = good.replace("planted-login", "planted-rotated");
+    let env = "env: [{name: BAD, value: 'redis://app:planted-url@redis'}]";
+    scene.repo.write(VALUES, &format!("{rotated}image: argocd:broken\n{env}\n"));
     let bad = scene.repo.publish("Break Argo CD");
     let app = scene.lab.app("argocd");
     app.patch(json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}}));
@@ -114,7 +135,8 @@ fn survive_a_bad_commit(scene: &Scene) {
 
     scene.tenure(&format!("recover --fetch {APPLY}")).exits(1).says("Argo CD deletes sample");
     let recover = format!("recover --fetch --keep-workloads {APPLY}");
-    scene.tenure(&recover).exits(1).says("Argo CD runs again").says("still differs in StatefulSet");
+    let ran = scene.tenure(&recover).exits(1).says("Argo CD runs again").says("data.login");
+    ran.says("still differs in");
     let container = &scene.get(CONTROLLER)["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(
         (&container["image"], container["env"].as_array().map(Vec::len)),

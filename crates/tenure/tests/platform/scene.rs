@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use serde_json::Value;
+use tenure_lab::secrets::Searcher;
 use tenure_lab::{Component, GitRepo, Lab, Options, Ran};
 
 const CONTROLLER_POD: &str = "/api/v1/namespaces/argocd/pods/argocd-application-controller-0";
@@ -19,6 +20,7 @@ const PROCESSES: [Component; 4] = [
 pub(crate) struct Scene {
     pub(crate) lab: Lab,
     pub(crate) repo: GitRepo,
+    pub(crate) searcher: Searcher,
     is_running: AtomicBool,
     is_over: AtomicBool,
 }
@@ -35,8 +37,8 @@ impl Scene {
     pub(crate) fn play(story: impl FnOnce(&Self)) {
         let lab = Lab::start(Options::without_argocd());
         lab.publish_chart(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/platform/stand-in-chart"));
-        let repo = lab.git_repo("platform");
-        let scene = Self { lab, repo, is_running: false.into(), is_over: false.into() };
+        let (repo, searcher) = (lab.git_repo("platform"), Searcher::new(&lab));
+        let scene = Self { lab, repo, searcher, is_running: false.into(), is_over: false.into() };
         thread::scope(|scope| {
             scope.spawn(|| scene.follow_the_pod());
             let _ending = Ending(&scene.is_over);
@@ -65,8 +67,9 @@ impl Scene {
         self.is_running.load(Ordering::SeqCst)
     }
 
+    /// Every run is searched for planted secrets.
     pub(crate) fn tenure(&self, arguments: &str) -> Ran {
-        let ran = self.lab.tenure(self.repo.dir(), arguments);
+        let ran = self.searcher.tenure(&self.lab, self.repo.dir(), arguments);
         eprintln!("$ tenure {arguments}\n{}{}", ran.stdout, ran.stderr);
         ran
     }

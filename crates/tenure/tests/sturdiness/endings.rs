@@ -10,7 +10,7 @@ use tenure_lab::{Lab, Project, Ran, Run, binary, tools, wait_until, write_file, 
 
 use crate::pieces::{app, commands, formats};
 
-const SIGNALS: [(&str, i32); 2] = [("INT", 2), ("TERM", 15)];
+const SIGNALS: [(&str, i32); 3] = [("HUP", 1), ("INT", 2), ("TERM", 15)];
 
 fn project() -> Project {
     let project = Project::new(&format!(
@@ -63,6 +63,8 @@ fn signal(name: &str, target: &str) -> bool {
 
 #[test]
 fn a_signal_leaves_no_directory_and_no_program() {
+    // With a handler here, children get the default even when the tests run under `nohup`.
+    signal_hook::iterator::Signals::new([signal_hook::consts::SIGHUP]).unwrap();
     let project = project();
     let runs = [("helm", "check --base v1"), ("terraform", "map . --state infra")];
     for ((program, arguments), (name, number)) in
@@ -79,6 +81,18 @@ fn a_signal_leaves_no_directory_and_no_program() {
         assert_eq!(stage.temporary_directories(), 0, "{arguments}");
         assert!(!signal("0", &script), "{program} outlives `{arguments}`");
     }
+}
+
+#[test]
+fn nohup_is_respected() {
+    let stage =
+        Stage::new("helm", "echo $$ > STAGE/pid; until [ -e STAGE/go ]; do sleep 0.05; done");
+    let (project, mut command) = (project(), tools::command("nohup"));
+    command.arg(binary()).stdin(Stdio::null());
+    let (tenure, _) = stage.start(command, project.repo.dir(), "map");
+    assert!(signal("HUP", &format!("-{}", tenure.id())));
+    write_file(stage.0.path().join("go"), "");
+    assert_eq!(tenure.wait_with_output().unwrap().status.code(), Some(0));
 }
 
 #[test]
@@ -105,18 +119,26 @@ fn ctrl_c_lets_terraform_finish_and_the_command_runs_again() {
     );
     let stage = Stage::new("terraform", &script);
     let arguments = "resolve kubernetes_config_map_v1.it --restore --apply --yes";
-    let command = || {
-        let mut command = lab.command(binary());
-        command.env("TENURE_STATE_DIR", stage.0.path().join("tmp/state"));
-        command
-    };
-    let (tenure, _) = stage.start(command(), repo.dir(), arguments);
+    let mut command = lab.command(binary());
+    command.env("TENURE_STATE_DIR", stage.0.path().join("tmp/state"));
+    let (tenure, _) = stage.start(command, repo.dir(), arguments);
     assert!(signal("INT", &format!("-{}", tenure.id())));
     assert_eq!(tenure.wait_with_output().unwrap().status.signal(), Some(2));
     assert!(stage.0.path().join("saved").exists());
     assert_eq!(stage.0.path().join("tmp/state/plans").read_dir().unwrap().count(), 0);
 
-    Ran::of(command(), repo.dir(), arguments).exits(0);
+    // The second time is on a terminal, where a slow program is named and then wiped.
+    let slow =
+        format!("[ $1 != apply ] || sleep 1\nexec {}/terraform \"$@\"", tools::bin_dir().display());
+    let slow = Stage::new("terraform", &slow);
+    let line = format!("PATH={}:$PATH {} {arguments}", slow.0.path().display(), binary().display());
+    let mut terminal = lab.command("script");
+    terminal.env("TENURE_STATE_DIR", stage.0.path().join("tmp/state"));
+    let screen = terminal.current_dir(repo.dir()).args(["-qec", &line, "/dev/null"]).run();
+    assert!(screen.contains("Running terraform apply"), "{screen}");
+    let is_mixed = |row: &str| row.contains("Running") || row.contains("Working");
+    let left = screen.lines().filter_map(|row| row.rsplit('\r').next());
+    assert!(!left.into_iter().any(is_mixed), "{screen:?}");
     assert_eq!(lab.get(&namespace, "cm/it")["data"]["mode"], "fast");
 }
 

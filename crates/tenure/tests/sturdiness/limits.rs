@@ -2,20 +2,12 @@
 
 use std::fs::File;
 
-use tenure_lab::{Project, Ran, binary, tools};
+use tenure_lab::{Project, Run, tools};
 
-use crate::pieces::app;
+use crate::pieces::{app, capped};
 
-/// 20 s of CPU and 1.5 GB, thread stacks included. Unrefused, each case here needs far more.
-const CAPPED: &str = r#"ulimit -t 20 && ulimit -d 1500000 && exec "$0" "$@""#;
 const DEEP: usize = 20_000;
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
-
-fn capped(project: &Project, arguments: &str) -> Ran {
-    let mut command = tools::command("sh");
-    command.args(["-c", CAPPED]).arg(binary()).env("RAYON_NUM_THREADS", "2");
-    Ran::of(command, project.repo.dir(), arguments)
-}
 
 #[track_caller]
 fn assert_blind(project: &Project, why: &str) {
@@ -51,13 +43,20 @@ fn root(locals: &str, arguments: &str) -> Project {
 }
 
 fn set(generator: &str, name: &str) -> Project {
+    sets(1, generator, name)
+}
+
+fn sets(count: usize, generator: &str, name: &str) -> Project {
     let spec =
         app("web", "path: web").split_once("spec:").expect("a spec").1.replace('\n', "\n    ");
-    Project::new(&format!(
-        "-- web/a.yaml --\n{CONFIG_MAP}\n-- set.yaml --\napiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\n\
-         metadata: {{name: set, namespace: argocd}}\nspec:\n  goTemplate: true\n  generators: [{generator}]\n  \
-         template:\n    metadata: {{name: '{name}'}}\n    spec:{spec}"
-    ))
+    let sets = chain(count, |n, _| {
+        format!(
+            "---\napiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\n\
+             metadata: {{name: set{n}, namespace: argocd}}\nspec:\n  goTemplate: true\n  generators: [{generator}]\n  \
+             template:\n    metadata: {{name: '{name}'}}\n    spec:{spec}"
+        )
+    });
+    Project::new(&format!("-- web/a.yaml --\n{CONFIG_MAP}\n-- set.yaml --\n{sets}"))
 }
 
 fn list(key: &str, length: usize) -> String {
@@ -82,6 +81,47 @@ fn large_files() {
         sparse(&code, "large.json", 5 << 30);
         let ran = capped(&code, &format!("map {flag} large.json")).exits(2);
         ran.says(&format!("limit of {limit} MiB"));
+    }
+}
+
+#[test]
+#[ignore = "takes some seconds"]
+fn many_files() {
+    let chart = deployed("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    for number in 0..50_000 {
+        File::create(chart.repo.dir().join(format!("web/{number}"))).unwrap();
+    }
+    assert_blind(&chart, "limit of 50000 files");
+}
+
+#[test]
+fn many_charts() {
+    let copies = chain(1000, |n, _| format!("- {{name: part, version: 1.0.0, alias: a{n}}}"));
+    let umbrella = format!(
+        "apiVersion: v2\nname: web\nversion: 1.0.0\ndependencies:\n{copies}\n\
+         -- web/charts/part/Chart.yaml --\n{{apiVersion: v2, name: part, version: 1.0.0}}"
+    );
+    assert_blind(&deployed("Chart.yaml", &umbrella), "number over 1000");
+}
+
+/// Git stores a repeated blob or tree once, so a tiny repository can hold a huge revision.
+#[test]
+fn large_revisions() {
+    for (bytes, directories, limit) in [(0, 501, "500000 files"), (1 << 20, 5, "4 GiB")] {
+        let app = app("web", "path: web, targetRevision: large");
+        let project = Project::new(&format!("-- app.yaml --\n{app}"));
+        let git = |words: &str, input: &str| {
+            let mut git = tools::command("git");
+            git.current_dir(project.repo.dir()).args(words.split(' ')).input(input);
+            git.run().trim().to_owned()
+        };
+        let blob = git("hash-object -w --stdin", &"#".repeat(bytes));
+        let files = git("mktree", &chain(1000, |n, _| format!("100644 blob {blob}\t{n}.yaml")));
+        let web = git("mktree", &chain(directories, |n, _| format!("40000 tree {files}\t{n}")));
+        let top = git("mktree", &format!("40000 tree {web}\tweb\n"));
+        project.repo.commit("Start");
+        project.repo.git(&["tag", "large", &git(&format!("commit-tree {top}"), "Large")]);
+        assert_blind(&project, &format!("limit of {limit}"));
     }
 }
 
@@ -160,6 +200,21 @@ fn generators_and_generations() {
         format!("-- g{before}/app.yaml --\n{}", app(&format!("g{n}"), &format!("path: g{n}")))
     });
     assert_blind(&Project::new(&files), "past 24 generations");
+}
+
+#[test]
+#[ignore = "takes some seconds"]
+fn applications_in_all() {
+    let matrix = format!("{{matrix: {{generators: [{}, {}]}}}}", list("a", 100), list("b", 100));
+    assert_blind(&sets(200, &matrix, "{{.a}}{{.b}}"), "100000 in all");
+}
+
+/// At the limit on instances, where a search of the owners for each owner takes minutes.
+#[test]
+fn many_owners_of_one_object_are_one_short_finding() {
+    let ran = capped(&root("name = \"a\"", "count = 20000"), "check --rule double-ownership");
+    let ran = ran.exits(1).says("and 19996 more all own Namespace a").says("1 error");
+    assert_eq!(ran.stdout.matches("declares it").count(), 1, "{}", ran.stdout);
 }
 
 #[test]

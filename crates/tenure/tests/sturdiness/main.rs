@@ -2,5 +2,7 @@
 
 mod endings;
 mod limits;
+mod parsers;
+mod peers;
 mod pieces;
 mod secrets;

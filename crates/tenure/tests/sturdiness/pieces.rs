@@ -2,7 +2,22 @@
 
 use std::path::Path;
 
-use tenure_lab::{PLATFORM_URL, Ran, binary, tools};
+use tenure_lab::{PLATFORM_URL, Project, Ran, binary, tools};
+
+/// Runs tenure within 20 s of CPU and 1.5 GB, thread stacks and the allocator's reserve included.
+/// Programs in the project's `.bin` come before the real ones.
+pub(crate) fn capped(project: &Project, arguments: &str) -> Ran {
+    capped_at(1500, project, arguments)
+}
+
+pub(crate) fn capped_at(megabytes: u32, project: &Project, arguments: &str) -> Ran {
+    let script = format!(
+        r#"ulimit -t 20 && ulimit -d {megabytes}000 && PATH="$PWD/.bin:$PATH" exec "$0" "$@""#
+    );
+    let mut command = tools::command("sh");
+    command.args(["-c", &script]).arg(binary()).env("RAYON_NUM_THREADS", "2");
+    Ran::of(command, project.repo.dir(), arguments)
+}
 
 /// An Application that deploys from this repository; `source` continues its source's flow map.
 pub(crate) fn app(name: &str, source: &str) -> String {

@@ -36,24 +36,28 @@ pub(super) fn write(check: &Check, pass: &mut Pass, model: &Waiver) -> Result<()
         std::fs::File::create_new(&path).with_context(|| format!("cannot create {shown}"))?;
     }
     let before = std::fs::read_to_string(&path).with_context(|| format!("cannot read {shown}"))?;
-    let mut added = match before.chars().last() {
-        None => format!("version = {VERSION}\n"),
-        Some('\n') => String::new(),
-        Some(_) => "\n".to_owned(),
-    };
-    let redactor = Redactor::new(&estate.sensitive);
-    added.extend(waivers.iter().map(|waiver| entry(waiver, &redactor)));
-    let line_break = if before.contains("\r\n") { "\r\n" } else { "\n" };
-    let after = format!("{before}{}", added.replace('\n', line_break));
-    ensure!(
-        after.parse::<DocumentMut>().is_ok(),
-        "cannot add to {shown}: write its `waiver = [...]` as [[waiver]] tables first"
-    );
+    let after =
+        extended(&before, &waivers, &Redactor::new(&estate.sensitive)).with_context(|| {
+            format!("cannot add to {shown}: write its `waiver = [...]` as [[waiver]] tables first")
+        })?;
     FileEdit { path, before, after }.write()?;
     tell(GOOD, "wrote", &format!("{} to {shown}", count(waivers.len(), "waiver")));
     estate.config.waiver.extend(waivers);
     *judgement = tenure_rules::judge(estate, &check.rules);
     Ok(())
+}
+
+/// `None` if the result would not be TOML.
+fn extended(before: &str, waivers: &[Waiver], redactor: &Redactor) -> Option<String> {
+    let mut lines = match before.trim_start_matches('\u{feff}').chars().last() {
+        None => vec![format!("version = {VERSION}")],
+        Some('\n') => Vec::new(),
+        Some(_) => vec![String::new()],
+    };
+    lines.extend(waivers.iter().flat_map(|waiver| entry(waiver, redactor)));
+    let line_break = if before.contains("\r\n") { "\r\n" } else { "\n" };
+    let after = format!("{before}{}{line_break}", lines.join(line_break));
+    after.parse::<DocumentMut>().is_ok().then_some(after)
 }
 
 /// Where a run on the same paths will find a new file.
@@ -66,8 +70,10 @@ fn home(paths: &[PathBuf]) -> Result<PathBuf> {
     }
 }
 
-fn entry(waiver: &Waiver, redactor: &Redactor) -> String {
-    let mut text = format!("\n[[waiver]]\nrule = {}\n", Value::from(&waiver.rule));
+/// Its lines. A line break within a value is part of the value, whatever the file's own are.
+fn entry(waiver: &Waiver, redactor: &Redactor) -> Vec<String> {
+    let rule = format!("rule = {}", Value::from(&waiver.rule));
+    let mut lines = vec![String::new(), "[[waiver]]".into(), rule];
     // A name can come from a sensitive variable.
     let safe = |name: &String| if redactor.text(name) == *name { name.clone() } else { "*".into() };
     let needs = waiver.needs.iter().flatten().map(|source| source.name().to_owned()).collect();
@@ -76,10 +82,62 @@ fn entry(waiver: &Waiver, redactor: &Redactor) -> String {
         [("owners", owners), ("objects", objects), ("paths", paths), ("needs", &needs)]
     {
         if !names.is_empty() {
-            text += &format!("{key} = {}\n", Array::from_iter(names.iter().map(safe)));
+            lines.push(format!("{key} = {}", Array::from_iter(names.iter().map(safe))));
         }
     }
-    text += &format!("reason = {}\n", Value::from(&waiver.reason));
-    text.extend(waiver.expires.map(|last| format!("expires = {last}\n")));
-    text
+    lines.push(format!("reason = {}", Value::from(&waiver.reason)));
+    lines.extend(waiver.expires.map(|last| format!("expires = {last}")));
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use tenure_model::config::Config;
+
+    use super::*;
+
+    const FILES: &[&str] = &[
+        "",
+        "version = 1",
+        "version = 1 # é\n\n[rules]\n# none",
+        "[[waiver]]\nrule = 'a'\nreason = \"\"\"\n[[waiver]]\n\"\"\"\n",
+    ];
+
+    fn waiver() -> impl Strategy<Value = Waiver> {
+        let text = || "[a-c]([a \"'\\\\#\\[\\]=\n\t\u{7f}é]{0,6}[a'\"])?";
+        let names = || prop::collection::vec(text(), 0..3);
+        let expires = prop::option::of(Just(jiff::civil::date(2030, 1, 31)));
+        (text(), names(), names(), names(), expires).prop_map(
+            |(reason, owners, objects, paths, expires)| Waiver {
+                rule: "a".into(),
+                reason,
+                expires,
+                owners,
+                objects,
+                paths,
+                needs: None,
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn waivers_read_back_and_the_rest_stays(
+            file in prop::sample::select(FILES),
+            mark in prop::sample::select(&["", "\u{feff}"][..]),
+            line_break in prop::sample::select(&["\n", "\r\n"][..]),
+            waivers in prop::collection::vec(waiver(), 1..3),
+        ) {
+            let before = format!("{mark}{}", file.replace('\n', line_break));
+            let after = extended(&before, &waivers, &Redactor::default()).unwrap();
+            let read = |text: &str| toml::from_str::<Config>(text).unwrap().waiver;
+            prop_assert!(after.starts_with(&before));
+            prop_assert_eq!(read(&after), [read(&before), waivers].concat());
+            prop_assert_eq!(after.ends_with("\r\n"), before.contains('\r'));
+        }
+    }
 }

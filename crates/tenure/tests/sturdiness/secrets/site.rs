@@ -18,6 +18,7 @@ stringData: {c: {{ quote .Values.c }}, d: {{ quote .Values.d }}}
 
 /// Flow style puts the secrets on the lines that findings point at.
 const ARGOCD: &str = r#"-- plain/objects.yaml --
+---
 {apiVersion: v1, kind: Secret, metadata: {name: db}, data: {a: ENCODED}, stringData: {b: planted-git-string}}
 ---
 apiVersion: v1
@@ -137,6 +138,7 @@ impl Site {
         }
         let patch = r#"{"data":{"db":"postgres://app:planted-live-url@db/app","mode":"slow"}}"#;
         self.run(&format!("kubectl -n NS patch configmap links -p {patch}"));
+        self.run(r#"kubectl -n NS patch configmap settings -p {"data":{"token":"other"}}"#);
         let loose = "{apiVersion: v1, kind: Secret, metadata: {name: loose}, stringData: {a: planted-last-applied}}";
         self.lab.apply(&self.namespace, loose);
         self.run("terraform -chdir=infra plan -out=.terraform/plan");

@@ -21,6 +21,13 @@ kind: Secret
 metadata:
   name: argocd-secret
   labels: {{ include "labels" . }}
+{{- with .Values.login }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: argocd-login}
+data: {login: {{ b64enc . }}}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
