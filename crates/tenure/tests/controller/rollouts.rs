@@ -185,7 +185,7 @@ fn with_a_chart_and_inline_values(stage: &Stage) {
     }
     service.repo.write(
         "extra/account.yaml",
-        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}}",
+        "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}}",
     );
     let child = |version: &str, failing: u32| {
         let mut child = service.application();
@@ -296,11 +296,11 @@ fn with_a_failing_sync_and_then_bad_health(stage: &Stage) {
 
 fn with_data_at_stake(stage: &Stage) {
     let service = Service::new(stage, "data");
-    let hook = "{apiVersion: v1, kind: ConfigMap, metadata: {name: migrate, annotations: {argocd.argoproj.io/hook: PreSync}}}";
+    let hook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: migrate, annotations: {argocd.argoproj.io/hook: PreSync}}}";
     service.repo.write("app/hook.yaml", hook).publish("Add a hook");
     stage.lab.create_app(&service.application());
     service.add_gate(json!({})).await_armed();
-    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: orders},
+    let claim = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: orders},
                   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
     service.repo.write("app/claim.yaml", claim);
     service.roll_out("bad", "30");
