@@ -90,7 +90,7 @@ mod tests {
         let samples = [
             "version = 1 # é\n\n[[handoff]]\nsubject = 'a.b'\nto = 'terraform'\nexpires = 2030-01-31\n\
              [handoff.objects]\na = 'b'\n\n# ours\n[[waiver]]\nrule = 'a'\nreason = \"\"\"\n[[handoff]]\n\"\"\"\n",
-            "[[handoff]]\nsubject = 'a.b'\nto = 'a'\nexpires = '2030-01-31'\naddresses = [\n  'a',\n]\n\
+            "\u{feff}[[handoff]]\nsubject = 'a.b'\nto = 'a'\nexpires = '2030-01-31'\naddresses = [\n  'a',\n]\n\
              [repositories]\na = 'b'\n",
         ];
         let rest = |text: &str| {

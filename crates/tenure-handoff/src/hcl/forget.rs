@@ -163,7 +163,10 @@ fn count_to_for_each(block: &Block, count: &Attribute, index: usize) -> Vec<Spli
     splices.push((count.name_span.clone(), "for_each".into()));
     let mut references = Vec::new();
     references_in(&block.body, &mut references);
-    references.retain(|it| matches!(&it.kind, Kind::Reference(name, _) if name == "count"));
+    references.retain(|it| {
+        matches!(&it.kind, Kind::Reference(name, steps)
+            if name == "count" && matches!(&steps[..], [step] if step.name() == Some("index")))
+    });
     splices.extend(references.iter().map(|it| (it.span.clone(), "each.value".into())));
     splices
 }

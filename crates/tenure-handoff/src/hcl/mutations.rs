@@ -39,6 +39,7 @@ module "m" {
   name = { (a.e.namespace) = a.e.metadata[0].name }
 }
 "#,
+    "resource \"a\" \"e\" { /*\n*/x = 1 }\noutput \"o\" {\n  depends_on = [a.e # é\n  , a.f]\n}\n",
     "removed { from = a.e }\nremoved {\n  from = a.f\n}\nresource \"a\" \"e\" {}",
 ];
 
@@ -53,6 +54,7 @@ const KEYED: &[&str] = &[
 const COUNTED: &[&str] = &[
     "resource \"a\" \"e\" {\n  count = 3\n  name = \"n${count.index}\"\n  b { c = var.c[count.index] }\n}\n",
     "resource \"a\" \"e\" { count = length(var.a) }",
+    "resource \"a\" \"e\" {\n  count = 3\n  b = [for count in var.b : count.c[count.index]]\n}\n",
 ];
 
 /// The code before and after, unless it was invalid or the edit was refused with a reason.
