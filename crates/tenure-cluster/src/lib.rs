@@ -100,11 +100,6 @@ impl Cluster {
         &self.default_namespace
     }
 
-    /// The client underneath, for watches. It does not retry.
-    pub fn client(&self) -> kube::Client {
-        self.api.client()
-    }
-
     /// The kinds that hold objects: no Events, metrics or reviews.
     pub fn kinds(&self) -> &[ApiKind] {
         &self.discovery.kinds

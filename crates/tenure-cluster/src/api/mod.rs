@@ -23,7 +23,7 @@ use crate::{Cause, ClusterError, Result};
 
 pub(crate) use list::{Parser, Query};
 pub(crate) use path::{collection_path, object_path, with_parameters};
-pub(crate) use watch::Event;
+pub(crate) use watch::Unparsed;
 
 pub(crate) const JSON: &str = "application/json";
 
@@ -71,6 +71,14 @@ enum Failure {
     Final(ClusterError),
 }
 
+impl From<Failure> for ClusterError {
+    fn from(failure: Failure) -> Self {
+        let (Failure::Passing(error) | Failure::Throttled(error, _) | Failure::Final(error)) =
+            failure;
+        error
+    }
+}
+
 impl Api {
     pub(crate) fn new(server: String, client: kube::Client) -> Self {
         let slots = Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
@@ -88,10 +96,6 @@ impl Api {
 
     pub(crate) fn server(&self) -> &str {
         &self.server
-    }
-
-    pub(crate) fn client(&self) -> kube::Client {
-        self.client.clone()
     }
 
     pub(crate) async fn get_json<T: DeserializeOwned>(

@@ -1,151 +1,209 @@
-//! One watch request: a stream of changes to the objects of a kind, a line each.
+//! kube's watcher for one kind. Its requests go through [`Api`], so they have the same time limits,
+//! and its errors come back as [`ClusterError`]s, which quote no object.
 
+use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Response, StatusCode};
-use http_body_util::BodyExt;
+use futures::{Stream, TryStreamExt};
+use http::header::{ACCEPT, ACCEPT_ENCODING};
+use http::{HeaderValue, Request, Response, StatusCode};
+use http_body_util::Limited;
 use kube::client::Body;
-use serde::Deserialize;
-use serde_json::Value;
+use kube::core::{DynamicResourceScope, ObjectMeta, Status};
+use kube::runtime::watcher::{self, Event};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tenure_model::live::ApiKind;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Api, Call, Failure, JSON, Parser, collection_path, refusal, with_parameters};
+use super::{Api, Call, JSON, MAX_ANSWER_BYTES, failure, refusal};
 use crate::{Cause, ClusterError, Result};
 
-const METADATA: &str =
-    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+/// Small pages, since a process that stays is judged by its peak.
+const PAGE: u32 = 100;
+const MAX_PAGES: usize = 20_000;
+/// The server ends a watch after this long. One that is silent for longer has lost its connection.
+const LIFETIME_SECONDS: u32 = 120;
+/// kube renews a watch that has ended at once, even one that a proxy ends as it begins.
+const BETWEEN_WATCHES: Duration = Duration::from_secs(1);
 
-/// The server ends a watch after this long. One that outlives it has lost its connection.
-const LIFETIME: Duration = Duration::from_secs(120);
-const MAX_EVENT_BYTES: usize = 32 << 20;
-
-pub(crate) enum Event<T> {
-    Put(T),
-    Deleted(T),
-}
-
-pub(crate) struct Watch<'a> {
-    api: &'a Api,
-    kind: &'a ApiKind,
-    body: Body,
-    buffer: Vec<u8>,
-    deadline: Instant,
-    /// Where the next watch goes on.
-    pub(crate) version: String,
-}
-
-#[derive(Deserialize)]
-struct Line<'a> {
-    #[serde(rename = "type")]
-    what: &'a str,
-    object: &'a RawValue,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    metadata: Version,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Version {
-    resource_version: String,
-}
-
-impl From<Failure> for ClusterError {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Passing(error) | Failure::Throttled(error, _) | Failure::Final(error)) =
-            failure;
-        error
-    }
+/// An object on its way to a parser. It is not `Debug` in full, since it may be a Secret.
+#[derive(Clone)]
+pub(crate) struct Unparsed {
+    json: Box<RawValue>,
+    /// Only the version, which is all that the watcher reads.
+    metadata: ObjectMeta,
 }
 
 impl Api {
-    pub(crate) async fn watch<'a>(
-        &'a self,
-        kind: &'a ApiKind,
+    /// It never ends, and sends nothing while it is not polled. kube has no event for a watch that
+    /// the server has accepted, so `on_watch` is awaited then.
+    pub(crate) fn watcher<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        kind: &ApiKind,
         bodies: bool,
-        version: &str,
-    ) -> Result<Watch<'a>> {
-        let lifetime = LIFETIME.as_secs().to_string();
-        let parameters = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("timeoutSeconds", &lifetime),
-            ("resourceVersion", version),
-        ];
-        let path = with_parameters(&collection_path(kind, ""), &parameters);
-        let call = Call::get(&path, if bodies { JSON } else { METADATA });
-        let sent = timeout(self.silence, self.client.send(super::request(&call)?)).await;
+        on_watch: impl Fn() -> F + Send + Sync + 'static,
+    ) -> impl Stream<Item = Result<Event<Unparsed>>> + Send {
+        let relay = Arc::new(Relay { api: self.clone(), bodies, on_watch, sent: Mutex::default() });
+        let service = tower::service_fn(move |request| relay.clone().send(request));
+        let objects = kube::Api::all_with(kube::Client::new(service, ""), kind);
+        let config = watcher::Config::default().page_size(PAGE).timeout(LIFETIME_SECONDS);
+        watcher::watcher(objects, config).map_err(|error| self.explain(error))
+    }
+
+    async fn open(&self, call: &Call<'_>) -> Result<Body> {
+        let mut request = super::request(call)?;
+        // Newer servers would compress each event by itself, of which only the first is decoded.
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let sent = timeout(self.silence, self.client.send(request)).await;
         let response = sent.map_err(|_| self.silent())?.map_err(|error| self.broken(&error))?;
         let (head, body) = response.into_parts();
-        if !head.status.is_success() {
-            let answer = self.receive(body).await?;
-            return Err(super::failure(&call, &Response::from_parts(head, answer)).into());
+        if head.status.is_success() {
+            return Ok(body);
         }
-        let deadline = Instant::now() + LIFETIME + self.silence;
-        let version = version.to_owned();
-        Ok(Watch { api: self, kind, body, buffer: Vec::new(), deadline, version })
+        Err(failure(call, &Response::from_parts(head, self.receive(body).await?)).into())
+    }
+
+    fn explain(&self, error: watcher::Error) -> ClusterError {
+        use watcher::Error::*;
+        let error = match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error,
+            WatchError(status) => return refused(&status),
+            NoResourceVersion => return nonsense("the server's answer has no resourceVersion"),
+        };
+        match error {
+            kube::Error::Service(error) => match error.downcast() {
+                Ok(ours) => *ours,
+                Err(other) => self.broken(&kube::Error::Service(other)).into(),
+            },
+            kube::Error::ReadEvents(_) => self.broken(&error).into(),
+            // kube's text for these quotes what it could not read.
+            _ => nonsense("the server's answer is not the JSON that was expected"),
+        }
     }
 }
 
-impl Watch<'_> {
-    /// The next change, or nothing when the server has ended the watch.
-    pub(crate) async fn next<T>(&mut self, parse: &impl Parser<T>) -> Result<Option<Event<T>>> {
-        let unreadable = |error| ClusterError::unreadable(&error);
-        while let Some(line) = self.line().await? {
-            let Line { what, object } = serde_json::from_slice(&line).map_err(unreadable)?;
-            let object = object.get();
-            if what == "ERROR" {
-                return Err(refused(object));
-            }
-            let Versioned { metadata } = serde_json::from_str(object).map_err(unreadable)?;
-            let item = match what {
-                "BOOKMARK" => None,
-                _ => parse(self.kind, object).map_err(unreadable)?,
-            };
-            self.version = metadata.resource_version;
-            if let Some(item) = item {
-                return Ok(Some(if what == "DELETED" {
-                    Event::Deleted(item)
-                } else {
-                    Event::Put(item)
-                }));
-            }
-        }
-        Ok(None)
+/// Stands between one watcher and the connection.
+struct Relay<W> {
+    api: Api,
+    bodies: bool,
+    on_watch: W,
+    sent: Mutex<Sent>,
+}
+
+#[derive(Default)]
+struct Sent {
+    watch: Option<Instant>,
+    page: String,
+    pages: usize,
+}
+
+impl<W: Fn() -> F, F: Future<Output = ()>> Relay<W> {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Limited<Body>>> {
+        let (path, accept) = (request.uri().to_string(), self.accept(&request));
+        let (call, mut sent) = (Call::get(&path, &accept), self.sent.lock().await);
+        let body = if request.extensions().get::<&str>() == Some(&"watch") {
+            sleep_until(sent.watch.map_or_else(Instant::now, |last| last + BETWEEN_WATCHES)).await;
+            sent.watch = Some(Instant::now());
+            let body = self.api.open(&call).await?;
+            (self.on_watch)().await;
+            body
+        } else {
+            sent.count_page(&path)?;
+            self.api.send(&call).await?.into_bytes().into()
+        };
+        Ok(Response::new(Limited::new(body, MAX_ANSWER_BYTES)))
     }
 
-    async fn line(&mut self) -> Result<Option<Vec<u8>>> {
-        let mut searched = 0;
-        loop {
-            if let Some(end) = self.buffer[searched..].iter().position(|&byte| byte == b'\n') {
-                let rest = self.buffer.split_off(searched + end + 1);
-                return Ok(Some(std::mem::replace(&mut self.buffer, rest)));
-            }
-            searched = self.buffer.len();
-            if searched > MAX_EVENT_BYTES {
-                let limit = MAX_EVENT_BYTES >> 20;
-                return Err(ClusterError::new(
-                    Cause::Server,
-                    format!("an object is over {limit} MiB"),
-                ));
-            }
-            let frame = timeout_at(self.deadline, self.body.frame()).await;
-            let frame = frame.map_err(|_| self.api.silent())?.transpose();
-            let Some(frame) = frame.map_err(|error| self.api.broken(&error))? else {
-                return Ok(None);
-            };
-            self.buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-        }
+    /// kube asks for metadata alone. A server that cannot leave the bodies out may send them.
+    fn accept(&self, request: &Request<Body>) -> String {
+        let metadata = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok());
+        metadata.filter(|_| !self.bodies).map_or(JSON.into(), |first| format!("{first},{JSON}"))
     }
+}
+
+impl Sent {
+    fn count_page(&mut self, path: &str) -> Result<()> {
+        self.pages = if path.contains("continue=") { self.pages + 1 } else { 0 };
+        if self.pages > MAX_PAGES || (self.pages > 0 && self.page == path) {
+            return Err(nonsense("the server's list does not end"));
+        }
+        path.clone_into(&mut self.page);
+        Ok(())
+    }
+}
+
+fn nonsense(why: &str) -> ClusterError {
+    ClusterError::new(Cause::Server, why)
 }
 
 /// A refusal that comes inside the stream, such as that of a version which is too old.
-fn refused(status: &str) -> ClusterError {
-    let code = serde_json::from_str::<Value>(status).unwrap_or_default()["code"].as_u64();
-    let code = code.and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
-    refusal::error(code.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), status, false)
+fn refused(status: &Status) -> ClusterError {
+    let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    refusal::error(code, &serde_json::to_string(status).unwrap_or_default(), false)
+}
+
+impl Unparsed {
+    pub(crate) fn json(&self) -> &str {
+        self.json.get()
+    }
+}
+
+impl std::fmt::Debug for Unparsed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Unparsed").finish_non_exhaustive()
+    }
+}
+
+impl<'de> Deserialize<'de> for Unparsed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Object {
+            metadata: Version,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Version {
+            resource_version: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let Object { metadata: Version { resource_version } } =
+            serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
+        Ok(Self { json, metadata: ObjectMeta { resource_version, ..ObjectMeta::default() } })
+    }
+}
+
+impl kube::Resource for Unparsed {
+    type DynamicType = ApiKind;
+    type Scope = DynamicResourceScope;
+
+    fn kind(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::from(&kind.kind)
+    }
+
+    fn group(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::from(&kind.group)
+    }
+
+    fn version(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::from(&kind.version)
+    }
+
+    fn plural(kind: &ApiKind) -> Cow<'_, str> {
+        Cow::from(&kind.plural)
+    }
+
+    fn metadata_api() -> bool {
+        true
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
 }

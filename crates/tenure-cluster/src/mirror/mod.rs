@@ -12,7 +12,6 @@ use tenure_model::live::{ApiKind, LiveCluster, LiveObject};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::AbortHandle;
 
-use crate::api::Event;
 use crate::read::{contents, kube_system, wants_bodies};
 use crate::{Cause, Cluster, ClusterError, RUNTIME, helm};
 
@@ -173,7 +172,7 @@ impl Mirror {
                     lists: self.lists.clone(),
                     updates: self.sender.clone(),
                 };
-                let task = RUNTIME.spawn(feed.run()).abort_handle();
+                let task = RUNTIME.spawn(Arc::new(feed).run()).abort_handle();
                 Followed { kind, task, state: State::Starting }
             });
         }
@@ -183,38 +182,37 @@ impl Mirror {
         let followed = self.followed.get_mut(&(kind.group.clone(), kind.kind.clone()));
         // The queue may still hold updates of a feed that has been ended.
         let Some(followed) = followed.filter(|now| Arc::ptr_eq(&now.kind, kind)) else { return };
+        let is_change = matches!(update, Update::Put(_) | Update::Deleted(_));
+        if is_change && KINDS_THAT_DEFINE.contains(&kind.kind.as_str()) {
+            self.rediscover_at = self.rediscover_at.min(Instant::now() + AFTER_NEW_KIND);
+        }
         match update {
             Update::Watching => followed.state = State::Current,
             Update::Lost(error) => followed.state = State::Lost(error),
             Update::Listed(objects, _turn) => self.replace_kind(kind, objects, observe),
-            Update::Changed(event) => {
-                if KINDS_THAT_DEFINE.contains(&kind.kind.as_str()) {
-                    self.rediscover_at = self.rediscover_at.min(Instant::now() + AFTER_NEW_KIND);
+            Update::Put(record) if is_record(&record) => self.records.put(*record),
+            Update::Deleted(record) if is_record(&record) => self.records.remove(&record),
+            Update::Put(object) => self.put(*object, observe),
+            Update::Deleted(object) => {
+                let objects = &mut Arc::make_mut(&mut self.live).objects;
+                if let Ok(index) = objects.binary_search_by(|known| known.id.cmp(&object.id)) {
+                    observe(Some(&objects.remove(index)), None);
                 }
-                self.change(*event, observe);
             }
         }
     }
 
-    fn change(&mut self, event: Event<LiveObject>, observe: &mut Observer<'_>) {
+    fn put(&mut self, mut object: LiveObject, observe: &mut Observer<'_>) {
         let objects = &mut Arc::make_mut(&mut self.live).objects;
-        let (Event::Put(object) | Event::Deleted(object)) = &event;
-        let is_record = is_record(object);
-        match (objects.binary_search_by(|known| known.id.cmp(&object.id)), event) {
-            (_, Event::Put(record)) if is_record => self.records.put(record),
-            (_, Event::Deleted(record)) if is_record => self.records.remove(&record),
-            (Ok(index), Event::Deleted(_)) => observe(Some(&objects.remove(index)), None),
-            (Err(_), Event::Deleted(_)) => {}
-            (Ok(index), Event::Put(mut object)) => {
+        match objects.binary_search_by(|known| known.id.cmp(&object.id)) {
+            Ok(index) => {
                 share_field_sets(&mut object, &objects[index..=index]);
                 observe(Some(&objects[index]), Some(&object));
                 objects[index] = object;
             }
-            (Err(index), Event::Put(mut object)) => {
-                share_field_sets(
-                    &mut object,
-                    &objects[index.saturating_sub(1)..objects.len().min(index + 1)],
-                );
+            Err(index) => {
+                let neighbours = index.saturating_sub(1)..objects.len().min(index + 1);
+                share_field_sets(&mut object, &objects[neighbours]);
                 observe(None, Some(&object));
                 objects.insert(index, object);
             }

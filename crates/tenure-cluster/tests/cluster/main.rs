@@ -5,6 +5,7 @@ mod faults;
 mod mock;
 mod objects;
 mod releases;
+mod watching;
 mod writing;
 
 use std::path::PathBuf;

@@ -18,6 +18,8 @@ pub(crate) enum Reply {
     /// Half of the promised bytes, then silence.
     Stall(Value),
     Silence,
+    /// A watch's events, each a type and an object, after which it stays open.
+    Events(Vec<(&'static str, Value)>),
 }
 
 #[derive(Clone)]
@@ -83,7 +85,7 @@ pub(crate) fn page(names: &[&str], token: &str) -> Value {
 }
 
 pub(crate) fn list(items: Vec<Value>, token: &str) -> Value {
-    json!({"kind": "List", "metadata": {"continue": token}, "items": items})
+    json!({"kind": "List", "metadata": {"continue": token, "resourceVersion": "1"}, "items": items})
 }
 
 fn serve(mut stream: TcpStream, script: &Script, log: &Mutex<Vec<Request>>) -> io::Result<()> {
@@ -105,6 +107,13 @@ fn serve(mut stream: TcpStream, script: &Script, log: &Mutex<Vec<Request>>) -> i
         }
         Reply::Refusal(code, message) => (*code, String::new(), json!({"message": message})),
         Reply::RetryAfter(seconds) => (429, format!("retry-after: {seconds}\r\n"), json!({})),
+        Reply::Events(events) => {
+            stream.write_all(b"HTTP/1.1 200 X\r\nconnection: close\r\n\r\n")?;
+            for (what, object) in events {
+                writeln!(stream, r#"{{"type":"{what}","object":{object}}}"#)?;
+            }
+            return reader.read_to_end(&mut Vec::new()).map(drop);
+        }
         Reply::Silence => return reader.read_to_end(&mut Vec::new()).map(drop),
     };
     let (body, whole) = (body.to_string(), !matches!(reply, Reply::Cut(_) | Reply::Stall(_)));
