@@ -12,10 +12,11 @@ use tenure_model::argocd::{Application, GROUP};
 use tenure_model::live::{LiveCluster, LiveObject};
 use tenure_model::{Json, ObjectId, words};
 
-use handovers::Handover;
+use handovers::{Handover, UNNAMED};
 
 /// Two rounds make a fight when they are this close. Slower ones must be three, at a steady pace:
-/// a person who is overruled twice in a day is not in a fight.
+/// a person who is overruled twice in a day is not in a fight. Nor is one who sets and removes a
+/// field twice, so doubtful removals must be steady too.
 const QUICK: SignedDuration = SignedDuration::from_mins(10);
 const STEADY_WITHIN: f64 = 0.25;
 /// A fight is over after this many periods of quiet, and no sooner than the longest pause of
@@ -53,6 +54,7 @@ pub struct Fights {
 struct Turn {
     writer: String,
     time: Timestamp,
+    is_doubtful: bool,
 }
 
 impl Fights {
@@ -65,8 +67,11 @@ impl Fights {
         match (old, new) {
             (None, Some(job)) if job.id.is("batch", "Job") => self.note_run(job),
             (Some(old), Some(new)) if old.uid == new.uid => {
-                for Handover { field, from, to } in handovers::between(old, new) {
-                    self.note_turn((new.id.clone(), field), &from, Turn { writer: to, time: now });
+                for Handover { field, from, to, is_doubtful } in
+                    self.returns(old, new).into_iter().chain(handovers::between(old, new))
+                {
+                    let turn = Turn { writer: to, time: now, is_doubtful };
+                    self.note_turn((new.id.clone(), field), &from, turn);
                 }
             }
             _ => {}
@@ -96,6 +101,26 @@ impl Fights {
         let mut fights: Vec<_> = fights.into_values().collect();
         name_applications(&mut fights, live);
         fights
+    }
+
+    /// The removed fields that this write puts back. No other new field is worth remembering.
+    fn returns(&self, old: &LiveObject, new: &LiveObject) -> Vec<Handover> {
+        let known = self.turns.range((new.id.clone(), String::new())..);
+        let known = known.take_while(|((object, _), _)| *object == new.id);
+        let mut known =
+            known.filter_map(|((_, field), turns)| Some((field, turns.last()?))).peekable();
+        let added = known.peek().map(|_| handovers::added(old, new)).unwrap_or_default();
+        known
+            .filter_map(|(field, last)| {
+                let (from, to) = (last.writer.clone(), added.get(field)?.clone());
+                (from != to).then(|| Handover {
+                    field: field.clone(),
+                    from,
+                    to,
+                    is_doubtful: false,
+                })
+            })
+            .collect()
     }
 
     fn note_run(&mut self, job: &LiveObject) {
@@ -165,7 +190,8 @@ fn period(turns: &[Turn], now: Timestamp) -> Option<SignedDuration> {
     let period = gaps[(gaps.len() - 1) / 2];
     let is_steady = gaps.iter().filter(|&&gap| is_near(gap, period)).count() >= 2;
     let goes_on = quiet_for(turns, now) <= LEAST_QUIET.max(period * QUIET_PERIODS);
-    ((newest <= QUICK || is_steady) && goes_on).then_some(period)
+    let is_quick = newest <= QUICK && !turns.iter().any(|turn| turn.is_doubtful);
+    ((is_quick || is_steady) && goes_on).then_some(period)
 }
 
 /// Whether the newest writes came one after each run, at the runs' own pace.
@@ -215,11 +241,14 @@ impl fmt::Display for Fight {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let period = SignedDuration::from_secs(self.period.as_secs_f64().round().max(1.0) as i64);
         let (writers, fields) = (words::list(&self.writers, 4), words::list(&self.fields, 3));
-        write!(
-            f,
-            "{writers} keep taking {fields} of {} from each other, every {period:#}",
-            self.object
-        )?;
+        let what = format!("{fields} of {}", self.object);
+        match self.writers.as_slice() {
+            [unnamed, adder] | [adder, unnamed] if unnamed == UNNAMED => {
+                write!(f, "{adder} keeps adding {what} and {UNNAMED} keeps removing it")?;
+            }
+            _ => write!(f, "{writers} keep taking {what} from each other")?,
+        }
+        write!(f, ", every {period:#}")?;
         let named = self.cron_jobs.iter().map(|(id, schedule)| format!("{id} ({schedule})"));
         match self.cron_jobs.as_slice() {
             [] => Ok(()),
