@@ -17,7 +17,7 @@ prometheus:
 
 argocd:
   server: argocd-server.argocd.svc:443
-  # A Secret whose key `token` is an Argo CD token that may get Applications.
+  # A Secret whose key `token` is an Argo CD token that may get Applications and clusters.
   # Without it no Revert gate is Armed.
   tokenSecret: ""
   # As ARGOCD_OPTS: --plaintext, or --insecure for Argo CD's self-signed certificate.

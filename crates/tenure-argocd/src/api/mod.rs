@@ -3,12 +3,13 @@
 
 mod login;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, RegisteredCluster};
 use tenure_model::drift::Failure;
 use tenure_model::{Json, Manifest, ObjectId};
 use ureq::Agent;
@@ -24,6 +25,8 @@ const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(5);
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MAX_REPLY_BYTES: u64 = 1 << 30;
 
+const LOG_IN: &str = "run `argocd login`, or correct the ARGOCD_ variables";
+
 /// Why a call failed. It never quotes the server, whose messages can hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{why}")]
@@ -34,14 +37,19 @@ pub struct ApiError {
 
 impl ApiError {
     fn login(why: impl Into<String>) -> Self {
-        Self { why: why.into(), help: "run `argocd login`, or correct the ARGOCD_ variables" }
+        Self { why: why.into(), help: LOG_IN }
+    }
+
+    /// Whether the help is to log in, which only a person can do.
+    pub fn is_of_login(&self) -> bool {
+        self.help == LOG_IN
     }
 }
 
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
-    /// The URL of the Applications.
+    /// The root of the API.
     url: String,
     login: Login,
 }
@@ -89,7 +97,7 @@ impl Client {
         let scheme = if login.plaintext { "http" } else { "https" };
         let (scheme, host) = login.server.split_once("://").unwrap_or((scheme, &login.server));
         let root = format!("{}/{}", host.trim_end_matches('/'), login.root_path.trim_matches('/'));
-        let url = format!("{scheme}://{}/api/v1/applications", root.trim_end_matches('/'));
+        let url = format!("{scheme}://{}/api/v1", root.trim_end_matches('/'));
         Ok(Self { agent: config.build().into(), url, login })
     }
 
@@ -107,12 +115,31 @@ impl Client {
             let id = ObjectId::new(tenure_model::argocd::GROUP, "Application", namespace, name);
             (id, created.to_owned())
         };
-        Ok(self.list("", &[("fields", fields.into())])?.into_iter().map(identity).collect())
+        Ok(self
+            .list("/applications", &[("fields", fields.into())])?
+            .into_iter()
+            .map(identity)
+            .collect())
+    }
+
+    /// The clusters that this login may see, as their Secrets describe them. The one that Argo CD
+    /// runs in is among them even if it has no Secret.
+    pub fn clusters(&self) -> Result<Vec<RegisteredCluster>, ApiError> {
+        let cluster = |item: Value| {
+            let [name, server, project] =
+                ["name", "server", "project"].map(|key| item[key].text().to_owned());
+            let [mut labels, annotations] = ["labels", "annotations"].map(|key| {
+                BTreeMap::from_iter(item[key].entries().map(|(k, v)| (k.clone(), v.text().into())))
+            });
+            labels.insert(RegisteredCluster::SECRET_TYPE.into(), "cluster".into());
+            RegisteredCluster { name, server, project, labels, annotations }
+        };
+        Ok(self.list("/clusters", &[])?.into_iter().map(cluster).collect())
     }
 
     /// The last comparison, without hooks. It comes from a cache: an empty list proves nothing.
     pub fn managed_resources(&self, app: &ObjectId) -> Result<Vec<ManagedResource>, ApiError> {
-        let path = format!("/{}/managed-resources", app.name);
+        let path = format!("/applications/{}/managed-resources", app.name);
         let items: Vec<ResourceDiff> =
             self.list(&path, &[("appNamespace", app.namespace.clone())])?;
         let resource = |item: ResourceDiff| ManagedResource {
@@ -139,7 +166,8 @@ impl Client {
                 query.push(("revision", (*revision).to_owned()));
             }
         }
-        let texts: Vec<String> = self.list(&format!("/{}/manifests", app.name()), &query)?;
+        let texts: Vec<String> =
+            self.list(&format!("/applications/{}/manifests", app.name()), &query)?;
         let namespace = app.destination().namespace;
         let manifest = |text: &String| match serde_json::from_str(text) {
             Ok(body) => Ok(Manifest::new(body, &namespace, None)),
@@ -162,7 +190,10 @@ impl Client {
         request = headers.iter().fold(request, |request, (name, v)| request.header(name, v));
         let unreachable = |error: ureq::Error| ApiError {
             why: format!("Argo CD at {server} cannot be reached: {error}"),
-            help: "see whether `argocd app list` works",
+            help: match error.to_string().contains("certificate") {
+                true => "name its certificate with --server-crt in ARGOCD_OPTS",
+                false => "see whether `argocd app list` works",
+            },
         };
         let mut response = request.call().map_err(unreachable)?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES);

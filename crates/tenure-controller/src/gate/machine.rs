@@ -38,6 +38,8 @@ pub(super) trait World {
     /// Whether the Application, unpinned, would deploy something other than `bad`.
     fn has_changed(&self, bad: &Version) -> Result<bool>;
     fn deploys_the_same(&self, bad: &Version, new: &Version) -> Result<bool>;
+    /// The fixes that `has_changed` would miss.
+    fn unseen_fixes(&self, bad: &Version) -> Vec<String>;
 }
 
 /// What has become of the gate's pin.
@@ -140,11 +142,12 @@ impl Machine<'_> {
                 self.begin(new, &old)
             }
             _ if is_same => self.edit_rollout(|rollout| rollout.synced = old.synced.or(new.synced)),
-            Phase::Overruled
-                if self.world.deploys_the_same(&old.version, &new.version).unwrap_or(true) =>
-            {
-                self.status.rollout = Some(Rollout { decided: Some(self.now), ..new });
-            }
+            Phase::Overruled => match self.world.deploys_the_same(&old.version, &new.version) {
+                Ok(false) => self.begin(new, &old),
+                // A moment without Argo CD must not leave a new version unwatched.
+                Err(_) if self.now < self.watch_ends(&new) => {}
+                _ => self.status.rollout = Some(Rollout { decided: Some(self.now), ..new }),
+            },
             _ if is_good => {
                 self.status.rollout = Some(new);
                 self.decide(
@@ -257,8 +260,13 @@ impl Machine<'_> {
             Hold::Overwritten => self
                 .say(Phase::Releasing, why("SourceEdited", "the Application's source was edited")),
             Hold::Holds if self.status.phase == Phase::Reverting && self.runs(good) => {
-                let message =
+                let mut message =
                     format!("{}; pinned to {} until a commit changes it", rollout.fault, good.name);
+                let unseen = self.world.unseen_fixes(&rollout.version).join(" or to ");
+                if !unseen.is_empty() {
+                    let name = self.app.name();
+                    message += &format!("; a fix to {unseen} needs `tenure unpin {name}`");
+                }
                 self.announce(Phase::Reverted, why("BadRollout", message));
             }
             Hold::Holds => {

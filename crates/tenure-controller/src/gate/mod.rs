@@ -1,9 +1,10 @@
 //! The RolloutGate: watches each rollout of an Application, reverts a bad one and lets a fix in.
 //!
-//! `machine` and `watch` decide, `world` and `release` reach outside for them, `reconcile` is one
-//! pass over one gate, and `scheduler` says when.
+//! `machine` and `watch` decide, `world`, `release` and `generated` reach outside for them,
+//! `reconcile` is one pass over one gate, and `scheduler` says when.
 
 mod arming;
+mod generated;
 mod machine;
 mod outcome;
 mod reconcile;

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
-use tenure_argocd::Context;
-use tenure_estate::{Reader, Sources};
-use tenure_model::argocd::{Application, RegisteredCluster};
+use tenure_model::Json;
+use tenure_model::argocd::Application;
 use tenure_model::pin::{Parent, Pin};
-use tenure_model::{Json, Manifest};
 
-use super::version::{COMMIT_LENGTH, Version, same_settings, sources_of, time};
+use super::version::{COMMIT_LENGTH, Version, same_settings, sources_of, targets, time};
 use super::world::Live;
 
 impl Live<'_> {
@@ -26,19 +24,47 @@ impl Live<'_> {
         if !same_settings(sources, &bad.sources) {
             return Ok(true);
         }
-        if revisions == bad.revisions || revisions.len() != self.app.sources().len() {
+        let (present, followed) = (sources_of(self.app), targets(&bad.sources));
+        let (mut news, mut olds) = (targets(&present), targets(&present));
+        for (index, (new, old)) in revisions.iter().zip(&bad.revisions).enumerate() {
+            if !has_moved(bad, &present, index) {
+                (news[index], olds[index]) = (new, old);
+            } else if new != old && *new != followed[index] {
+                // What is at the pinned place says nothing, but another tag or version does.
+                return Ok(true);
+            }
+        }
+        if news == olds {
             return Ok(false);
         }
-        let new = self.rendered(revisions)?;
-        let old = self.rendered(&bad.revisions)?;
+        let (new, old) = (self.rendered(&news)?, self.rendered(&olds)?);
         if new == old {
             return Ok(false);
         }
         // Argo CD caches a render by the revision's spelling. Under another, it renders afresh,
         // which shows what a chart makes up at random and would make any commit look like a change.
-        let respelt: Vec<_> = bad.revisions.iter().map(|revision| shortened(revision)).collect();
+        let respelt: Vec<_> = olds.iter().map(|revision| shortened(revision)).collect();
         let again = self.rendered(&respelt).unwrap_or_else(|_| old.clone());
         Ok(differs_beyond_chance(&new, &old, &again))
+    }
+
+    /// The fixes of `bad` that would go unnoticed, each as the object of "a fix to".
+    pub(super) fn blind_to(&self, bad: &Version) -> Vec<String> {
+        let (present, mut unseen) = (sources_of(self.app), Vec::new());
+        if self.app.resources().iter().any(|resource| resource.id.is("", "Secret")) {
+            unseen.push("only a Secret's value".to_owned());
+        }
+        let moved = bad.sources.iter().enumerate().filter(|(at, _)| has_moved(bad, &present, *at));
+        let paths = moved.filter_map(|(_, source)| source["path"].as_str());
+        unseen.extend(paths.map(|path| format!("the files under {path}")));
+        for parent in self.parents().unwrap_or_default() {
+            if let Parent::Set(set) = parent
+                && self.generated_by(&set).is_ok_and(|generated| !generated.is_whole)
+            {
+                unseen.push(format!("the parameters of {}", set.id));
+            }
+        }
+        unseen
     }
 
     fn rendered(&self, revisions: &[impl AsRef<str>]) -> Result<Value> {
@@ -64,7 +90,7 @@ impl Live<'_> {
         for parent in self.parents()? {
             let wanted = match &parent {
                 Parent::Application(parent) => self.declared_by(parent, at)?,
-                Parent::Set(set) => Some(self.generated_by(set)?),
+                Parent::Set(set) => Some(self.generated_by(set)?.sources),
             };
             if wanted.is_some() {
                 return Ok(wanted);
@@ -73,7 +99,7 @@ impl Live<'_> {
         Ok(None)
     }
 
-    fn unpinned_sources(&self) -> Result<Vec<Value>> {
+    pub(super) fn unpinned_sources(&self) -> Result<Vec<Value>> {
         Ok(sources_of(
             &Pin::of(self.app)?.map_or_else(|| self.app.clone(), |pin| pin.unpinned(self.app)),
         ))
@@ -93,37 +119,12 @@ impl Live<'_> {
             self.render(parent, &revisions)?.into_iter().find(|child| child.id == self.handle.id);
         Ok(child.and_then(Application::from_manifest).map(|child| sources_of(&child)))
     }
+}
 
-    fn generated_by(&self, set: &Manifest) -> Result<Vec<Value>> {
-        let (reader, settings) = (Reader::new(Sources::default())?, self.handle.settings()?);
-        let context = Context {
-            repositories: &reader.repositories,
-            renderer: &reader.renderer,
-            settings: &settings,
-        };
-        let no_clusters: &[RegisteredCluster] = &[];
-        let mut generated =
-            tenure_argocd::generate(set, no_clusters, &context).applications.into_iter();
-        let certain = generated
-            .find(|(app, assumption)| app.name() == self.app.name() && assumption.is_none());
-        let spec = &set.body["spec"];
-        let is_plain = |generator: &Value| {
-            generator.entries().all(|(_, part)| part["template"]["spec"].is_null())
-        };
-        match certain {
-            Some((app, _)) if only_lists(&spec["generators"]) => Ok(sources_of(&app)),
-            _ if spec["templatePatch"].is_null()
-                && spec["generators"].items().iter().all(is_plain) =>
-            {
-                let template = Manifest::new(spec["template"].clone(), "", None);
-                let template = Application { manifest: template, generated_by: None };
-                let mut sources = Value::from(self.unpinned_sources()?);
-                take_literals(&mut sources, &sources_of(&template).into());
-                Ok(sources.items().to_vec())
-            }
-            _ => self.unpinned_sources(),
-        }
-    }
+/// Whether the pin has taken a source of `bad` back to another place, where the API then renders.
+fn has_moved(bad: &Version, present: &[Value], index: usize) -> bool {
+    let differs = |key: &&str| bad.sources[index][key].text() != present[index][key].text();
+    bad.sources.len() != present.len() || ["repoURL", "path", "chart"].iter().any(differs)
 }
 
 /// A commit without its last digit.
@@ -158,33 +159,6 @@ fn differs_beyond_chance(new: &Value, old: &Value, again: &Value) -> bool {
     }
 }
 
-/// Other generators read Git, Secrets or a service, which only Argo CD can.
-fn only_lists(generators: &Value) -> bool {
-    let mut parts = generators.items().iter().flat_map(Json::entries);
-    parts.all(|(kind, settings)| match kind.as_str() {
-        "matrix" | "merge" => only_lists(&settings["generators"]),
-        kind => matches!(kind, "list" | "selector"),
-    })
-}
-
-/// Copies the parts of a template that no parameter enters.
-fn take_literals(value: &mut Value, template: &Value) {
-    match (value, template) {
-        (value, _) if !template.to_string().contains("{{") => *value = template.clone(),
-        (Value::Object(fields), Value::Object(wanted)) => {
-            for (key, part) in wanted.iter().filter(|(key, _)| !key.contains("{{")) {
-                if fields.contains_key(key) || !part.to_string().contains("{{") {
-                    take_literals(fields.entry(key).or_insert(Value::Null), part);
-                }
-            }
-        }
-        (Value::Array(items), Value::Array(wanted)) if items.len() == wanted.len() => {
-            items.iter_mut().zip(wanted).for_each(|(item, part)| take_literals(item, part));
-        }
-        _ => {}
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -198,13 +172,5 @@ mod tests {
         assert!(!differs_beyond_chance(&render("c", "debug"), &old, &again));
         assert!(differs_beyond_chance(&render("c", "info"), &old, &again));
         assert!(differs_beyond_chance(&json!([]), &old, &again));
-    }
-
-    #[test]
-    fn a_template_gives_its_literals_and_leaves_the_rest() {
-        let mut sources = json!([{"path": "apps/web", "targetRevision": "2.0.0"}]);
-        let template = json!([{"path": "{{path}}", "targetRevision": "2.0.1", "helm": {"releaseName": "{{name}}"}}]);
-        take_literals(&mut sources, &template);
-        assert_eq!(sources, json!([{"path": "apps/web", "targetRevision": "2.0.1"}]));
     }
 }

@@ -26,6 +26,7 @@ struct Outside {
     /// Between these seconds, a third of the requests fail.
     burn: std::ops::Range<i64>,
     prometheus_is_up: bool,
+    argocd_is_up: bool,
     hold: Cell<Hold>,
     pins: Cell<u32>,
     has_changed: bool,
@@ -80,7 +81,12 @@ impl World for Outside {
     }
 
     fn deploys_the_same(&self, _: &Version, _: &Version) -> Result<bool> {
+        ensure!(self.argocd_is_up, "Argo CD is down");
         Ok(!self.has_changed)
+    }
+
+    fn unseen_fixes(&self, _: &Version) -> Vec<String> {
+        Vec::new()
     }
 }
 
@@ -100,7 +106,14 @@ impl Scene {
             gate: Gate::from_body(&json!({"spec": spec})).unwrap(),
             app: json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "status": {"history": []}}),
             now: 0,
-            outside: Outside { burn, prometheus_is_up: true, hold, pins, has_changed: false },
+            outside: Outside {
+                burn,
+                prometheus_is_up: true,
+                argocd_is_up: true,
+                hold,
+                pins,
+                has_changed: false,
+            },
         };
         scene.deploy("v1").set_health("Healthy").until(1000);
         scene
@@ -214,6 +227,16 @@ fn a_pin_that_came_and_went_unrecorded_is_not_made_again() {
         scene.until(scene.now + 5);
     }
     assert_eq!(scene.deploy("v1").deploy("v2").until(2000).state(), "Overruled Unpinned v1 0");
+}
+
+#[test]
+fn a_new_version_after_an_unpin_is_watched_though_argo_cd_was_away() {
+    let mut scene = Scene::new(1005..1100);
+    scene.deploy("v2").until(1100).deploy("v1").until(1110).outside.hold.set(Hold::Gone);
+    scene.deploy("v2").until(1500).outside.argocd_is_up = false;
+    assert_eq!(scene.deploy("v3").until(1530).state(), "Overruled Unpinned v1 1");
+    (scene.outside.argocd_is_up, scene.outside.has_changed) = (true, true);
+    assert_eq!(scene.until(2500).state(), "Passed WithinBudget v3 1");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tenure_actions::pin::{self, Author};
 use tenure_actions::{LiveApp, SyncRequest};
-use tenure_argocd::api::Client;
+use tenure_argocd::api::{ApiError, Client};
 use tenure_model::Manifest;
 use tenure_model::argocd::Application;
 use tenure_model::pin::{MANAGER, Pin};
@@ -25,6 +25,9 @@ use crate::prometheus::Range;
 
 /// Who a gate's pin says that it is by. A person's pin has the same field manager.
 pub(super) const AUTHOR: &str = "RolloutGate";
+
+const GIVE_ACCESS: &str = "restart the controller with ARGOCD_SERVER and a valid ARGOCD_AUTH_TOKEN \
+                           (the chart's argocd.server and argocd.tokenSecret)";
 
 const SCRAPE_INTERVAL_LIFETIME: Duration = Duration::from_secs(600);
 
@@ -95,19 +98,27 @@ impl Live<'_> {
             .context("the controller was started without --prometheus")
     }
 
+    pub(super) fn ask_argocd<T>(
+        &self,
+        ask: impl FnOnce(&Client) -> Result<T, ApiError>,
+    ) -> Result<T> {
+        let argocd = self.pass.services.argocd.as_ref();
+        let argocd = argocd.with_context(|| {
+            format!("the controller has no access to Argo CD's API; {GIVE_ACCESS}")
+        })?;
+        ask(argocd).map_err(|error| {
+            anyhow!("{}; {}", error.why, if error.is_of_login() { GIVE_ACCESS } else { error.help })
+        })
+    }
+
     /// With no revisions, at those that the Application follows.
     pub(super) fn render(
         &self,
         app: &Application,
         revisions: &[impl AsRef<str>],
     ) -> Result<Vec<Manifest>> {
-        let argocd = self.pass.services.argocd.as_ref().context(
-            "the controller has no access to Argo CD's API; give it ARGOCD_SERVER and ARGOCD_AUTH_TOKEN \
-             (the chart's argocd.tokenSecret)",
-        )?;
         let revisions: Vec<&str> = revisions.iter().map(AsRef::as_ref).collect();
-        let rendered = argocd.manifests(app, &revisions);
-        let mut manifests = rendered.map_err(|error| anyhow!("{}; {}", error.why, error.help))?;
+        let mut manifests = self.ask_argocd(|argocd| argocd.manifests(app, &revisions))?;
         manifests.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(manifests)
     }
@@ -200,5 +211,9 @@ impl World for Live<'_> {
     fn deploys_the_same(&self, bad: &Version, new: &Version) -> Result<bool> {
         let revisions: Vec<&str> = new.revisions.iter().map(String::as_str).collect();
         Ok(!self.differs(bad, &new.sources, &revisions)?)
+    }
+
+    fn unseen_fixes(&self, bad: &Version) -> Vec<String> {
+        self.blind_to(bad)
     }
 }
