@@ -148,6 +148,13 @@ impl Lab {
         format!("http://{}/metrics", self.servers.ports.address(Port::ControllerMetrics))
     }
 
+    /// Starts [`Component::GuardedArgoServer`], and gives the address that its certificate is for.
+    #[track_caller]
+    pub fn start_guarded_argocd(&self) -> String {
+        self.restart(Component::GuardedArgoServer);
+        format!("localhost:{}", self.servers.ports.number(Port::GuardedArgoServer))
+    }
+
     /// One loopback address that is kept free for a server of the test's own.
     pub fn spare_address(&self) -> std::net::SocketAddr {
         self.servers.ports.address(Port::Spare)

@@ -25,6 +25,8 @@ pub(crate) enum Port {
     ApplicationSetWebhook,
     ArgoServer,
     ArgoServerMetrics,
+    GuardedArgoServer,
+    GuardedArgoServerMetrics,
     Spare,
 }
 

@@ -154,10 +154,17 @@ pub(super) fn application_set_controller(servers: &Servers) -> Command {
 }
 
 pub(super) fn api_server(servers: &Servers) -> Command {
-    let (port, metrics) =
-        (servers.ports.number(Port::ArgoServer), servers.ports.number(Port::ArgoServerMetrics));
+    serving_at(servers, [Port::ArgoServer, Port::ArgoServerMetrics], "--insecure --disable-auth")
+}
+
+pub(super) fn guarded_api_server(servers: &Servers) -> Command {
+    serving_at(servers, [Port::GuardedArgoServer, Port::GuardedArgoServerMetrics], "")
+}
+
+fn serving_at(servers: &Servers, ports: [Port; 2], more: &str) -> Command {
+    let [port, metrics] = ports.map(|port| servers.ports.number(port));
     let flags = format!(
-        "{} --address 127.0.0.1 --port {port} --insecure --disable-auth
+        "{} --address 127.0.0.1 --port {port} {more}
          --metrics-address 127.0.0.1 --metrics-port {metrics}",
         backends(servers)
     );

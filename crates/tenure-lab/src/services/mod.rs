@@ -44,6 +44,8 @@ pub enum Component {
     ApplicationController,
     ApplicationSetController,
     ArgoServer,
+    /// A second API server of Argo CD's, with TLS and logins. No lab starts it unasked.
+    GuardedArgoServer,
 }
 
 pub(crate) struct Servers {
@@ -124,6 +126,7 @@ impl Servers {
             Component::ApplicationController => argocd::application_controller(self),
             Component::ApplicationSetController => argocd::application_set_controller(self),
             Component::ArgoServer => argocd::api_server(self),
+            Component::GuardedArgoServer => argocd::guarded_api_server(self),
         };
         self.running().insert(component, Process::spawn(command, &self.log(component))?);
         Ok(())
@@ -134,6 +137,7 @@ impl Servers {
             Component::ApiServer => return kubernetes::probe_api_server(self),
             Component::ControllerManager => return kubernetes::probe_controller_manager(self),
             Component::ArgoServer => return argocd::probe_api_server(self),
+            Component::GuardedArgoServer => Port::GuardedArgoServer,
             Component::Etcd => Port::Etcd,
             Component::Git => Port::Git,
             Component::Redis => Port::Redis,

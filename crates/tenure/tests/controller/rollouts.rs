@@ -6,7 +6,7 @@ use tenure_lab::{App, wait_until, write_files};
 use crate::service::{PIN, Service, self_healing, settings};
 use crate::stage::{ACCOUNT, Stage};
 
-type Scenario = (&'static str, fn(&Stage));
+pub(crate) type Scenario = (&'static str, fn(&Stage));
 
 pub(crate) const SCENARIOS: &[Scenario] = &[
     ("defaults", with_the_defaults_until_a_person_overrules),
@@ -20,7 +20,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("unclear", with_no_traffic_and_then_an_earlier_burn),
 ];
 
-const SETS: &str = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applicationsets";
+pub(crate) const SETS: &str = "/apis/argoproj.io/v1alpha1/namespaces/argocd/applicationsets";
 
 fn with_the_defaults_until_a_person_overrules(stage: &Stage) {
     let service = Service::new(stage, "defaults");

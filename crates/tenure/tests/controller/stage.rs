@@ -1,4 +1,5 @@
-//! A lab with Prometheus, the chart installed, and the controller under the chart's account.
+//! A lab with Prometheus, the chart installed, and the controller under the chart's account and
+//! with a read-only token for Argo CD.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -7,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tenure_lab::{Lab, Process, binary, http_get, wait_for, write_file};
 
+use crate::access::Access;
 use crate::traffic::Traffic;
 
 pub(crate) const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/tenure");
@@ -18,6 +20,7 @@ pub(crate) struct Stage {
     pub(crate) prometheus: String,
     _prometheus: Process,
     kubeconfig: PathBuf,
+    access: Access,
     pub(crate) controller: Mutex<Option<Controller>>,
 }
 
@@ -50,6 +53,7 @@ impl Stage {
             prometheus: format!("http://{address}"),
             _prometheus: process,
             kubeconfig: lab.kubeconfig_for("tenure", "tenure"),
+            access: Access::grant(lab),
             controller: Mutex::default(),
         };
         wait_for("Prometheus", || http_get(&format!("{}/-/ready", stage.prometheus)));
@@ -57,7 +61,7 @@ impl Stage {
         stage
     }
 
-    pub(crate) fn start_controller(&self) -> Controller {
+    pub(crate) fn start_controller(&self, token: &str) -> Controller {
         let log = self.lab.scratch_dir("controller").join("log");
         let mut command = self.lab.command(binary());
         command
@@ -72,6 +76,9 @@ impl Stage {
             ])
             .args(["--prometheus", &self.prometheus, "--kubeconfig"])
             .arg(&self.kubeconfig)
+            .env("ARGOCD_SERVER", &self.access.server)
+            .env("ARGOCD_OPTS", format!("--server-crt {}", self.access.certificate.display()))
+            .env("ARGOCD_AUTH_TOKEN", token)
             .env("TENURE_WEBHOOK_URL", format!("http://{}/hook", self.traffic.address));
         let process = Process::spawn(command, &log).expect("cannot start the controller");
         let url = wait_for("the controller to listen", || {
@@ -86,7 +93,7 @@ impl Stage {
 
     /// The next one is a warm standby when this one gets SIGKILL.
     pub(crate) fn kill_and_replace_controller(&self) {
-        let next = self.start_controller();
+        let next = self.start_controller(&self.access.token);
         self.controller.lock().expect("poisoned").replace(next);
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tenure_lab::{Component, Process, binary, http_get, wait_for, wait_until};
 
 use crate::service::Service;
-use crate::stage::{Stage, metric};
+use crate::stage::{Controller, Stage, metric};
 
 const UNOWNED: &str = r#"tenure_objects{state="unowned"}"#;
 
@@ -51,8 +51,26 @@ pub(crate) fn reports_drift_fights_and_new_kinds(stage: &Stage) {
     stage.await_metric("tenure_blind_spots", |spots| spots >= 1.0);
 }
 
-pub(crate) fn survives_a_restart_of_the_api_server(stage: &Stage) {
-    let (lab, service) = (stage.lab, Service::standalone(stage, "restart", json!({})));
+/// Argo CD puts back what a script keeps removing.
+pub(crate) fn reports_a_field_that_keeps_being_removed(stage: &Stage) {
+    let (lab, service) = (stage.lab, Service::new(stage, "removed"));
+    lab.create_app(&service.repo.application(&service.name, "app", &service.name)).sync();
+    let path = format!("/api/v1/namespaces/{}/configmaps/settings?fieldManager=cron", service.name);
+    for _ in 0..2 {
+        lab.api().merge_patch(&path, &json!({"data": {"version": null}})).expect("refused");
+        service.app.sync();
+    }
+    let fight = format!(
+        "argocd-controller keeps adding data.version of ConfigMap {}/settings and an unnamed writer",
+        service.name
+    );
+    wait_until("the Event", || {
+        stage.events(&service.name).iter().any(|event| event.contains(&fight))
+    });
+}
+
+pub(crate) fn survives_a_restart_of_the_api_server(service: &Service<'_>) {
+    let (stage, lab) = (service.stage, service.stage.lab);
     let [kinds, unowned] =
         ["tenure_watched_kinds", UNOWNED].map(|series| wait_for(series, || stage.metric(series)));
     lab.stop(Component::ApiServer);
@@ -71,8 +89,7 @@ pub(crate) fn survives_a_restart_of_the_api_server(stage: &Stage) {
     service.await_status("to be looked at again", |status| status["observedGeneration"] == 2);
 }
 
-pub(crate) fn hands_over_at_shutdown(stage: &Stage) {
-    let standby = stage.start_controller();
+pub(crate) fn hands_over_at_shutdown(stage: &Stage, standby: &Controller) {
     stage.await_metric("tenure_leader", |leads| leads == 1.0);
     let mut leader = stage.controller.lock().expect("poisoned").take().expect("no controller");
     http_get(&format!("{}/healthz", leader.url)).expect("it is not healthy");
