@@ -10,24 +10,26 @@ use serde_json::json;
 use tenure_lab::{Api, Component, Process, http_get, wait_for};
 
 use super::Bench;
-use super::inputs::cluster::SERVICES;
+use super::inputs::cluster::{Cluster, Shape};
 use super::inputs::service::Service;
 
 pub(super) const NAME: &str = "churn";
 
+const SERVICES: usize = 1_000;
 const MINUTES: u64 = 10;
 /// Each round is four writes.
 const ROUND: Duration = Duration::from_millis(200);
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/tenure");
 
-pub(super) fn run(bench: &Bench) -> Result<String> {
-    let cluster = bench.cluster()?;
+pub(super) fn run(bench: &Bench<'_>) -> Result<String> {
+    let shape = Shape::services(SERVICES);
+    let cluster = Cluster::start(shape)?;
     let lab = &cluster.lab;
-    let groups: Vec<_> = super::inputs::cluster::custom_groups().collect();
+    let groups: Vec<_> = shape.custom_groups().collect();
     let values = format!("rbac.readSecrets=true,rbac.extraApiGroups={{{}}}", groups.join(","));
     lab.helm(&["install", "tenure", CHART, "--namespace", "default", "--set", &values]);
     let address = lab.spare_address().to_string();
-    let mut command = cluster.command(&bench.tenure, &["controller", "--listen", &address]);
+    let mut command = cluster.command(&bench.tenure, &format!("controller --listen {address}"));
     command.arg("--kubeconfig").arg(lab.kubeconfig_for("default", "tenure"));
     let started = Instant::now();
     let controller = Process::spawn(command, &lab.scratch_dir("controller").join("log"))?;
@@ -61,9 +63,9 @@ pub(super) fn run(bench: &Bench) -> Result<String> {
     };
     row("the start")?;
     let (churning, mut round) = (Instant::now(), 0);
-    for minute in 1..=bench.scaled(MINUTES as usize) as u64 {
+    for minute in 1..=MINUTES {
         while churning.elapsed().as_secs() < minute * 60 {
-            churn(lab.api(), round, bench.scaled(SERVICES))?;
+            churn(lab.api(), round)?;
             round += 1;
             sleep((ROUND * round as u32).saturating_sub(churning.elapsed()));
         }
@@ -81,11 +83,11 @@ pub(super) fn run(bench: &Bench) -> Result<String> {
 }
 
 /// Changes a Deployment and a Pod, and has a ConfigMap take the place of the one before.
-fn churn(api: &Api, round: usize, services: usize) -> Result<()> {
-    let Service { name, namespace, .. } = &Service::new(round % services);
+fn churn(api: &Api, round: usize) -> Result<()> {
+    let Service { name, namespace, .. } = &Service::new(round % SERVICES);
     let touch = json!({"metadata": {"annotations": {"churn": round.to_string()}}});
     let deployment = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}");
-    api.merge_patch(&format!("{deployment}?fieldManager=writer-{}", round / services % 2), &touch)?;
+    api.merge_patch(&format!("{deployment}?fieldManager=writer-{}", round / SERVICES % 2), &touch)?;
     api.merge_patch(&format!("/api/v1/namespaces/{namespace}/pods/{name}-3-0"), &touch)?;
     let passing = "/api/v1/namespaces/default/configmaps";
     api.create(passing, &json!({"metadata": {"name": format!("churn-{round}")}}))?;

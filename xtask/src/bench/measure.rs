@@ -29,8 +29,19 @@ pub(super) struct Sample {
     pub(super) peak_bytes: Option<u64>,
 }
 
+/// Runs commands one after another: their times add up, and the largest one's memory counts.
+pub(super) fn processes(commands: &[Command]) -> Result<Sample> {
+    commands.iter().try_fold(Sample::default(), |total, command| {
+        let Sample { seconds, peak_bytes } = process(command)?;
+        Ok(Sample {
+            seconds: total.seconds + seconds,
+            peak_bytes: total.peak_bytes.max(peak_bytes),
+        })
+    })
+}
+
 /// Runs a hermetic command, which must succeed, and discards what it prints.
-pub(super) fn process(command: &Command) -> Result<Sample> {
+fn process(command: &Command) -> Result<Sample> {
     let report = NamedTempFile::new()?;
     let mut helper = Command::new(std::env::current_exe()?);
     helper

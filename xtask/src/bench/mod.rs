@@ -1,6 +1,6 @@
 //! `cargo xtask bench`: whole processes, timed beside what a user would run in their place.
 //!
-//! To add a case, write one file in `cases/` and list it there.
+//! To add a case, write a function in `cases/` and list it there.
 
 mod cases;
 mod churn;
@@ -8,7 +8,6 @@ mod comparison;
 mod inputs;
 pub(crate) mod measure;
 
-use std::cell::OnceCell;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -16,7 +15,7 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
 use self::cases::CASES;
-use self::inputs::cluster::Cluster;
+use self::comparison::Contender;
 use crate::cargo;
 use crate::toolset::Toolset;
 
@@ -25,66 +24,61 @@ pub(crate) struct Arguments {
     /// The cases to run [default: all but `churn`].
     #[arg(value_parser = PossibleValuesParser::new(CASES.iter().map(|case| case.name).chain([churn::NAME])))]
     cases: Vec<String>,
+    /// The sizes of input to time each case on.
+    #[arg(long = "size", value_delimiter = ',', default_value = "small,large,tenfold")]
+    sizes: Vec<Size>,
     /// Time this program instead of a fresh release build.
     #[arg(long)]
     binary: Option<PathBuf>,
-    /// Multiplies the size of every input.
-    #[arg(long, default_value_t = 1.0)]
-    scale: f64,
-    /// Timed runs of each command, after one that warms it up.
+    /// Timed runs of each command, after one that warms it up. Slow commands get fewer.
     #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Size {
+    Small,
+    Large,
+    /// Ten times the large one.
+    Tenfold,
+}
+
 /// What the cases share.
-struct Bench {
+struct Bench<'a> {
     tenure: PathBuf,
-    scale: f64,
-    cluster: OnceCell<Cluster>,
+    runs: NonZeroUsize,
+    show: &'a dyn Fn(&str),
 }
 
-impl Bench {
-    fn scaled(&self, size: usize) -> usize {
-        ((size as f64 * self.scale).round() as usize).max(1)
-    }
-
-    /// The large cluster, filled when it is first needed.
-    fn cluster(&self) -> Result<&Cluster> {
-        if let Some(cluster) = self.cluster.get() {
-            return Ok(cluster);
-        }
-        let cluster = Cluster::start(self.scaled(inputs::cluster::SERVICES))?;
-        Ok(self.cluster.get_or_init(|| cluster))
+impl Bench<'_> {
+    /// Times several ways to do one job. The others are shown as multiples of the first.
+    fn compare(&self, title: &str, contenders: &[Contender<'_>]) -> Result<()> {
+        eprintln!("Timing: {title}");
+        (self.show)(&format!("### {title}\n\n{}", comparison::table(contenders, self.runs)?));
+        Ok(())
     }
 }
 
-/// Hands each case's Markdown table to `show` as soon as it is ready.
+/// Hands each Markdown table to `show` as soon as it is ready.
 pub(crate) fn run(arguments: &Arguments, show: impl Fn(&str)) -> Result<()> {
     Toolset::default().install()?;
-    let tenure = match &arguments.binary {
-        Some(binary) => {
-            binary.canonicalize().with_context(|| format!("cannot find {}", binary.display()))?
-        }
-        None => {
-            cargo::run_visibly(cargo::command().args([
-                "build",
-                "--release",
-                "--package",
-                "tenure",
-            ]))?;
-            cargo::target_dir().join("release/tenure")
-        }
-    };
-    let bench = Bench { tenure, scale: arguments.scale, cluster: OnceCell::new() };
-    for case in CASES {
-        if arguments.cases.is_empty() || arguments.cases.iter().any(|name| name == case.name) {
-            let table =
-                (case.prepare)(&bench).and_then(|comparison| comparison.run(arguments.runs));
-            show(&table.with_context(|| format!("case {}", case.name))?);
+    let bench = Bench { tenure: binary(arguments)?, runs: arguments.runs, show: &show };
+    let is_named = |case| arguments.cases.iter().any(|name| name == case);
+    for case in CASES.iter().filter(|case| arguments.cases.is_empty() || is_named(case.name)) {
+        for size in arguments.sizes.iter().filter_map(|&size| case.sizes.get(size as usize)) {
+            (case.run)(&bench, *size).with_context(|| format!("case {}", case.name))?;
         }
     }
-    if arguments.cases.iter().any(|name| name == churn::NAME) {
+    if is_named(churn::NAME) {
         show(&churn::run(&bench)?);
     }
     Ok(())
+}
+
+fn binary(arguments: &Arguments) -> Result<PathBuf> {
+    if let Some(binary) = &arguments.binary {
+        return binary.canonicalize().with_context(|| format!("cannot find {}", binary.display()));
+    }
+    cargo::run_visibly(cargo::command().args(["build", "--release", "--package", "tenure"]))?;
+    Ok(cargo::target_dir().join("release/tenure"))
 }

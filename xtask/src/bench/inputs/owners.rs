@@ -14,8 +14,12 @@ use super::service::{Service, kind, text};
 const DEPLOYED_AT: &str = "2026-01-01T00:00:00Z";
 const REVISION: &str = "0123456789abcdef0123456789abcdef01234567";
 
-/// Marks the objects as a release's, and gives that release's record.
-pub(super) fn helm_release(service: &Service, objects: &mut [Value]) -> Result<Value> {
+/// Marks the objects as a release's, and gives that release's records.
+pub(super) fn helm_release(
+    service: &Service,
+    objects: &mut [Value],
+    revisions: usize,
+) -> Result<Vec<Value>> {
     let Service { name, namespace, .. } = service;
     let (mut manifest, mut templates) = (String::new(), Vec::new());
     for object in objects {
@@ -29,21 +33,26 @@ pub(super) fn helm_release(service: &Service, objects: &mut [Value]) -> Result<V
         object["metadata"]["annotations"] =
             json!({"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace});
     }
-    let release = json!({
-        "name": name, "namespace": namespace, "version": 1, "manifest": manifest, "config": {"replicas": 3},
-        "info": {"status": "deployed", "first_deployed": DEPLOYED_AT, "last_deployed": DEPLOYED_AT},
-        "chart": {"metadata": {"apiVersion": "v2", "name": name, "version": "1.0.0"}, "templates": templates},
-    });
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-    gzip.write_all(release.to_string().as_bytes())?;
-    Ok(json!({
-        "apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1",
-        "metadata": {
-            "name": format!("sh.helm.release.v1.{name}.v1"), "namespace": namespace,
-            "labels": {"owner": "helm", "name": name, "status": "deployed", "version": "1"},
-        },
-        "stringData": {"release": BASE64_STANDARD.encode(gzip.finish()?)},
-    }))
+    let record = |revision: usize| {
+        let status = if revision == revisions { "deployed" } else { "superseded" };
+        let release = json!({
+            "name": name, "namespace": namespace, "version": revision, "manifest": manifest,
+            "config": {"replicas": 3},
+            "info": {"status": status, "first_deployed": DEPLOYED_AT, "last_deployed": DEPLOYED_AT},
+            "chart": {"metadata": {"apiVersion": "v2", "name": name, "version": "1.0.0"}, "templates": templates},
+        });
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        gzip.write_all(release.to_string().as_bytes())?;
+        Ok(json!({
+            "apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1",
+            "metadata": {
+                "name": format!("sh.helm.release.v1.{name}.v{revision}"), "namespace": namespace,
+                "labels": {"owner": "helm", "name": name, "status": status, "version": revision.to_string()},
+            },
+            "stringData": {"release": BASE64_STANDARD.encode(gzip.finish()?)},
+        }))
+    };
+    (1..=revisions).map(record).collect()
 }
 
 /// Marks the objects as client-side applied by an Application, and gives that Application.
