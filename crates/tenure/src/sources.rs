@@ -162,7 +162,7 @@ impl SourceFlags {
         contexts.dedup();
         contexts.resize(contexts.len().max(1), None);
         let target = |context| Target { kubeconfig: self.kubeconfig.clone(), context };
-        contexts.into_iter().map(|context| connect_to(&target(context))).collect()
+        contexts.into_iter().map(|context| Ok(Cluster::connect(&target(context))?)).collect()
     }
 }
 
@@ -171,12 +171,6 @@ pub(crate) fn read_all(
     selection: &Selection,
 ) -> Result<Vec<Arc<LiveCluster>>> {
     clusters.par_iter().map(|cluster| Ok(Arc::new(cluster.read(selection)?))).collect()
-}
-
-pub(crate) fn connect_to(target: &Target) -> Result<Cluster> {
-    // Pages of API answers come and go; keeping their memory for a second adds a fifth to the peak.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    Ok(Cluster::connect(target)?)
 }
 
 /// The working directory, for commands that take no path. A home directory is nobody's platform

@@ -1,14 +1,14 @@
-//! Lists, page by page. A page is parsed while the next one is on its way.
+//! Lists, page by page. Items are parsed while the rest is on its way.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use tenure_model::live::ApiKind;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::{Api, Call, JSON, collection_path, with_parameters};
+use super::page::{Items, Page};
+use super::{Answer, Api, Call, Failure, JSON, collection_path, with_parameters};
 use crate::{Cause, ClusterError, Result};
 
 /// A server that cannot leave the bodies out sends them, and they are skipped.
@@ -19,8 +19,8 @@ const METADATA_PAGE: usize = 1000;
 const BODY_PAGE: usize = 250;
 const MAX_PAGES: usize = 20_000;
 
-/// How many pages of one list may wait for their parser, or be with it.
-const PAGES_HELD: usize = 2;
+/// How many batches of one list may wait for their parser, or be with it.
+const BATCHES_HELD: usize = 3;
 
 /// How often a list begins again after its continue token has expired.
 const RESTARTS: usize = 2;
@@ -87,26 +87,6 @@ impl<'a> Query<'a> {
     }
 }
 
-#[derive(Deserialize)]
-struct Head {
-    kind: String,
-    metadata: Continuation,
-}
-
-#[derive(Deserialize)]
-struct Continuation {
-    #[serde(rename = "continue")]
-    token: Option<String>,
-    #[serde(default, rename = "resourceVersion")]
-    version: String,
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
 impl Api {
     /// All of the list or an error, never a part.
     pub(crate) async fn list<T: Send + 'static>(
@@ -114,15 +94,6 @@ impl Api {
         query: &Query<'_>,
         parse: impl Parser<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.list_with_version(query, parse).await?.0)
-    }
-
-    /// The same, with the version from which a watch goes on.
-    pub(crate) async fn list_with_version<T: Send + 'static>(
-        &self,
-        query: &Query<'_>,
-        parse: impl Parser<T>,
-    ) -> Result<(Vec<T>, String)> {
         for _ in 0..RESTARTS {
             match self.list_once(query, &parse).await {
                 Err(error) if error.cause == Cause::Expired => {}
@@ -144,22 +115,17 @@ impl Api {
         &self,
         query: &Query<'_>,
         parse: &impl Parser<T>,
-    ) -> Result<(Vec<T>, String)> {
+    ) -> Result<Vec<T>> {
         let kind = Arc::new(query.kind.clone());
-        let (mut items, mut parsing, mut token) = (Vec::new(), VecDeque::new(), String::new());
+        let (mut items, mut token) = (Vec::new(), String::new());
         for _ in 0..MAX_PAGES {
-            let page =
-                self.send(&Call::get(&query.path(&token, self.server_cache), query.accept)).await?;
-            let Continuation { token: next, version } = continuation(&page)?;
-            let next = next.unwrap_or_default();
-            let (kind, parse) = (kind.clone(), parse.clone());
-            parsing.push_back(spawn_blocking(move || parse_page(&kind, &page, &parse)));
-            let may_wait = if next.is_empty() { 0 } else { PAGES_HELD - 1 };
-            for page in parsing.drain(..parsing.len().saturating_sub(may_wait)) {
-                items.extend(parsed(page).await?);
-            }
+            let path = query.path(&token, self.server_cache);
+            let read = |answer| read_page(answer, &kind, parse);
+            let (batches, next) = self.send_and(&Call::get(&path, query.accept), read).await?;
+            items.reserve(batches.iter().map(Vec::len).sum());
+            items.extend(batches.into_iter().flatten());
             if next.is_empty() {
-                return Ok((items, version));
+                return Ok(items);
             }
             if next == token {
                 break;
@@ -170,21 +136,33 @@ impl Api {
     }
 }
 
-fn continuation(page: &str) -> Result<Continuation> {
-    let head: Head =
-        serde_json::from_str(page).map_err(|error| ClusterError::unreadable(&error))?;
-    if head.kind == "Status" {
-        return Err(ClusterError::new(Cause::Server, "the server's answer is not a list"));
+/// Gives the page's items in batches, and the next page's token.
+async fn read_page<T: Send + 'static>(
+    mut answer: Answer<'_>,
+    kind: &Arc<ApiKind>,
+    parse: &impl Parser<T>,
+) -> Result<(Vec<Vec<T>>, String), Failure> {
+    let start = |items: Items| {
+        let (kind, parse) = (kind.clone(), parse.clone());
+        let parse = move |item: Box<RawValue>| parse(&kind, item.get()).transpose();
+        (!items.is_empty())
+            .then(|| spawn_blocking(|| items.into_iter().filter_map(parse).collect()))
+    };
+    let (mut page, mut parsing, mut batches) = (Page::default(), VecDeque::new(), Vec::new());
+    while let Some(bytes) = answer.more().await? {
+        parsing.extend(start(page.push(bytes.as_ref()).map_err(Failure::Final)?));
+        for batch in parsing.drain(..parsing.len().saturating_sub(BATCHES_HELD)) {
+            batches.push(parsed(batch).await?);
+        }
     }
-    Ok(head.metadata)
+    let (last, token) = page.finish().map_err(Failure::Final)?;
+    for batch in parsing.into_iter().chain(start(last)) {
+        batches.push(parsed(batch).await?);
+    }
+    Ok((batches, token))
 }
 
-fn parse_page<T>(kind: &ApiKind, page: &str, parse: &impl Parser<T>) -> serde_json::Result<Vec<T>> {
-    let items = serde_json::from_str::<Page>(page)?.items.unwrap_or_default();
-    items.into_iter().filter_map(|item| parse(kind, item.get()).transpose()).collect()
-}
-
-async fn parsed<T>(page: JoinHandle<serde_json::Result<Vec<T>>>) -> Result<Vec<T>> {
-    let items = page.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()));
-    items.map_err(|error| ClusterError::unreadable(&error))
+async fn parsed<T>(batch: JoinHandle<serde_json::Result<Vec<T>>>) -> Result<Vec<T>, Failure> {
+    let items = batch.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()));
+    items.map_err(|error| Failure::Final(ClusterError::unreadable(&error)))
 }

@@ -1,6 +1,8 @@
 //! Requests to the API server: few at once, retried where that is safe, never waiting for ever.
 
+mod answer;
 mod list;
+mod page;
 mod path;
 mod refusal;
 mod watch;
@@ -10,13 +12,14 @@ use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request, Response};
-use http_body_util::BodyExt;
+use kube::client::Body;
 use serde::de::DeserializeOwned;
 use tenure_model::ObjectId;
 use tenure_model::live::ApiKind;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
+use self::answer::Answer;
 use crate::connect::login_error;
 use crate::error::root_cause;
 use crate::{Cause, ClusterError, Result};
@@ -29,7 +32,6 @@ pub(crate) const JSON: &str = "application/json";
 
 const REQUESTS_AT_ONCE: usize = 12;
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_ANSWER_BYTES: usize = 512 << 20;
 
 /// The pauses before a read is sent again, after a dropped connection or a server's failure.
 const RETRY_PAUSES: [Duration; 3] =
@@ -120,12 +122,26 @@ impl Api {
         }
     }
 
-    /// A write is repeated only after a 429, which says that it did not happen.
     pub(crate) async fn send(&self, call: &Call<'_>) -> Result<String> {
+        self.send_and(call, Answer::text).await
+    }
+
+    /// `read` gets each successful answer. A write is repeated only after a 429, which says that it
+    /// did not happen.
+    async fn send_and<'a, T, F: Future<Output = Result<T, Failure>>>(
+        &'a self,
+        call: &Call<'_>,
+        read: impl Fn(Answer<'a>) -> F,
+    ) -> Result<T> {
         let mut pauses = RETRY_PAUSES.into_iter().filter(|_| call.method == Method::GET);
         let mut patience = self.silence;
         loop {
-            let pause = match self.attempt(call).await {
+            let attempt = async {
+                let request = request(call).map_err(Failure::Final)?;
+                let _slot = self.slot().await?;
+                read(Answer::new(self, self.open(request, call).await?)).await
+            };
+            let pause = match attempt.await {
                 Ok(answer) => return Ok(answer),
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Passing(error)) => pauses.next().ok_or(error)?,
@@ -138,40 +154,25 @@ impl Api {
         }
     }
 
-    async fn attempt(&self, call: &Call<'_>) -> Result<String, Failure> {
-        let request = request(call).map_err(Failure::Final)?;
+    async fn slot(&self) -> Result<SemaphorePermit<'_>, Failure> {
         let queued = Instant::now();
-        let _slot = self.slots.acquire().await;
+        let slot = self.slots.acquire().await.expect("it is never closed");
         // Without this, a hung server would cost one timeout for each turn of the queue.
         if queued.max(*self.last_heard()).elapsed() >= self.silence {
             return Err(self.silent());
         }
+        Ok(slot)
+    }
+
+    /// The body of a successful response.
+    async fn open(&self, request: Request<Body>, call: &Call<'_>) -> Result<Body, Failure> {
         let sent = timeout(self.silence, self.client.send(request)).await;
         let response = sent.map_err(|_| self.silent())?.map_err(|error| self.broken(&error))?;
         let (head, body) = response.into_parts();
-        let answer = self.receive(body).await?;
         if head.status.is_success() {
-            return Ok(answer);
+            return Ok(body);
         }
-        Err(failure(call, &Response::from_parts(head, answer)))
-    }
-
-    async fn receive(&self, mut body: kube::client::Body) -> Result<String, Failure> {
-        let nonsense = |why: &str| Failure::Final(ClusterError::new(Cause::Server, why));
-        let mut answer = Vec::new();
-        loop {
-            *self.last_heard() = Instant::now();
-            let frame = timeout(self.silence, body.frame()).await.map_err(|_| self.silent())?;
-            let Some(frame) = frame.transpose().map_err(|error| self.broken(&error))? else {
-                break;
-            };
-            answer.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-            if answer.len() > MAX_ANSWER_BYTES {
-                let limit = MAX_ANSWER_BYTES >> 20;
-                return Err(nonsense(&format!("the server's answer is over {limit} MiB")));
-            }
-        }
-        String::from_utf8(answer).map_err(|_| nonsense("the server's answer is not text"))
+        Err(failure(call, &Response::from_parts(head, Answer::new(self, body).text().await?)))
     }
 
     fn last_heard(&self) -> std::sync::MutexGuard<'_, Instant> {
@@ -201,7 +202,7 @@ impl Api {
     }
 }
 
-fn request(call: &Call<'_>) -> Result<Request<kube::client::Body>> {
+fn request(call: &Call<'_>) -> Result<Request<Body>> {
     let request = Request::builder()
         .method(call.method.clone())
         .uri(call.path)
@@ -211,7 +212,7 @@ fn request(call: &Call<'_>) -> Result<Request<kube::client::Body>> {
         Some((content_type, body)) => {
             request.header(CONTENT_TYPE, *content_type).body(body.clone().into())
         }
-        None => request.body(kube::client::Body::empty()),
+        None => request.body(Body::empty()),
     };
     request.map_err(|error| ClusterError::new(Cause::Invalid, format!("bad request: {error}")))
 }

@@ -16,9 +16,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tenure_model::live::ApiKind;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 
-use super::{Api, Call, JSON, MAX_ANSWER_BYTES, failure, refusal};
+use super::{Api, Call, JSON, answer, refusal};
 use crate::{Cause, ClusterError, Result};
 
 /// Small pages, since a process that stays is judged by its peak.
@@ -53,17 +53,11 @@ impl Api {
         watcher::watcher(objects, config).map_err(|error| self.explain(error))
     }
 
-    async fn open(&self, call: &Call<'_>) -> Result<Body> {
+    async fn open_watch(&self, call: &Call<'_>) -> Result<Body> {
         let mut request = super::request(call)?;
         // Newer servers would compress each event by itself, of which only the first is decoded.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        let sent = timeout(self.silence, self.client.send(request)).await;
-        let response = sent.map_err(|_| self.silent())?.map_err(|error| self.broken(&error))?;
-        let (head, body) = response.into_parts();
-        if head.status.is_success() {
-            return Ok(body);
-        }
-        Err(failure(call, &Response::from_parts(head, self.receive(body).await?)).into())
+        Ok(self.open(request, call).await?)
     }
 
     fn explain(&self, error: watcher::Error) -> ClusterError {
@@ -107,14 +101,14 @@ impl<W: Fn() -> F, F: Future<Output = ()>> Relay<W> {
         let body = if request.extensions().get::<&str>() == Some(&"watch") {
             sleep_until(sent.watch.map_or_else(Instant::now, |last| last + BETWEEN_WATCHES)).await;
             sent.watch = Some(Instant::now());
-            let body = self.api.open(&call).await?;
+            let body = self.api.open_watch(&call).await?;
             (self.on_watch)().await;
             body
         } else {
             sent.count_page(&path)?;
             self.api.send(&call).await?.into_bytes().into()
         };
-        Ok(Response::new(Limited::new(body, MAX_ANSWER_BYTES)))
+        Ok(Response::new(Limited::new(body, answer::MAX_BYTES)))
     }
 
     /// kube asks for metadata alone. A server that cannot leave the bodies out may send them.

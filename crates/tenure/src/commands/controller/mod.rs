@@ -43,6 +43,6 @@ struct ClusterFlags {
 impl ClusterFlags {
     fn connect(self) -> Result<tenure_cluster::Cluster> {
         let Self { context, kubeconfig } = self;
-        crate::sources::connect_to(&tenure_cluster::Target { kubeconfig, context })
+        Ok(tenure_cluster::Cluster::connect(&tenure_cluster::Target { kubeconfig, context })?)
     }
 }
