@@ -13,7 +13,8 @@ use super::version::Version;
 
 pub const GROUP: &str = "tenure.dev";
 pub const KIND: &str = "RolloutGate";
-pub const CRD: &str = include_str!("../../../../charts/tenure/crds/rolloutgates.yaml");
+/// The file is a link to the chart's, which `cargo package` follows.
+pub const CRD: &str = include_str!("../../rolloutgates.yaml");
 
 const ARMED: &str = "Armed";
 const STALLED: &str = "Stalled";

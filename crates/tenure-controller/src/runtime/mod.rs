@@ -14,7 +14,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use tenure_cluster::Cluster;
 use tenure_model::config::Config;
-use tokio::signal::unix::{SignalKind, signal};
+#[cfg(unix)]
+use tokio::signal::unix::{Signal as Stream, SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{CtrlC, CtrlShutdown, ctrl_c, ctrl_shutdown};
 
 use crate::gate::{Scheduler, Services};
 use crate::http::Endpoint;
@@ -101,9 +104,7 @@ pub fn run(options: Options) -> Result<()> {
     let listener =
         TcpListener::bind(&listen).with_context(|| format!("cannot listen on {listen}"))?;
     let signals = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (mut terminate, mut interrupt) = signals.block_on(async {
-        anyhow::Ok((signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
-    })?;
+    let (mut terminate, mut interrupt) = signals.block_on(async { requests_to_stop() })?;
     log::info("controller", &format!("listening on {}", listener.local_addr()?));
 
     let shared = Arc::new(Shared {
@@ -143,6 +144,16 @@ pub fn run(options: Options) -> Result<()> {
         }
     }
     bail!("a part of the controller has crashed")
+}
+
+#[cfg(unix)]
+fn requests_to_stop() -> Result<(Stream, Stream)> {
+    Ok((signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
+}
+
+#[cfg(windows)]
+fn requests_to_stop() -> Result<(CtrlShutdown, CtrlC)> {
+    Ok((ctrl_shutdown()?, ctrl_c()?))
 }
 
 fn spawn<T: Send + 'static>(

@@ -1,0 +1,1 @@
+../../charts/tenure/crds/rolloutgates.yaml
