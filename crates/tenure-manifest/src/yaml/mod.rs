@@ -11,7 +11,7 @@ mod tree;
 
 pub use edit::{Edit, EditError, append_document, edit, remove_document};
 pub use emit::to_string;
-pub use locate::locate;
+pub use locate::Outline;
 pub(crate) use read::objects;
 pub use read::{Document, documents, manifests, value};
 

@@ -82,7 +82,7 @@ fn documents_and_items_of_lists_come_and_go() {
 #[test]
 fn a_field_is_located_or_else_its_nearest_ancestor() {
     let at = |path| {
-        let span = yaml::locate(TEXT, 4, &FieldPath::parse(path)).unwrap();
+        let span = yaml::Outline::of(TEXT).unwrap().locate(4, &FieldPath::parse(path)).unwrap();
         &TEXT.lines().nth(span.line as usize - 1).unwrap()[span.columns]
     };
     assert_eq!(at("/spec/name"), "name: 'web'");
@@ -155,7 +155,7 @@ proptest! {
     #[test]
     fn no_text_causes_a_panic(text in "(a: |- |\n|  |\r\n|\r|\\? |: |[\\[\\]{},#é]|&x |\\*x|!t |\\|\n|---\n|\"q\"|\u{feff}){0,12}", line in 0u32..4) {
         for path in ["", "/a", "/a/0", "/0/a", "/a/a"] {
-            if let Some(span) = yaml::locate(&text, line, &FieldPath::parse(path)) {
+            if let Some(span) = yaml::Outline::of(&text).and_then(|it| it.locate(line, &FieldPath::parse(path))) {
                 prop_assert!(span.columns.start <= span.columns.end);
             }
             for edit in [set(path, json!({"k": [1]})), remove(path)] {

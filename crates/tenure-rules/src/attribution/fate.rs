@@ -1,6 +1,7 @@
 use serde_json::Value;
+use tenure_model::argocd::Application;
 use tenure_model::estate::{App, Claim, Estate, Hold, Object, OwnerId};
-use tenure_model::{FieldPath, Location, Step, System};
+use tenure_model::{FieldPath, Location, Step, System, secret};
 
 use super::Writer;
 
@@ -35,102 +36,118 @@ impl Trigger {
     }
 }
 
-/// `path` is a field of the live `body`, and `writers` are its managers.
-pub fn fate(
-    estate: &Estate,
-    object: &Object,
-    body: &Value,
-    path: &FieldPath,
-    writers: &[Writer],
-) -> Fate {
-    let mut reverts: Vec<(Trigger, String, Option<Location>)> = Vec::new();
-    let mut source = None;
-    for claim in &object.claims {
-        let Some(field) = declared_as(claim, body, path, writers) else { continue };
-        let owner = estate.owner(claim.owner);
-        let written = claim.manifest().and_then(|manifest| manifest.location.as_ref());
-        let location =
-            written.map(|location| location.at(field.clone())).or(owner.location.clone());
-        match trigger(estate, object, claim, body, path) {
-            Some(trigger) => reverts.push((trigger, owner.to_string(), location)),
-            None => source = source.or(location),
+/// Works out the fates of one object's fields, of which there can be thousands.
+pub struct Fates<'e> {
+    estate: &'e Estate,
+    body: &'e Value,
+    keepers: Vec<Keeper<'e>>,
+    /// What Argo CD last applied, which leaves out the server's defaults that its manager includes.
+    applied: Option<Value>,
+}
+
+struct Keeper<'e> {
+    claim: &'e Claim,
+    /// Its manifest, masked as the live body is.
+    declared: Option<Value>,
+    /// The fields that an Application ignores.
+    ignored: Vec<FieldPath>,
+}
+
+impl<'e> Fates<'e> {
+    /// `body` is the live one.
+    pub fn new(estate: &'e Estate, object: &'e Object, body: &'e Value) -> Self {
+        let keeper = |claim: &'e Claim| {
+            let mut declared = claim.manifest().map(|manifest| Value::clone(&manifest.body));
+            declared.iter_mut().for_each(secret::mask);
+            let rules = estate.app(claim.owner).into_iter().flat_map(|app| {
+                running(app).ignore_rules().into_iter().chain(app.settings.ignore_rules())
+            });
+            let rules = rules.filter(|rule| rule.matches(&object.id));
+            let ignored = rules.flat_map(|rule| rule.select(body).unwrap_or_default()).collect();
+            Keeper { claim, declared, ignored }
+        };
+        let keeps = |claim: &&Claim| !matches!(claim.hold, Hold::Made | Hold::Extraneous);
+        let applied = body["metadata"]["annotations"][secret::LAST_APPLIED].as_str();
+        let applied: Option<Value> = applied.and_then(|text| serde_json::from_str(text).ok());
+        let is_argos = |it: &Value| it["metadata"].to_string().contains("argocd.argoproj.io/");
+        let keepers = object.claims.iter().filter(keeps).map(keeper).collect();
+        Self { estate, body, keepers, applied: applied.filter(is_argos) }
+    }
+
+    /// `path` is a field of the live body, and `writers` are its managers.
+    pub fn of(&self, path: &FieldPath, writers: &[Writer]) -> Fate {
+        let mut reverts: Vec<(Trigger, String, Option<Location>)> = Vec::new();
+        let mut source = None;
+        for keeper in &self.keepers {
+            let Some(field) = self.declared_as(keeper, path, writers) else { continue };
+            let owner = self.estate.owner(keeper.claim.owner);
+            let written = keeper.claim.manifest().and_then(|manifest| manifest.location.as_ref());
+            let location = written.map(|location| location.at(field)).or(owner.location.clone());
+            match self.trigger(keeper, path) {
+                Some(trigger) => reverts.push((trigger, owner.to_string(), location)),
+                None => source = source.or(location),
+            }
+        }
+        let is_controller = |writer: &&Writer| {
+            let reports = path.0.first() == Some(&Step::Key("status".to_owned()));
+            writer.owner.is_none() && (reports || writer.who.system == System::Controller)
+        };
+        for Writer { who, .. } in writers.iter().filter(is_controller) {
+            reverts.push((Trigger::Reconcile, who.to_string(), who.location.clone()));
+        }
+        match reverts.into_iter().min() {
+            Some((trigger, by, location)) => {
+                Fate { reverted: Some((by, trigger)), source: location.or(source) }
+            }
+            None => Fate { reverted: None, source },
         }
     }
-    let is_controller = |writer: &&Writer| {
-        let reports = path.0.first() == Some(&Step::Key("status".to_owned()));
-        writer.owner.is_none() && (reports || writer.who.system == System::Controller)
-    };
-    for Writer { who, .. } in writers.iter().filter(is_controller) {
-        reverts.push((Trigger::Reconcile, who.to_string(), who.location.clone()));
-    }
-    match reverts.into_iter().min() {
-        Some((trigger, by, location)) => {
-            Fate { reverted: Some((by, trigger)), source: location.or(source) }
+
+    /// The field as the keeper's own manifest has it. Without a manifest, having written it counts.
+    fn declared_as(
+        &self,
+        keeper: &Keeper<'_>,
+        path: &FieldPath,
+        writers: &[Writer],
+    ) -> Option<FieldPath> {
+        let applied = self.applied.as_ref().filter(|_| !writers.is_empty());
+        match keeper.declared.as_ref().or(applied) {
+            Some(declared) => path.counterpart(self.body, declared),
+            None => {
+                writers.iter().any(|it| it.owner == Some(keeper.claim.owner)).then(|| path.clone())
+            }
         }
-        None => Fate { reverted: None, source },
+    }
+
+    fn trigger(
+        &self,
+        Keeper { claim, ignored, .. }: &Keeper<'_>,
+        path: &FieldPath,
+    ) -> Option<Trigger> {
+        let (estate, owner) = (self.estate, self.estate.owner(claim.owner));
+        if let Some(app) = estate.app(claim.owner).map(running) {
+            let is_ignored = ignored.iter().any(|field| path.starts_with(field));
+            return match (is_ignored, app.has_sync_option("RespectIgnoreDifferences=true")) {
+                (true, true) => None,
+                (false, _) if app.self_heal() => Some(Trigger::SelfHeal),
+                _ => Some(Trigger::Sync),
+            };
+        }
+        match owner.system {
+            _ if owner.handed_to.is_some() => None,
+            System::Terraform if terraform_ignores(estate, claim.owner, path) => None,
+            System::Terraform | System::Helm if claim.release.is_some() => Some(Trigger::Upgrade),
+            System::Terraform => Some(Trigger::Apply),
+            System::ArgoCd | System::Flux | System::Eks | System::Controller => {
+                Some(Trigger::Reconcile)
+            }
+            _ => None,
+        }
     }
 }
 
-/// The field as the claim's own manifest has it. Without a manifest, having written it counts.
-fn declared_as(
-    claim: &Claim,
-    body: &Value,
-    path: &FieldPath,
-    writers: &[Writer],
-) -> Option<FieldPath> {
-    if matches!(claim.hold, Hold::Made | Hold::Extraneous) {
-        return None;
-    }
-    if let Some(manifest) = claim.manifest() {
-        let mut declared = Value::clone(&manifest.body);
-        tenure_model::secret::mask(&mut declared);
-        return path.counterpart(body, &declared);
-    }
-    // What Argo CD last applied, which leaves out the server's defaults that its manager includes.
-    let applied = body["metadata"]["annotations"][tenure_model::secret::LAST_APPLIED].as_str();
-    let applied: Option<Value> = applied.and_then(|text| serde_json::from_str(text).ok());
-    let wrote = writers.iter().any(|writer| writer.owner == Some(claim.owner));
-    match applied.filter(|applied| applied["metadata"].to_string().contains("argocd.argoproj.io/"))
-    {
-        Some(applied) if wrote || !writers.is_empty() => path.counterpart(body, &applied),
-        _ => wrote.then(|| path.clone()),
-    }
-}
-
-fn trigger(
-    estate: &Estate,
-    object: &Object,
-    claim: &Claim,
-    body: &Value,
-    path: &FieldPath,
-) -> Option<Trigger> {
-    let owner = estate.owner(claim.owner);
-    if let Some(app) = estate.app(claim.owner) {
-        return app_trigger(app, object, body, path);
-    }
-    match owner.system {
-        _ if owner.handed_to.is_some() => None,
-        System::Terraform if terraform_ignores(estate, claim.owner, path) => None,
-        System::Terraform | System::Helm if claim.release.is_some() => Some(Trigger::Upgrade),
-        System::Terraform => Some(Trigger::Apply),
-        System::ArgoCd | System::Flux | System::Eks | System::Controller => {
-            Some(Trigger::Reconcile)
-        }
-        _ => None,
-    }
-}
-
-fn app_trigger(app: &App, object: &Object, body: &Value, path: &FieldPath) -> Option<Trigger> {
-    let running = app.live.as_ref().unwrap_or(&app.spec);
-    let rules = running.ignore_rules().into_iter().chain(app.settings.ignore_rules());
-    let ignored = rules.filter(|rule| rule.matches(&object.id)).any(|rule| {
-        rule.select(body).is_ok_and(|fields| fields.iter().any(|field| path.starts_with(field)))
-    });
-    match (ignored, running.has_sync_option("RespectIgnoreDifferences=true")) {
-        (true, true) => None,
-        (false, _) if running.self_heal() => Some(Trigger::SelfHeal),
-        _ => Some(Trigger::Sync),
-    }
+fn running(app: &App) -> &Application {
+    app.live.as_ref().unwrap_or(&app.spec)
 }
 
 /// Whether a typed resource's `ignore_changes` covers the field, which it spells in snake case.

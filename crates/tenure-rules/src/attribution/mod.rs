@@ -12,7 +12,7 @@ use tenure_model::estate::{Estate, Object};
 use tenure_model::live::LiveObject;
 
 pub(crate) use fate::terraform_ignores;
-pub use fate::{Fate, Trigger, fate};
+pub use fate::{Fate, Fates, Trigger};
 pub use users::Users;
 pub(crate) use users::{writes_as, writes_to};
 pub use writer::{Writer, autoscaler_of, writer};

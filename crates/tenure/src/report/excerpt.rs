@@ -1,6 +1,6 @@
 //! Finds the line that a location means, and the part of it that is safe to show.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tenure_files::{MAX_SOURCE_BYTES, read_text, relative};
+use tenure_manifest::yaml::Outline;
 use tenure_model::secret::Redactor;
 use tenure_model::{FieldPath, Location, Span};
 
@@ -55,7 +56,7 @@ pub(crate) struct Excerpt {
 
 /// Reads each file once.
 pub(crate) struct Excerpts {
-    files: RefCell<HashMap<Arc<Path>, Option<Rc<str>>>>,
+    files: RefCell<HashMap<Arc<Path>, Option<Rc<File>>>>,
     redactor: Redactor,
 }
 
@@ -66,16 +67,16 @@ impl Excerpts {
 
     pub(crate) fn of(&self, location: &Location) -> Excerpt {
         let mut excerpt = Excerpt { file: file_name(location), line: location.line, shown: None };
-        let Some(text) = self.text(&location.file) else { return excerpt };
+        let Some(file) = self.file(&location.file) else { return excerpt };
         let is_code = tenure_terraform::code::is_source_file(&location.file);
         let is_toml = location.file.extension().is_some_and(|end| end == "toml");
         let span =
-            location.field.as_ref().and_then(|field| locate(&text, is_code, location.line, field));
+            location.field.as_ref().and_then(|field| file.locate(is_code, location.line, field));
         excerpt.line = span.map_or(location.line, |span| span.line);
         let private = location.field.as_ref().is_some_and(|field| {
             field.to_string().split('/').any(|key| PRIVATE_FIELDS.contains(&key))
         });
-        let line = text.lines().nth((excerpt.line as usize).saturating_sub(1));
+        let line = file.text.lines().nth((excerpt.line as usize).saturating_sub(1));
         // Masking would move the underline, and a line that needs it is better left out.
         excerpt.shown = line
             .and_then(|line| match waiver_line(line) {
@@ -88,22 +89,31 @@ impl Excerpts {
         excerpt
     }
 
-    fn text(&self, file: &Arc<Path>) -> Option<Rc<str>> {
-        let read = || read_text(file, MAX_SOURCE_BYTES).ok().map(Rc::from);
-        self.files.borrow_mut().entry(file.clone()).or_insert_with(read).clone()
+    fn file(&self, path: &Arc<Path>) -> Option<Rc<File>> {
+        let read = || {
+            let text = read_text(path, MAX_SOURCE_BYTES).ok()?;
+            Some(Rc::new(File { text, outline: OnceCell::new() }))
+        };
+        self.files.borrow_mut().entry(path.clone()).or_insert_with(read).clone()
+    }
+}
+
+struct File {
+    text: String,
+    outline: OnceCell<Option<Outline>>,
+}
+
+impl File {
+    fn locate(&self, is_code: bool, line: u32, field: &FieldPath) -> Option<Span> {
+        if is_code {
+            return tenure_terraform::code::locate(&self.text, line, field);
+        }
+        self.outline.get_or_init(|| Outline::of(&self.text)).as_ref()?.locate(line, field)
     }
 }
 
 pub(crate) fn file_name(location: &Location) -> String {
     relative(&location.file).display().to_string()
-}
-
-fn locate(text: &str, is_code: bool, line: u32, field: &FieldPath) -> Option<Span> {
-    if is_code {
-        tenure_terraform::code::locate(text, line, field)
-    } else {
-        tenure_manifest::yaml::locate(text, line, field)
-    }
 }
 
 /// A line that holds nothing but a waiver, up to its reason.

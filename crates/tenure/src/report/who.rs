@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenure_model::estate::{Estate, Object, OwnerId};
 use tenure_model::{FieldPath, secret};
-use tenure_rules::attribution::{Fate, Writer, fate, writers_by_field};
+use tenure_rules::attribution::{Fate, Fates, Writer, writers_by_field};
 
 pub(crate) struct Authorship<'e> {
     pub(crate) estate: &'e Estate,
@@ -25,8 +25,9 @@ impl<'e> Authorship<'e> {
     pub(crate) fn of(estate: &'e Estate, object: &'e Object) -> Option<Self> {
         let live = estate.live_object(object)?;
         let body = live.body.as_deref()?;
+        let fates = Fates::new(estate, object, body);
         let field = |(path, writers): (FieldPath, Vec<Writer>)| {
-            let fate = fate(estate, object, body, &path, &writers);
+            let fate = fates.of(&path, &writers);
             Field { path, writers, fate }
         };
         Some(Self {

@@ -73,7 +73,7 @@ fn yaml_files() {
             return;
         };
         _ = (
-            yaml::locate(text, first.line, &path("/spec/list/1")),
+            yaml::Outline::of(text).and_then(|it| it.locate(first.line, &path("/spec/list/1"))),
             yaml::manifests(text, None, ""),
         );
         _ = (

@@ -103,8 +103,10 @@ impl Layer<'_> {
     fn locate(&self, at: &FieldPath) -> Option<Location> {
         let path = self.prefix.join(at);
         path.get(self.values)?;
-        let span =
-            self.text.as_ref().and_then(|text| yaml::locate(text, self.location.line, &path));
+        let span = self
+            .text
+            .as_ref()
+            .and_then(|text| yaml::Outline::of(text)?.locate(self.location.line, &path));
         let line = span.map_or(self.location.line, |span| span.line);
         let field = self.location.field.clone().unwrap_or_default().join(&path);
         Some(Location { line, ..self.location.at(field) })
