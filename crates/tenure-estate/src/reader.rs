@@ -6,7 +6,6 @@ use tenure_files::relative;
 use tenure_git::Repositories;
 use tenure_manifest::{RenderOptions, Renderer};
 use tenure_model::config::Config;
-use tenure_model::config::policy::Comment;
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 use tenure_model::{BlindSpot, repo_url};
@@ -16,7 +15,7 @@ use crate::hosts::Hosts;
 use crate::identity::{self, Symbols};
 use crate::terraform::{self, Terraform};
 use crate::tree::{self, Loose, Renders};
-use crate::{code_owners, files, merge, waivers};
+use crate::{code_owners, files, merge};
 
 /// How often generators may be fed with what the round before found.
 const MAX_ROUNDS: usize = 6;
@@ -87,7 +86,7 @@ impl Reader {
             let live = scope.spawn(live);
             (self.read_disk(), live.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        let ((terraform, loose, comments), live) = (on_disk?, live?);
+        let ((terraform, loose), live) = (on_disk?, live?);
         let seen = Seen { terraform, loose, live };
         self.require_something(&seen)?;
 
@@ -110,7 +109,7 @@ impl Reader {
             }
             if settled || round == MAX_ROUNDS {
                 tree.blind_spots.extend(self.blind_spots.iter().cloned());
-                let paths = self.sources.paths.clone();
+                let (paths, comments) = (self.sources.paths.clone(), seen.loose.comments.clone());
                 let config = Config { comments, paths, ..self.sources.config.clone() };
                 let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
                 return Ok(Estate { code_owners: code_owners::read(self), ..estate });
@@ -119,14 +118,14 @@ impl Reader {
         }
     }
 
-    fn read_disk(&self) -> Result<(Terraform, Loose, Vec<Comment>)> {
+    fn read_disk(&self) -> Result<(Terraform, Loose)> {
         let (files, unreadable) = files::list(&self.sources)?;
         let (terraform, mut loose) = rayon::join(
             || terraform::read(&files, self),
             || Loose::scan(&files, self.repositories.sandbox()),
         );
         loose.blind_spots.extend(unreadable);
-        Ok((terraform?, loose, waivers::scan(&files, self.repositories.sandbox())))
+        Ok((terraform?, loose))
     }
 
     /// Finding nothing must never pass for finding nothing wrong.

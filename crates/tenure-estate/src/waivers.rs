@@ -1,11 +1,9 @@
 //! Finds the waivers that are written as comments: `# tenure: waive RULE [until DATE]: REASON`.
 
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use tenure_files::Sandbox;
 use tenure_hcl::syntax::Source;
 use tenure_manifest::yaml;
 use tenure_model::Location;
@@ -21,21 +19,18 @@ struct Part {
     subject: String,
 }
 
-pub(crate) fn scan(files: &[PathBuf], sandbox: &Sandbox) -> Vec<Comment> {
-    let is_yaml = |file: &Path| file.extension().is_some_and(|end| end == "yaml" || end == "yml");
-    let sources = files.par_iter().filter(|file| is_yaml(file) || is_source_file(file));
-    let read = |file: &PathBuf| {
-        let text = sandbox.read_text(file).ok().filter(|text| text.contains(MARK))?;
-        Some(comments(&Arc::from(file.as_path()), &text))
-    };
-    sources.filter_map(read).flatten().collect()
+pub(crate) fn may_be_in(file: &Path) -> bool {
+    file.extension().is_some_and(|end| end == "yaml" || end == "yml") || is_source_file(file)
 }
 
-fn comments(file: &Arc<Path>, text: &str) -> Vec<Comment> {
+pub(crate) fn comments(file: &Path, text: &str) -> Vec<Comment> {
+    if !text.contains(MARK) {
+        return Vec::new();
+    }
     let parts = if is_source_file(file) { blocks(text) } else { documents(text) };
     let comment = |(content, line): (&str, u32)| {
         let waiver = parse(directive(content)?);
-        let location = Location::new(file.clone(), line);
+        let location = Location::new(Arc::from(file), line);
         Some(match parts.get(parts.partition_point(|part| *part.lines.end() < line)) {
             Some(Part { lines, subject }) => {
                 Comment { location, lines: lines.clone(), subject: subject.clone(), waiver }
@@ -116,7 +111,7 @@ mod tests {
         let describe = |Comment { lines, subject, waiver, .. }| {
             format!("{lines:?} {subject} {:?}", waiver.map(|waiver| waiver.reason))
         };
-        comments(&Arc::from(Path::new(name)), text).into_iter().map(describe).collect()
+        comments(Path::new(name), text).into_iter().map(describe).collect()
     }
 
     #[test]
@@ -141,7 +136,7 @@ mod tests {
         ];
         tenure_lab::fuzz(&samples, 500, |text| {
             for name in ["a.tf", "a.yaml"] {
-                let found = comments(&Arc::from(Path::new(name)), text);
+                let found = comments(Path::new(name), text);
                 assert!(found.iter().all(|it| it.lines.contains(&it.location.line)));
             }
         });

@@ -8,9 +8,11 @@ use rayon::prelude::*;
 use tenure_files::{FileError, Sandbox, relative};
 use tenure_manifest::yaml;
 use tenure_model::argocd::{self, Application, Settings};
+use tenure_model::config::policy::Comment;
 use tenure_model::{BlindSpot, Manifest};
 
 use super::{is_application_or_set, is_set};
+use crate::waivers;
 
 #[derive(Default)]
 pub(crate) struct Loose {
@@ -20,6 +22,8 @@ pub(crate) struct Loose {
     pub(crate) others: Vec<Manifest>,
     /// The directories of charts that make Applications.
     pub(crate) charts: Vec<PathBuf>,
+    /// The waivers, which are looked for while each file is open anyway.
+    pub(crate) comments: Vec<Comment>,
     pub(crate) blind_spots: Vec<BlindSpot>,
 }
 
@@ -30,15 +34,23 @@ impl Loose {
         let is_template = |file: &Path| {
             !templates.is_empty() && file.ancestors().any(|dir| templates.contains(dir))
         };
-        let is_manifest = |file: &&PathBuf| {
+        let is_manifest = |file: &Path| {
             file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
                 && !is_template(file)
         };
-        let read: Vec<_> = files.par_iter().filter(is_manifest).map(|f| read(f, sandbox)).collect();
+        let read = files.par_iter().filter_map(|file| {
+            let (is_manifest, may_waive) = (is_manifest(file), waivers::may_be_in(file));
+            let text = (is_manifest || may_waive).then(|| sandbox.read_text(file))?;
+            let comments = text.as_ref().ok().filter(|_| may_waive);
+            let comments = comments.map(|text| waivers::comments(file, text)).unwrap_or_default();
+            Some((if is_manifest { manifests(file, text) } else { Ok(Vec::new()) }, comments))
+        });
+        let read: Vec<_> = read.collect();
 
         let mut loose =
             Self { charts: super::charts::holding_applications(files, sandbox), ..Self::default() };
-        for outcome in read {
+        for (outcome, comments) in read {
+            loose.comments.extend(comments);
             match outcome {
                 Ok(manifests) => {
                     let (applications, others): (Vec<_>, _) =
@@ -53,12 +65,12 @@ impl Loose {
     }
 }
 
-fn read(file: &Path, sandbox: &Sandbox) -> Result<Vec<Manifest>, BlindSpot> {
+fn manifests(file: &Path, text: Result<String, FileError>) -> Result<Vec<Manifest>, BlindSpot> {
     let spot = |why: String| {
         let help = "mend the file, or add it to `exclude` in tenure.toml";
         BlindSpot::new(relative(file).display().to_string(), why, help)
     };
-    let text = match sandbox.read_text(file) {
+    let text = match text {
         Ok(text) => text,
         Err(FileError::Missing | FileError::NotAFile) => return Ok(Vec::new()),
         // Most JSON in a repository is data, and Argo CD's own reading reports the rest.
