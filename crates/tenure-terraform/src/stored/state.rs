@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -142,10 +143,9 @@ fn assemble(
     outputs: &BTreeMap<String, Output>,
     tidy: fn(&mut Value),
 ) -> Result<Stored, Problem> {
-    let mut stored = Stored::default();
     let mut room = BYSTANDER_BYTES;
     entries.sort_by_key(|entry| entry.attributes.len());
-    for Entry { address, mut instance, attributes, secret_paths } in entries {
+    let mut is_kept = |Entry { instance, attributes, .. }: &Entry| {
         let type_name = instance.type_name.as_str();
         let matters = declare::is_family(type_name)
             || cluster_type(type_name).is_some()
@@ -153,16 +153,23 @@ fn assemble(
         if !matters {
             room = room.saturating_sub(attributes.len());
         }
-        let is_kept = matters || room > 0;
-        let mut value = json!({});
+        matters || room > 0
+    };
+    let entries: Vec<_> = entries.into_iter().map(|entry| (is_kept(&entry), entry)).collect();
+    let read = entries.into_par_iter().map(|(is_kept, entry)| {
+        let Entry { address, instance, attributes, secret_paths } = entry;
+        let (mut value, mut secrets) = (json!({}), Vec::new());
         if is_kept || !secret_paths.is_empty() {
             value = parse(attributes)?;
             tidy(&mut value);
-            sensitive::collect(type_name, &value, &secret_paths, &mut stored.sensitive);
+            sensitive::collect(&instance.type_name, &value, &secret_paths, &mut secrets);
         }
-        instance.state = Some(if is_kept { value } else { json!({}) });
-        stored.instances.insert(address, instance);
-    }
+        let state = Some(if is_kept { value } else { json!({}) });
+        Ok(((address, Instance { state, ..instance }), secrets))
+    });
+    let (instances, secrets): (Vec<_>, Vec<_>) = read.collect::<Result<_, Problem>>()?;
+    let (instances, sensitive) = (BTreeMap::from_iter(instances), secrets.concat());
+    let mut stored = Stored { instances, sensitive, ..Stored::default() };
     for output in outputs.values().filter(|output| output.sensitive) {
         sensitive::collect_all(&parse(text(output.value))?, &mut stored.sensitive);
     }
