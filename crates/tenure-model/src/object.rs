@@ -1,3 +1,4 @@
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use serde_json::Value;
 use crate::{Json, Location, kinds, unknown};
 
 /// The identity of an object within one cluster. Any part may be [partly unknown](crate::unknown).
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ObjectId {
     /// Empty for the core group.
     pub group: String,
@@ -56,6 +57,26 @@ impl ObjectId {
     fn parts(&self) -> [&str; 4] {
         [&self.kind, &self.name, &self.namespace, &self.group]
     }
+}
+
+impl Ord for ObjectId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.group, &other.group)
+            .then_with(|| self.kind.cmp(&other.kind))
+            .then_with(|| compare(&self.namespace, &other.namespace))
+            .then_with(|| self.name.cmp(&other.name))
+    }
+}
+
+impl PartialOrd for ObjectId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// An empty string points at no memory, on which a vectorised `memcmp` is very slow.
+fn compare(a: &str, b: &str) -> Ordering {
+    if a.is_empty() || b.is_empty() { a.len().cmp(&b.len()) } else { a.cmp(b) }
 }
 
 impl fmt::Display for ObjectId {

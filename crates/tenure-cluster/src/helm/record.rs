@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tenure_manifest::yaml;
 use tenure_model::live::{ApiKind, Release};
-use tenure_model::{Manifest, ObjectId, secret};
+use tenure_model::{Manifest, ObjectId, Recorded, secret};
 
 use crate::api::Parser;
 use crate::discovery::Discovery;
@@ -152,7 +152,9 @@ impl Reader<'_> {
             ..Release::default()
         };
         if record.info.status != "uninstalled" {
-            release.manifests = self.manifests(&record.manifest)?;
+            let manifests = self.manifests(&record.manifest)?;
+            release.manifests = manifests.into_iter().map(Recorded::packed).collect();
+            release.manifests.shrink_to_fit();
             release.hooks = self.ids(&hooks)?;
             release.crds = self.ids(&crds)?;
         }

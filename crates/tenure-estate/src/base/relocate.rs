@@ -11,7 +11,7 @@ use tenure_model::config::Config;
 use tenure_model::estate::{App, Estate};
 use tenure_model::helm::{ChartInstall, ChartSource, Rendering};
 use tenure_model::terraform::{Declaration, Root};
-use tenure_model::{Location, Manifest};
+use tenure_model::{Location, Manifest, Recorded};
 
 use super::{Mirror, moved};
 
@@ -45,7 +45,8 @@ impl<'m> Relocation<'m> {
             self.locations(&mut owner.location);
         }
         for claim in estate.objects.iter_mut().flat_map(|object| &mut object.claims) {
-            self.manifests(claim.desired.iter_mut().chain(&mut claim.recorded));
+            self.manifests(&mut claim.desired);
+            self.locations(claim.recorded.as_mut().and_then(Recorded::location_mut));
         }
         for conflict in &mut estate.conflicts {
             conflict.assumptions.iter_mut().for_each(|clause| *clause = self.text(clause));

@@ -33,7 +33,7 @@ pub(super) fn pairs(
     }
     let pair = |(object, claim): (&Object, &Claim)| {
         let planned = resource.and_then(|(_, resource)| planned(resource, object));
-        let recorded = claim.recorded.as_ref()?;
+        let recorded = claim.recorded.as_deref()?;
         let location = claim.manifest()?.location.clone();
         let desired = Manifest { location, ..planned.unwrap_or(recorded).clone() };
         Some(Pair::new(object.cluster, &object.id, masked(&desired)))

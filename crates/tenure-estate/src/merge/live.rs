@@ -115,7 +115,7 @@ impl<'m> Merger<'m> {
             (claim.applied, claim.release, claim.condition) = (true, Some(index), None);
         };
         for manifest in &release.manifests {
-            let claim = self.claim(owner, cluster, &manifest.id, Hold::Whole);
+            let claim = self.claim(owner, cluster, manifest.id(), Hold::Whole);
             claim.recorded = Some(manifest.clone());
             in_force(claim);
         }
@@ -138,10 +138,15 @@ impl<'m> Merger<'m> {
             let apps_read =
                 live.kinds.iter().any(|k| k.group == argocd::GROUP && k.kind == "Application")
                     && !live.unread_kinds.iter().any(|(_, kind)| kind == "Application");
+            // With the cluster's state at hand, a manager that it does not explain is likely stale.
+            let has_state = self.seen.terraform.holders.iter().any(|holder| {
+                self.seen.terraform.roots[holder.root].has_state
+                    && self.identity.cluster(self.symbols.id(&holder.cluster)) == cluster
+            });
             let mut named = Named::new();
             for (object, position) in live.objects.iter().zip(first..) {
                 self.add_tracking_mark(object, position, settings, (&apps, apps_read), &mut named);
-                self.add_terraform_mark(object, position, &mut named);
+                self.add_terraform_mark(object, position, has_state, &mut named);
                 self.add_native_owner(object, position, &mut named);
             }
         }
@@ -186,7 +191,13 @@ impl<'m> Merger<'m> {
         }
     }
 
-    fn add_terraform_mark(&mut self, object: &LiveObject, position: usize, named: &mut Named) {
+    fn add_terraform_mark(
+        &mut self,
+        object: &LiveObject,
+        position: usize,
+        has_state: bool,
+        named: &mut Named,
+    ) {
         let claims = &self.estate.objects[position].claims;
         let explained = |claim: &Claim| self.estate.owner(claim.owner).system == System::Terraform;
         let manager = object.managers.iter().find(|manager| {
@@ -194,11 +205,6 @@ impl<'m> Merger<'m> {
         });
         let Some(manager) = manager.filter(|_| !claims.iter().any(explained)) else { return };
         let cluster = self.estate.objects[position].cluster;
-        // With the cluster's state at hand, a manager that it does not explain is likely stale.
-        let has_state = self.seen.terraform.holders.iter().any(|holder| {
-            self.seen.terraform.roots[holder.root].has_state
-                && self.identity.cluster(self.symbols.id(&holder.cluster)) == cluster
-        });
         let fields: serde_json::Value = serde_json::from_str(&manager.fields).unwrap_or_default();
         let only_metadata =
             manager.applied && fields.as_object().is_some_and(|f| f.keys().eq(["f:metadata"]));

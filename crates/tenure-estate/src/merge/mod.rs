@@ -88,7 +88,7 @@ struct Merger<'m> {
     estate: Estate,
     /// Where each object is in `estate.objects`, apart from live ones, which keep their order.
     index: HashMap<(ClusterId, ObjectId), usize>,
-    /// Groups and kinds that CRDs or discovery show to have no namespace.
+    /// Kinds, each with its group, that CRDs or discovery show to have no namespace.
     cluster_scoped: Vec<(String, String)>,
     seen: &'m Seen,
     identity: &'m Identity<'m>,
@@ -122,11 +122,14 @@ impl Merger<'_> {
     }
 
     fn object_index(&mut self, cluster: ClusterId, id: &ObjectId) -> usize {
+        if let Some(index) = self.live_index(cluster, id) {
+            return index;
+        }
         let mut id = id.clone();
-        let kind = (id.group.as_str(), id.kind.as_str());
+        let kind = (id.kind.as_str(), id.group.as_str());
         if self
             .cluster_scoped
-            .binary_search_by(|(g, k)| (g.as_str(), k.as_str()).cmp(&kind))
+            .binary_search_by(|(k, g)| (k.as_str(), g.as_str()).cmp(&kind))
             .is_ok()
         {
             id.namespace.clear();
@@ -155,10 +158,10 @@ fn cluster_scoped_kinds(seen: &Seen, tree: &Tree) -> Vec<(String, String)> {
         .filter(|manifest| manifest.id.kind == "CustomResourceDefinition")
         .map(|crd| &crd.body["spec"])
         .filter(|spec| spec["scope"] == "Cluster")
-        .map(|spec| (spec["group"].text().to_owned(), spec["names"]["kind"].text().to_owned()));
+        .map(|spec| (spec["names"]["kind"].text().to_owned(), spec["group"].text().to_owned()));
     let served = seen.live.iter().flat_map(|live| &live.kinds).filter(|kind| !kind.namespaced);
     let mut kinds: Vec<_> =
-        declared.chain(served.map(|k| (k.group.clone(), k.kind.clone()))).collect();
+        declared.chain(served.map(|k| (k.kind.clone(), k.group.clone()))).collect();
     kinds.sort();
     kinds
 }

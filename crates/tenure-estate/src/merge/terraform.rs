@@ -60,7 +60,11 @@ impl Merger<'_> {
             let claim = self.claim(owner, cluster, id, hold.clone());
             claim.condition = holder.condition.clone();
             claim.applied |= in_state;
-            *if in_state { &mut claim.recorded } else { &mut claim.desired } = manifest.cloned();
+            if in_state {
+                claim.recorded = manifest.cloned().map(Into::into);
+            } else {
+                claim.desired = manifest.cloned();
+            }
         }
     }
 

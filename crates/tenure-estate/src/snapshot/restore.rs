@@ -82,7 +82,7 @@ fn release(stored: format::Release) -> Release {
         installer: stored.installer,
         server_side: stored.server_side,
         values: if stored.has_values { withheld.into() } else { json!({}) },
-        manifests: stored.manifests.into_iter().map(manifest).collect(),
+        manifests: stored.manifests.into_iter().map(|it| manifest(it).into()).collect(),
         hooks: stored.hooks.iter().map(id).collect(),
         crds: stored.crds.iter().map(id).collect(),
         records: stored.records.iter().map(id).collect(),

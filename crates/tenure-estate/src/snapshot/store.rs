@@ -102,7 +102,7 @@ impl Scrubber {
             installer: release.installer.clone(),
             server_side: release.server_side,
             has_values: release.values.entries().next().is_some(),
-            manifests: release.manifests.iter().map(manifest).collect(),
+            manifests: release.manifests.iter().map(|it| &**it).map(manifest).collect(),
             hooks: release.hooks.iter().map(id).collect(),
             crds: release.crds.iter().map(id).collect(),
             records: release.records.iter().map(id).collect(),

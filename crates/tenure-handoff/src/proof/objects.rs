@@ -222,7 +222,7 @@ impl Comparison<'_> {
     /// The object as the release's record, Terraform's code and the last client-side apply have it.
     fn old_declarations(&self, live: &Current) -> Vec<Value> {
         let mut manifests: Vec<&Manifest> =
-            self.job.releases().flat_map(|it| &it.manifests).collect();
+            self.job.releases().flat_map(|it| &it.manifests).map(|it| &**it).collect();
         if matches!(self.writer, Writer::Application { .. }) {
             let declared = self.job.resources().flat_map(|resource| &resource.declared);
             manifests.extend(declared.filter_map(|it| match it {

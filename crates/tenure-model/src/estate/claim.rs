@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{ClusterId, OwnerId};
 use crate::helm::{ChartInstall, Rendering};
-use crate::{FieldPath, Manifest, ObjectId, Step};
+use crate::{FieldPath, Manifest, ObjectId, Recorded, Step};
 
 /// One object on one cluster, with everybody who claims it.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct Claim {
     /// What the owner's code or Git asks for.
     pub desired: Option<Manifest>,
     /// What Terraform's state or the release's record holds.
-    pub recorded: Option<Manifest>,
+    pub recorded: Option<Recorded>,
     /// State, a release record, an Application's status or a mark shows that it is in force.
     pub applied: bool,
     /// It is in force, but the checkout no longer declares it.
@@ -67,7 +67,7 @@ impl Claim {
 
     /// The object as this owner would write it.
     pub fn manifest(&self) -> Option<&Manifest> {
-        self.desired.as_ref().or(self.recorded.as_ref())
+        self.desired.as_ref().or(self.recorded.as_deref())
     }
 
     /// The fields of a partial claim that `other` sets too.

@@ -99,7 +99,7 @@ impl Estate {
     pub fn body<'e>(&'e self, object: &'e Object) -> Option<&'e Value> {
         let whole = || object.claims.iter().filter(|claim| claim.hold == Hold::Whole);
         let manifest = whole().find_map(|claim| claim.desired.as_ref());
-        match manifest.or_else(|| whole().find_map(|claim| claim.recorded.as_ref())) {
+        match manifest.or_else(|| whole().find_map(|claim| claim.recorded.as_deref())) {
             Some(manifest) => Some(&manifest.body),
             None => self.live_object(object)?.body.as_deref(),
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{BlindSpot, Manifest, ObjectId};
+use crate::{BlindSpot, Manifest, ObjectId, Recorded};
 
 pub use managers::{manager_system, may_be_terraform};
 
@@ -148,7 +148,7 @@ pub struct Release {
     /// The user's values. Never shown.
     pub values: Value,
     /// The stored manifest of the newest revision, which an uninstall deletes. Secrets are masked.
-    pub manifests: Vec<Manifest>,
+    pub manifests: Vec<Recorded>,
     /// Hook objects, which the release makes but does not own.
     pub hooks: Vec<ObjectId>,
     /// Objects of the chart's `crds/` directory, which it installs but never deletes.

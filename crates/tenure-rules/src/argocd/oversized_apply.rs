@@ -95,9 +95,9 @@ fn too_long(object: &Object, bytes: usize) -> String {
 
 /// The size of the object's annotations after a client-side apply, if that is too much.
 fn excess(manifest: &Manifest) -> Option<usize> {
-    let text = manifest.body.to_string();
+    let text = serde_json::to_vec(&manifest.body).ok()?;
     // Go writes each of these as a six-byte escape.
-    let escaped = text.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
+    let escaped = text.iter().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
     let own = manifest.body["metadata"]["annotations"].entries();
     let own: usize = own.map(|(key, value)| key.len() + value.text().len()).sum();
     Some(text.len() + 5 * escaped + own).filter(|&bytes| bytes > MAX_ANNOTATION_BYTES)

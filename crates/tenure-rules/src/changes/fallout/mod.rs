@@ -122,8 +122,9 @@ impl<'e> Deletions<'e> {
     fn uninstall(&self, owner: OwnerId, fallout: &mut Fallout<'e>) {
         let has_record = self.estate.claims_of(owner).any(|(_, claim)| claim.recorded.is_some());
         for (object, claim) in self.estate.claims_of(owner) {
-            let stored = if has_record { &claim.recorded } else { &claim.desired };
-            if claim.hold == Hold::Whole && stored.as_ref().is_some_and(|it| !is_kept(it)) {
+            let stored =
+                if has_record { claim.recorded.as_deref() } else { claim.desired.as_ref() };
+            if claim.hold == Hold::Whole && stored.is_some_and(|it| !is_kept(it)) {
                 self.lose(object, None, claim.condition.as_deref(), fallout);
             }
         }

@@ -118,7 +118,7 @@ impl<'e> Site<'_, 'e> {
         let Some(manifest) = self.claim.manifest().filter(|_| !is_left_alone) else {
             return Vec::new();
         };
-        let (planned, last) = (masked(manifest), self.claim.recorded.as_ref().map(masked));
+        let (planned, last) = (masked(manifest), self.claim.recorded.as_deref().map(masked));
         let now = self.estate.live_object(self.object).and_then(|live| live.body.as_deref());
         let mut reverts = Vec::new();
         for (path, manager) in self.taken_fields(&planned) {
