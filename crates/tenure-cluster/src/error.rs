@@ -67,9 +67,15 @@ impl ClusterError {
 
     /// Serde's own message would quote the input.
     pub(crate) fn unreadable(error: &serde_json::Error) -> Self {
-        let fault =
-            if error.is_eof() { "is cut short" } else { "is not the JSON that was expected" };
-        Self::new(Cause::Server, format!("the server's answer {fault}"))
+        if error.is_eof() { Self::cut_short() } else { Self::unexpected() }
+    }
+
+    pub(crate) fn cut_short() -> Self {
+        Self::new(Cause::Server, "the server's answer is cut short")
+    }
+
+    pub(crate) fn unexpected() -> Self {
+        Self::new(Cause::Server, "the server's answer is not what was expected")
     }
 
     /// The gap that this leaves in a reading. A lost login is no gap: it ends the reading.

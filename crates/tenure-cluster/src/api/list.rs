@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
-use tenure_model::live::ApiKind;
+use tenure_model::live::{ApiKind, LiveObject};
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::page::{Items, Page};
+use super::page::{Format, Json, Page, Protobuf};
 use super::{Answer, Api, Call, Failure, JSON, collection_path, with_parameters};
+use crate::metadata::{self, FieldSets, protobuf};
 use crate::{Cause, ClusterError, Result};
 
 /// A server that cannot leave the bodies out sends them, and they are skipped.
-const METADATA: &str =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
+     application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 const METADATA_PAGE: usize = 1000;
 const BODY_PAGE: usize = 250;
@@ -88,40 +89,64 @@ impl<'a> Query<'a> {
 }
 
 impl Api {
-    /// All of the list or an error, never a part.
+    /// All of a list of bodies or an error, never a part.
     pub(crate) async fn list<T: Send + 'static>(
         &self,
         query: &Query<'_>,
         parse: impl Parser<T>,
     ) -> Result<Vec<T>> {
-        for _ in 0..RESTARTS {
-            match self.list_once(query, &parse).await {
-                Err(error) if error.cause == Cause::Expired => {}
-                done => return done,
-            }
+        let parse = of_json(query.kind, parse);
+        self.pages(query, |answer| read_page::<Json, _>(answer, &parse)).await
+    }
+
+    /// The same for either sort of query. `parse` is for one of bodies.
+    pub(crate) async fn objects(
+        &self,
+        query: &Query<'_>,
+        parse: impl Parser<LiveObject>,
+    ) -> Result<Vec<LiveObject>> {
+        if query.accept == JSON {
+            self.list(query, parse).await
+        } else {
+            self.metadata(query).await
         }
-        self.list_once(query, &parse).await
+    }
+
+    pub(crate) async fn metadata(&self, query: &Query<'_>) -> Result<Vec<LiveObject>> {
+        let (kind, field_sets) = (Arc::new(query.kind.clone()), FieldSets::default());
+        let json = &of_json(query.kind, metadata::without_body());
+        let binary = &move |item: Vec<u8>| protobuf::read(&kind, &item, &field_sets).map(Some);
+        self.pages(query, |answer| async move {
+            match answer.is_protobuf() {
+                true => read_page::<Protobuf, _>(answer, binary).await,
+                false => read_page::<Json, _>(answer, json).await,
+            }
+        })
+        .await
     }
 
     pub(crate) async fn may_list(&self, kind: &ApiKind, namespace: &str) -> bool {
-        let path = Query::metadata(kind)
-            .in_namespace(namespace)
-            .in_pages_of(1)
-            .path("", self.server_cache);
-        self.send(&Call::get(&path, METADATA)).await.is_ok()
+        let query = Query::metadata(kind).in_namespace(namespace).in_pages_of(1);
+        let path = query.path("", self.server_cache);
+        self.send_and(&Call::get(&path, METADATA), Answer::bytes).await.is_ok()
     }
 
-    async fn list_once<T: Send + 'static>(
-        &self,
+    async fn pages<'a, T, F: Future<Output = Result<(Vec<Vec<T>>, String), Failure>>>(
+        &'a self,
         query: &Query<'_>,
-        parse: &impl Parser<T>,
+        read: impl Fn(Answer<'a>) -> F,
     ) -> Result<Vec<T>> {
-        let kind = Arc::new(query.kind.clone());
-        let (mut items, mut token) = (Vec::new(), String::new());
+        let (mut items, mut token, mut restarts) = (Vec::new(), String::new(), 0..RESTARTS);
         for _ in 0..MAX_PAGES {
             let path = query.path(&token, self.server_cache);
-            let read = |answer| read_page(answer, &kind, parse);
-            let (batches, next) = self.send_and(&Call::get(&path, query.accept), read).await?;
+            let (batches, next) = match self.send_and(&Call::get(&path, query.accept), &read).await
+            {
+                Err(error) if error.cause == Cause::Expired && restarts.next().is_some() => {
+                    (items, token) = Default::default();
+                    continue;
+                }
+                page => page?,
+            };
             items.reserve(batches.iter().map(Vec::len).sum());
             items.extend(batches.into_iter().flatten());
             if next.is_empty() {
@@ -136,19 +161,25 @@ impl Api {
     }
 }
 
+fn of_json<T, P: Parser<T>>(
+    kind: &ApiKind,
+    parse: P,
+) -> impl Fn(Box<RawValue>) -> Result<Option<T>> + Clone + use<T, P> {
+    let kind = Arc::new(kind.clone());
+    move |item| parse(&kind, item.get()).map_err(|error| ClusterError::unreadable(&error))
+}
+
 /// Gives the page's items in batches, and the next page's token.
-async fn read_page<T: Send + 'static>(
+async fn read_page<F: Format, T: Send + 'static>(
     mut answer: Answer<'_>,
-    kind: &Arc<ApiKind>,
-    parse: &impl Parser<T>,
+    parse: &(impl Fn(F::Item) -> Result<Option<T>> + Clone + Send + 'static),
 ) -> Result<(Vec<Vec<T>>, String), Failure> {
-    let start = |items: Items| {
-        let (kind, parse) = (kind.clone(), parse.clone());
-        let parse = move |item: Box<RawValue>| parse(&kind, item.get()).transpose();
-        (!items.is_empty())
-            .then(|| spawn_blocking(|| items.into_iter().filter_map(parse).collect()))
+    let start = |items: Vec<F::Item>| {
+        let (parse, is_due) = (parse.clone(), !items.is_empty());
+        let work = move || items.into_iter().filter_map(|item| parse(item).transpose()).collect();
+        is_due.then(|| spawn_blocking(work))
     };
-    let (mut page, mut parsing, mut batches) = (Page::default(), VecDeque::new(), Vec::new());
+    let (mut page, mut parsing, mut batches) = (Page::<F>::default(), VecDeque::new(), Vec::new());
     while let Some(bytes) = answer.more().await? {
         parsing.extend(start(page.push(bytes.as_ref()).map_err(Failure::Final)?));
         for batch in parsing.drain(..parsing.len().saturating_sub(BATCHES_HELD)) {
@@ -162,7 +193,7 @@ async fn read_page<T: Send + 'static>(
     Ok((batches, token))
 }
 
-async fn parsed<T>(batch: JoinHandle<serde_json::Result<Vec<T>>>) -> Result<Vec<T>, Failure> {
+async fn parsed<T>(batch: JoinHandle<Result<Vec<T>>>) -> Result<Vec<T>, Failure> {
     let items = batch.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()));
-    items.map_err(|error| Failure::Final(ClusterError::unreadable(&error)))
+    items.map_err(Failure::Final)
 }

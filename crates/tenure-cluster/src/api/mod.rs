@@ -164,15 +164,20 @@ impl Api {
         Ok(slot)
     }
 
-    /// The body of a successful response.
-    async fn open(&self, request: Request<Body>, call: &Call<'_>) -> Result<Body, Failure> {
+    /// A successful response.
+    async fn open(
+        &self,
+        request: Request<Body>,
+        call: &Call<'_>,
+    ) -> Result<Response<Body>, Failure> {
         let sent = timeout(self.silence, self.client.send(request)).await;
         let response = sent.map_err(|_| self.silent())?.map_err(|error| self.broken(&error))?;
-        let (head, body) = response.into_parts();
-        if head.status.is_success() {
-            return Ok(body);
+        if response.status().is_success() {
+            return Ok(response);
         }
-        Err(failure(call, &Response::from_parts(head, Answer::new(self, body).text().await?)))
+        let (head, body) = response.into_parts();
+        let text = Answer::new(self, Response::new(body)).text().await?;
+        Err(failure(call, &Response::from_parts(head, text)))
     }
 
     fn last_heard(&self) -> std::sync::MutexGuard<'_, Instant> {

@@ -57,7 +57,7 @@ impl Api {
         let mut request = super::request(call)?;
         // Newer servers would compress each event by itself, of which only the first is decoded.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        Ok(self.open(request, call).await?)
+        Ok(self.open(request, call).await?.into_body())
     }
 
     fn explain(&self, error: watcher::Error) -> ClusterError {
@@ -74,7 +74,7 @@ impl Api {
             },
             kube::Error::ReadEvents(_) => self.broken(&error).into(),
             // kube's text for these quotes what it could not read.
-            _ => nonsense("the server's answer is not the JSON that was expected"),
+            _ => ClusterError::unexpected(),
         }
     }
 }

@@ -4,7 +4,7 @@ use futures::future::try_join;
 use tenure_model::live::{ApiKind, LiveObject};
 
 use super::{ARGO_GROUP, ARGO_KINDS, ARGO_SETTINGS, Reading};
-use crate::api::{Parser, Query};
+use crate::api::Query;
 use crate::metadata::{self, CLUSTER_SECRET_LABEL};
 use crate::{Cause, Cluster, ClusterError, Result, helm};
 
@@ -13,11 +13,12 @@ impl Cluster {
         let wants_bodies = |kind: &ApiKind| wants_bodies(kind, bodies);
         let (stores, others): (Vec<_>, Vec<_>) =
             self.kinds().iter().partition(|kind| helm::is_store(kind));
-        let others: Vec<_> =
-            others.into_iter().map(|kind| list(kind, wants_bodies(kind))).collect();
+        let list =
+            |kind| if wants_bodies(kind) { Query::bodies(kind) } else { Query::metadata(kind) };
+        let others: Vec<_> = others.into_iter().map(list).collect();
+        let others = self.list_everywhere(&others, metadata::with_body);
         let (mut reading, others) =
-            try_join(self.read_stores(&stores, wants_bodies), self.list_everywhere(&others))
-                .await?;
+            try_join(self.read_stores(&stores, wants_bodies), others).await?;
         reading.add(others);
         if let ([], [spot, ..]) = (reading.objects.as_slice(), reading.blind_spots.as_slice()) {
             let message = format!("nothing could be read, such as {}: {}", spot.what, spot.why);
@@ -34,8 +35,8 @@ impl Cluster {
         stores: &[&ApiKind],
         wants_bodies: impl Fn(&ApiKind) -> bool,
     ) -> Result<Reading> {
-        let lists: Vec<_> = stores.iter().map(|kind| list(kind, false)).collect();
-        let mut reading = self.list_everywhere(&lists).await?;
+        let lists: Vec<_> = stores.iter().map(|kind| Query::metadata(kind)).collect();
+        let mut reading = self.list_everywhere(&lists, metadata::with_body).await?;
         let records: Vec<_> = reading.objects.extract_if(.., |o| helm::is_record(o)).collect();
         let cluster_secrets = format!("{}={}", CLUSTER_SECRET_LABEL.0, CLUSTER_SECRET_LABEL.1);
         let mut with_bodies = Reading::default();
@@ -61,12 +62,4 @@ pub(crate) fn wants_bodies(kind: &ApiKind, bodies: &[(String, String)]) -> bool 
 pub(crate) fn configures_argo(object: &LiveObject) -> bool {
     metadata::is_cluster_secret(object)
         || (object.id.is("", "ConfigMap") && object.id.name == ARGO_SETTINGS)
-}
-
-fn list(kind: &ApiKind, bodies: bool) -> (Query<'_>, impl Parser<LiveObject>) {
-    let without_body = metadata::without_body();
-    let parse = move |kind: &ApiKind, json: &str| {
-        if bodies { metadata::with_body(kind, json) } else { without_body(kind, json) }
-    };
-    (if bodies { Query::bodies(kind) } else { Query::metadata(kind) }, parse)
 }

@@ -8,7 +8,7 @@ use tenure_model::live::{ApiKind, LiveObject};
 
 use super::Reading;
 use crate::api::{Parser, Query};
-use crate::{Cause, Cluster, ClusterError, Result, metadata};
+use crate::{Cause, Cluster, ClusterError, Result};
 
 /// Asking for every forbidden kind in every namespace would flood the server. So each namespace is
 /// tried with a few kinds, these by preference, and is read only if it grants one.
@@ -22,28 +22,30 @@ const NAMESPACES_SHOWN: usize = 5;
 const ARGO_NAMESPACE: &str = "argocd";
 
 impl Cluster {
-    pub(super) async fn list_everywhere<P: Parser<LiveObject>>(
+    /// `parse` reads those of the lists that have bodies.
+    pub(super) async fn list_everywhere(
         &self,
-        lists: &[(Query<'_>, P)],
+        lists: &[Query<'_>],
+        parse: impl Parser<LiveObject>,
     ) -> Result<Reading> {
-        let answers = lists.iter().map(|(query, parse)| self.api.list(query, parse.clone()));
+        let answers = lists.iter().map(|query| self.api.objects(query, parse.clone()));
         let (mut reading, mut forbidden) = (Reading::default(), Vec::new());
         for (list, answer) in lists.iter().zip(join_all(answers).await) {
             match answer {
-                Err(error) if error.cause == Cause::Forbidden && list.0.kind.namespaced => {
+                Err(error) if error.cause == Cause::Forbidden && list.kind.namespaced => {
                     forbidden.push((list, error));
                 }
-                answer => reading.add_list(list.0.kind, answer)?,
+                answer => reading.add_list(list.kind, answer)?,
             }
         }
         if forbidden.is_empty() {
             return Ok(reading);
         }
-        let kinds = forbidden.iter().map(|((query, _), _)| query.kind).collect();
+        let kinds = forbidden.iter().map(|(query, _)| query.kind).collect();
         let namespaces = self.open_namespaces(kinds).await;
-        let parts = forbidden.into_iter().map(|((query, parse), refusal)| {
-            self.list_in_namespaces(query, parse, &namespaces, refusal)
-        });
+        let parts = forbidden
+            .into_iter()
+            .map(|(query, refusal)| self.list_in_namespaces(query, &parse, &namespaces, refusal));
         for part in join_all(parts).await {
             reading.add(part?);
         }
@@ -52,9 +54,7 @@ impl Cluster {
 
     async fn open_namespaces(&self, mut forbidden: Vec<&ApiKind>) -> BTreeSet<String> {
         let listed = match self.discovery.kind("", "Namespace") {
-            Some(kind) => {
-                self.api.list(&Query::metadata(kind), metadata::without_body()).await.ok()
-            }
+            Some(kind) => self.api.metadata(&Query::metadata(kind)).await.ok(),
             None => None,
         };
         let candidates = match listed {
@@ -83,7 +83,7 @@ impl Cluster {
         refusal: ClusterError,
     ) -> Result<Reading> {
         let answers = namespaces.iter().map(async |namespace| {
-            self.api.list(&query.in_namespace(namespace), parse.clone()).await
+            self.api.objects(&query.in_namespace(namespace), parse.clone()).await
         });
         let (mut reading, mut read) = (Reading::default(), Vec::new());
         for (namespace, answer) in namespaces.iter().zip(join_all(answers).await) {

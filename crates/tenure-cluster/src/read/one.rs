@@ -36,7 +36,7 @@ impl Cluster {
         let parts = try_join4(
             self.argo_around(chain, &names),
             self.releases_around(chain, &names, namespaces.clone()),
-            self.list_in(autoscalers.map(Query::bodies), &namespaces, metadata::with_body),
+            self.list_in(autoscalers.map(Query::bodies), &namespaces),
             // It only lends the cluster its identity, so it may be missing.
             async { Ok(self.object(&kube_system()).await.ok().flatten()) },
         );
@@ -78,8 +78,8 @@ impl Cluster {
         let names = names.iter().map(String::as_str).chain(marked);
         let parse = applications_naming(names.collect());
         let kinds = ARGO_KINDS.iter().filter_map(|kind| self.discovery.kind(ARGO_GROUP, kind));
-        let lists: Vec<_> = kinds.map(|kind| (Query::bodies(kind), parse.clone())).collect();
-        let mut reading = self.list_everywhere(&lists).await?;
+        let lists: Vec<_> = kinds.map(Query::bodies).collect();
+        let mut reading = self.list_everywhere(&lists, parse).await?;
 
         let namespaces_of = |kind: &str| -> BTreeSet<_> {
             let objects = reading.objects.iter().filter(|object| object.id.kind == kind);
@@ -95,7 +95,7 @@ impl Cluster {
     async fn argo_settings(&self, homes: &BTreeSet<&str>) -> Result<Reading> {
         let labels = format!("{}={}", CLUSTER_SECRET_LABEL.0, CLUSTER_SECRET_LABEL.1);
         let secrets = self.discovery.kind("", "Secret").map(|k| Query::bodies(k).labelled(&labels));
-        let mut reading = self.list_in(secrets, homes, metadata::with_body).await?;
+        let mut reading = self.list_in(secrets, homes).await?;
         for home in homes {
             let id = ObjectId::new("", "ConfigMap", home, ARGO_SETTINGS);
             match self.object(&id).await {
@@ -121,7 +121,7 @@ impl Cluster {
         }
         let stores = self.kinds().iter().filter(|kind| helm::is_store(kind));
         let queries = stores.map(|kind| Query::metadata(kind).labelled(helm::RECORDS));
-        let mut reading = self.list_in(queries, &namespaces, metadata::without_body()).await?;
+        let mut reading = self.list_in(queries, &namespaces).await?;
         let mut records = std::mem::take(&mut reading.objects);
         records.retain(helm::is_record);
         let marked = chain.iter().filter_map(|object| {
@@ -136,12 +136,12 @@ impl Cluster {
         &self,
         queries: impl IntoIterator<Item = Query<'a>>,
         namespaces: &BTreeSet<&'a str>,
-        parse: impl Parser<LiveObject>,
     ) -> Result<Reading> {
         let queries: Vec<_> = (queries.into_iter())
             .flat_map(|query| namespaces.iter().map(move |name| query.in_namespace(name)))
             .collect();
-        let answers = join_all(queries.iter().map(|query| self.api.list(query, parse.clone())));
+        let answers =
+            join_all(queries.iter().map(|query| self.api.objects(query, metadata::with_body)));
         let mut reading = Reading::default();
         for (query, answer) in queries.iter().zip(answers.await) {
             reading.add_list(query.kind, answer)?;

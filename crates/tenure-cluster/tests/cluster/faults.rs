@@ -82,7 +82,7 @@ fn a_list_that_fails_half_way_is_a_gap_and_not_a_short_list() {
     assert_eq!(failing(|| Reply::Refusal(500, "out of order")), "out of order");
     assert_eq!(failing(|| Reply::Refusal(410, "too old")), "too old");
     assert!(failing(|| Reply::Json(page(&["b"], "next"))).contains("does not end"));
-    assert!(failing(|| Reply::Json(json!({}))).contains("not the JSON"));
+    assert!(failing(|| Reply::Json(json!({}))).contains("not what was expected"));
 }
 
 #[test]

@@ -1,9 +1,10 @@
+use anyhow::ensure;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 use tenure_cluster::Selection;
 use tenure_lab::{Lab, Options, application, wait_until};
-use tenure_model::live::LiveCluster;
+use tenure_model::live::{LiveCluster, LiveObject};
 use tenure_model::secret::LAST_APPLIED;
 use tenure_model::{ObjectId, System};
 
@@ -213,4 +214,36 @@ fn bodies_come_in_the_versions_asked_for() {
         bodies.objects[&autoscaler].body.as_ref().unwrap()["spec"]["targetCPUUtilizationPercentage"],
         80
     );
+}
+
+/// Lists come as protobuf, and single objects as JSON.
+#[test]
+#[ignore = "needs the lab"]
+fn a_listed_object_is_the_same_as_one_that_is_asked_for() {
+    let lab = Lab::shared();
+    let namespace = lab.namespace("encodings");
+    lab.apply(&namespace, WORKLOADS);
+    let metadata =
+        json!({"name": "going", "finalizers": ["example.com/wait"], "annotations": {"a": "é <\n"}});
+    lab.apply(
+        &namespace,
+        &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).to_string(),
+    );
+    lab.kubectl(&["delete", "-n", &namespace, "configmap/going", "--wait=false"]);
+    let cluster = connect(lab.kubeconfig());
+    tenure_lab::wait_for("both readings to agree, once nothing changes", || {
+        let mut objects = read_all(&cluster).objects;
+        objects.retain(|object| object.id.namespace == namespace);
+        let has = |test: fn(&LiveObject) -> bool| objects.iter().any(test);
+        ensure!(
+            has(|it| it.deleting) && has(|it| it.owner_references.iter().any(|o| o.controller))
+        );
+        ensure!(has(|it| it.managers.iter().any(|manager| manager.subresource == "status")));
+        for listed in objects {
+            let asked = cluster.get(&listed.id)?.map(|it| LiveObject { body: None, ..it });
+            let (listed, asked) = (format!("{:?}", Some(listed)), format!("{asked:?}"));
+            ensure!(listed == asked, "{listed}\n{asked}");
+        }
+        Ok(())
+    });
 }

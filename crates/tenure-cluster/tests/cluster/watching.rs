@@ -145,7 +145,7 @@ fn an_unreadable_event_is_neither_quoted_nor_skipped() {
                 (false, 1) => Some(Reply::Json(page(&["a"], ""))),
                 _ => None,
             });
-        let why = "the server's answer is not the JSON that was expected";
+        let why = "the server's answer is not what was expected";
         await_state(&mut mirror, &["only"], &[why]);
         await_state(&mut mirror, &["a"], &[]);
     }

@@ -1,22 +1,15 @@
-//! Cuts one page of a list into its items as it arrives, so that no page is ever held whole.
+//! A list in JSON, whose members may come in any order.
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Error};
 
-use crate::{Cause, ClusterError};
-
-/// How much is gathered before it is cut.
-const BATCH_BYTES: usize = 128 << 10;
-
-pub(super) type Items = Vec<Box<RawValue>>;
+use super::{Format, Stop};
+use crate::{Cause, ClusterError, Result};
 
 #[derive(Default)]
-pub(super) struct Page {
-    uncut: Vec<u8>,
-    /// What the last cut left over: the start of an item.
-    left: usize,
+pub(in crate::api) struct Json {
     place: Place,
     kind: Option<String>,
     metadata: Option<Continuation>,
@@ -28,7 +21,7 @@ struct Continuation {
     token: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 enum Place {
     #[default]
     Start,
@@ -37,53 +30,11 @@ enum Place {
     End,
 }
 
-/// Why a step could not be taken.
-enum Stop {
-    Hungry,
-    Malformed(Error),
-}
+impl Format for Json {
+    type Item = Box<RawValue>;
 
-impl Page {
-    /// Takes more of the answer, and gives the items that are ready.
-    pub(super) fn push(&mut self, bytes: &[u8]) -> Result<Items, ClusterError> {
-        self.uncut.extend_from_slice(bytes);
-        // Waiting for twice the leftover keeps a huge item from being scanned again and again.
-        if self.uncut.len() < BATCH_BYTES.max(2 * self.left) { Ok(Vec::new()) } else { self.cut() }
-    }
-
-    /// Gives the last items, and the next page's token, which is empty after the last page.
-    pub(super) fn finish(mut self) -> Result<(Items, String), ClusterError> {
-        let items = self.cut()?;
-        let fault = match (self.place, self.kind.as_deref(), self.metadata) {
-            (Place::End, Some("Status"), _) => "is not a list",
-            (Place::End, Some(_), Some(Continuation { token })) => {
-                return Ok((items, token.unwrap_or_default()));
-            }
-            (Place::End, ..) => "is not the JSON that was expected",
-            _ => "is cut short",
-        };
-        Err(ClusterError::new(Cause::Server, format!("the server's answer {fault}")))
-    }
-
-    fn cut(&mut self) -> Result<Items, ClusterError> {
-        let (mut uncut, mut items) = (std::mem::take(&mut self.uncut), Vec::new());
-        let mut rest = uncut.as_slice();
-        loop {
-            let mut after = rest;
-            match self.step(&mut after, &mut items) {
-                Ok(()) => rest = after,
-                Err(Stop::Hungry) => break,
-                Err(Stop::Malformed(error)) => return Err(ClusterError::unreadable(&error)),
-            }
-        }
-        self.left = rest.len();
-        uncut.drain(..uncut.len() - self.left);
-        self.uncut = uncut;
-        Ok(items)
-    }
-
-    /// Takes one bracket, comma, member or item. A step that fails has changed nothing.
-    fn step(&mut self, text: &mut &[u8], items: &mut Items) -> Result<(), Stop> {
+    /// Takes one bracket, comma, member or item.
+    fn step(&mut self, text: &mut &[u8], items: &mut Vec<Self::Item>) -> Result<(), Stop> {
         let whole = *text;
         match (self.place, sign(text)?) {
             (Place::Start, b'{') | (Place::Items, b']') => self.place = Place::Members,
@@ -97,15 +48,28 @@ impl Page {
                 *text = whole;
                 self.member(text)?;
             }
-            (Place::Start | Place::End, _) => return Err(unexpected()),
+            (Place::Start | Place::End, _) => return Err(Stop::Malformed),
         }
         Ok(())
     }
 
+    fn token(self) -> Result<String> {
+        match (self.place, self.kind.as_deref(), self.metadata) {
+            (Place::End, Some("Status"), _) => {
+                Err(ClusterError::new(Cause::Server, "the server's answer is not a list"))
+            }
+            (Place::End, Some(_), Some(Continuation { token })) => Ok(token.unwrap_or_default()),
+            (Place::End, ..) => Err(ClusterError::unexpected()),
+            _ => Err(ClusterError::cut_short()),
+        }
+    }
+}
+
+impl Json {
     fn member(&mut self, text: &mut &[u8]) -> Result<(), Stop> {
         let key: String = value(text)?;
         if sign(text)? != b':' {
-            return Err(unexpected());
+            return Err(Stop::Malformed);
         }
         match key.as_str() {
             "kind" => self.kind = Some(value(text)?),
@@ -137,17 +101,13 @@ fn value<T: DeserializeOwned>(text: &mut &[u8]) -> Result<T, Stop> {
             *text = &text[values.byte_offset()..];
             Ok(value)
         }
-        Err(error) if !reaches_end(&error) => Err(Stop::Malformed(error)),
+        Err(error) if !reaches_end(&error) => Err(Stop::Malformed),
         _ => Err(Stop::Hungry),
     }
 }
 
 fn is_in_number(byte: &u8) -> bool {
     b"+-.eE".contains(byte)
-}
-
-fn unexpected() -> Stop {
-    Stop::Malformed(Error::custom("not a list"))
 }
 
 #[cfg(test)]
@@ -157,14 +117,9 @@ mod tests {
     const ITEMS: [&str; 2] =
         [r#"{"a":"]},\"\u00e9é\ud83d\ude00","n":[-1.5e+3,10,true,null]}"#, r#"{"items":[{}]}"#];
 
-    /// Cuts after the first part, however short it is.
-    fn read(first: &[u8], second: &[u8]) -> Result<(Vec<String>, String), ClusterError> {
-        let mut page = Page::default();
-        let mut items = page.push(first)?;
-        items.extend(page.cut()?);
-        items.extend(page.push(second)?);
-        let (last, token) = page.finish()?;
-        Ok((items.iter().chain(&last).map(|item| item.get().to_owned()).collect(), token))
+    fn read(first: &[u8], second: &[u8]) -> Result<(Vec<String>, String)> {
+        let (items, token) = super::super::Page::<Json>::read(first, second)?;
+        Ok((items.iter().map(|item| item.get().to_owned()).collect(), token))
     }
 
     #[test]
@@ -190,8 +145,8 @@ mod tests {
         assert!(read(br#"{"kind":"L","metadata":{},"items":null}"#, b"\n").unwrap().0.is_empty());
         assert!(fault(r#"{"kind":"Status","metadata":{}}"#).contains("not a list"));
         for text in ["<html>", r#"{"items":[]}"#, r#"{"kind":"L","metadata":{},"items":{}}"#] {
-            assert!(fault(text).contains("not the JSON"), "{text}");
+            assert!(fault(text).contains("expected"), "{text}");
         }
-        assert!(fault(r#"{"kind":"L","metadata":{}} {"#).contains("not the JSON"));
+        assert!(fault(r#"{"kind":"L","metadata":{}} {"#).contains("expected"));
     }
 }

@@ -1,5 +1,7 @@
 //! From the server's JSON to a [`LiveObject`]. Secret values go no further than here.
 
+pub(crate) mod protobuf;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -50,14 +52,26 @@ struct Metadata<'a> {
     managed_fields: Option<Vec<Entry<'a>>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize, prost::Message)]
 #[serde(default, rename_all = "camelCase")]
 struct Reference {
+    #[prost(string, tag = "5")]
     api_version: String,
+    #[prost(string, tag = "1")]
     kind: String,
+    #[prost(string, tag = "3")]
     name: String,
+    #[prost(string, tag = "4")]
     uid: String,
+    #[prost(bool, optional, tag = "6")]
     controller: Option<bool>,
+}
+
+impl From<Reference> for OwnerReference {
+    fn from(Reference { api_version, kind, name, uid, controller }: Reference) -> Self {
+        let group = kinds::group_of(&api_version).to_owned();
+        Self { group, kind, name, uid, controller: controller == Some(true) }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -99,20 +113,25 @@ pub(crate) fn is_cluster_secret(object: &LiveObject) -> bool {
     object.id.is("", "Secret") && object.label(label) == Some(value)
 }
 
-/// A parser for one list. Objects of a kind mostly have the same field sets, so it keeps each once.
-pub(crate) fn without_body() -> impl Parser<LiveObject> {
-    let seen = Arc::new(Mutex::new(BTreeSet::<Arc<str>>::new()));
-    move |kind: &ApiKind, json: &str| {
-        let shared = |fields: &str| {
-            let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
-            seen.get(fields).cloned().unwrap_or_else(|| {
-                let fields = Arc::<str>::from(fields);
-                seen.insert(fields.clone());
-                fields
-            })
-        };
-        read(kind, json, shared).map(Some)
+/// Objects of a kind mostly have the same field sets, so a list keeps each once.
+#[derive(Clone, Default)]
+pub(crate) struct FieldSets(Arc<Mutex<BTreeSet<Arc<str>>>>);
+
+impl FieldSets {
+    fn shared(&self, fields: &str) -> Arc<str> {
+        let mut seen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.get(fields).cloned().unwrap_or_else(|| {
+            let fields = Arc::<str>::from(fields);
+            seen.insert(fields.clone());
+            fields
+        })
     }
+}
+
+/// A parser for one list.
+pub(crate) fn without_body() -> impl Parser<LiveObject> {
+    let field_sets = FieldSets::default();
+    move |kind: &ApiKind, json: &str| read(kind, json, |set| field_sets.shared(set)).map(Some)
 }
 
 pub(crate) fn with_body(kind: &ApiKind, json: &str) -> Result<Option<LiveObject>> {
@@ -146,13 +165,6 @@ fn read<'a>(
         .filter(|(key, _)| !secret::annotation_holds_values(key))
         .map(|(key, value)| Ok((key, serde_json::from_str(value.get())?)));
     let owners = metadata.owner_references.unwrap_or_default().into_iter();
-    let owners = owners.map(|owner| OwnerReference {
-        group: kinds::group_of(&owner.api_version).to_owned(),
-        kind: owner.kind,
-        name: owner.name,
-        uid: owner.uid,
-        controller: owner.controller == Some(true),
-    });
     let managers = metadata.managed_fields.unwrap_or_default().into_iter();
     let managers = managers.map(|entry| FieldManager {
         name: entry.manager,
@@ -161,7 +173,7 @@ fn read<'a>(
         time: entry.time,
         fields: field_set(entry.fields_v1.map_or("{}", RawValue::get)),
     });
-    let mut object = LiveObject {
+    Ok(compact(LiveObject {
         id: ObjectId::new(&kind.group, &kind.kind, &metadata.namespace, &metadata.name),
         uid: metadata.uid,
         created: metadata.creation_timestamp,
@@ -169,13 +181,16 @@ fn read<'a>(
         labels: metadata.labels.unwrap_or_default().into_iter().collect(),
         annotations: annotations.collect::<Result<_>>()?,
         finalizers: metadata.finalizers.unwrap_or_default(),
-        owner_references: owners.collect(),
+        owner_references: owners.map(Into::into).collect(),
         managers: managers.collect(),
         body: None,
-    };
+    }))
+}
+
+fn compact(mut object: LiveObject) -> LiveObject {
     object.labels.shrink_to_fit();
     object.annotations.shrink_to_fit();
     object.owner_references.shrink_to_fit();
     object.managers.shrink_to_fit();
-    Ok(object)
+    object
 }
