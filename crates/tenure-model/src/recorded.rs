@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
@@ -34,6 +35,14 @@ impl Recorded {
         id
     }
 
+    /// For a look at every object, after which they should not all stay unpacked.
+    pub fn in_passing(&self) -> Cow<'_, Manifest> {
+        match &*self.0 {
+            Form::Whole(manifest) => Cow::Borrowed(manifest),
+            Form::Packed { id, json, .. } => Cow::Owned(unpack(id, json)),
+        }
+    }
+
     pub fn location_mut(&mut self) -> Option<&mut Location> {
         match Arc::make_mut(&mut self.0) {
             Form::Whole(manifest) => manifest.location.as_mut(),
@@ -54,12 +63,14 @@ impl Deref for Recorded {
     fn deref(&self) -> &Manifest {
         match &*self.0 {
             Form::Whole(manifest) => manifest,
-            Form::Packed { id, json, unpacked } => unpacked.get_or_init(|| {
-                let body = serde_json::from_str(json).expect("it was written from a value");
-                Box::new(Manifest { id: id.clone(), body, location: None })
-            }),
+            Form::Packed { id, json, unpacked } => unpacked.get_or_init(|| unpack(id, json).into()),
         }
     }
+}
+
+fn unpack(id: &ObjectId, json: &str) -> Manifest {
+    let body = serde_json::from_str(json).expect("it was written from a value");
+    Manifest { id: id.clone(), body, location: None }
 }
 
 fn is_deeper(value: &Value, levels: usize) -> bool {
@@ -79,7 +90,8 @@ mod tests {
             let spec = (0..depth).fold(json!(["é\n", 0.1, null]), |inner, _| json!({"a": inner}));
             let body = json!({"kind": "Widget", "metadata": {"name": "w"}, "spec": spec});
             let manifest = Manifest::new(body, "prod", None);
-            assert_eq!(*Recorded::packed(manifest.clone()), manifest);
+            let recorded = Recorded::packed(manifest.clone());
+            assert_eq!([&*recorded.in_passing(), &*recorded], [&manifest; 2]);
         }
     }
 }

@@ -10,7 +10,7 @@ use tenure_model::{
 };
 
 use super::controllers::{ControllerField, controlled_fields};
-use super::declared::{place, written};
+use super::declared::{place, written, written_in_passing};
 use super::delegate::delegate_under;
 use super::treatment::{Ignores, Treatment};
 use crate::boundary::causes::{MOST_NAMED, cause, distinct, distinct_objects, group_by};
@@ -149,8 +149,8 @@ fn existence(object: &Object) -> Option<String> {
 pub(super) fn over_other_fields<'e>(estate: &'e Estate, ignores: &Ignores<'_>) -> Vec<Contest<'e>> {
     let mut contests = Vec::new();
     for (object, claim) in estate.claims() {
-        let Some(manifest) = written(estate, claim) else { continue };
-        let subject = (object, claim, manifest);
+        let Some(manifest) = written_in_passing(estate, claim) else { continue };
+        let subject = (object, claim, &*manifest);
         let known = controlled_fields(&object.id, &manifest.body);
         let live = estate.live_object(object).filter(|_| claim.applied);
         for (path, manager) in live.map(|live| taken(live, &manifest.body)).unwrap_or_default() {
@@ -159,7 +159,7 @@ pub(super) fn over_other_fields<'e>(estate: &'e Estate, ignores: &Ignores<'_>) -
             }
         }
         for (path, entry) in known {
-            if !is_tolerated(estate, claim, manifest, &path) {
+            if !is_tolerated(estate, claim, &manifest, &path) {
                 contests.push(Contest::new(ignores, subject, path, Rival::Known(entry)));
             }
         }

@@ -1,5 +1,7 @@
 //! What an owner writes, and how Terraform's code spells a field of it.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use tenure_model::estate::{Claim, Estate, Hold, OwnerId};
 use tenure_model::terraform::{Action, Code, Declaration, Resource};
@@ -25,8 +27,7 @@ pub(in crate::boundary) fn written<'e>(
     estate: &'e Estate,
     claim: &'e Claim,
 ) -> Option<&'e Manifest> {
-    let keeps = matches!(claim.hold, Hold::Whole | Hold::Fields(_));
-    if !keeps || claim.leaving || !is_staying(estate, claim.owner) {
+    if !keeps_writing(estate, claim) {
         return None;
     }
     match estate.resource(claim.owner) {
@@ -39,6 +40,24 @@ pub(in crate::boundary) fn written<'e>(
         },
         _ => claim.manifest(),
     }
+}
+
+/// The same for a look at every claim. See [`tenure_model::Recorded::in_passing`].
+pub(super) fn written_in_passing<'e>(
+    estate: &'e Estate,
+    claim: &'e Claim,
+) -> Option<Cow<'e, Manifest>> {
+    match &claim.recorded {
+        Some(recorded) if claim.desired.is_none() && claim.release.is_some() => {
+            keeps_writing(estate, claim).then(|| recorded.in_passing())
+        }
+        _ => written(estate, claim).map(Cow::Borrowed),
+    }
+}
+
+fn keeps_writing(estate: &Estate, claim: &Claim) -> bool {
+    let keeps = matches!(claim.hold, Hold::Whole | Hold::Fields(_));
+    keeps && !claim.leaving && is_staying(estate, claim.owner)
 }
 
 /// Whether the resource spells its object in blocks, which `ignore_changes` can reach.
