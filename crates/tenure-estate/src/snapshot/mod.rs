@@ -31,6 +31,22 @@ pub struct Snapshot {
     comparisons: BTreeMap<String, format::Comparison>,
 }
 
+/// Fails if writing a snapshot there would destroy anything but an earlier one.
+pub fn require_replaceable(file: &Path) -> Result<()> {
+    let shown = file.display();
+    ensure!(file != Path::new("-"), "a snapshot goes to a file, and not to standard output");
+    let Ok(found) = file.metadata() else { return Ok(()) };
+    let is_snapshot = || {
+        let text = tenure_files::read_text(file, MAX_SNAPSHOT_BYTES);
+        text.is_ok_and(|text| serde_json::from_str::<format::Header>(&text).is_ok())
+    };
+    ensure!(
+        found.is_file() && (found.len() == 0 || is_snapshot()),
+        "{shown} exists and is not a snapshot; remove it, or name another file"
+    );
+    Ok(())
+}
+
 /// Writes an estate that was read from `clusters` with every body. A new file gets mode 0600.
 pub fn write(
     file: &Path,

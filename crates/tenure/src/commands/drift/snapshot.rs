@@ -16,7 +16,7 @@ Examples:
   tenure drift --snapshot prod.json
   tenure check . --snapshot prod.json")]
 pub(crate) struct Snapshot {
-    /// The file to write
+    /// The file to write; only an earlier snapshot is replaced
     #[arg(value_name = "FILE")]
     file: PathBuf,
 
@@ -30,6 +30,7 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn run(self) -> Result<Outcome> {
+        snapshot::require_replaceable(&self.file)?;
         let reader = self.sources.reader(working_directory())?;
         let clusters = self.sources.connect()?;
         let kinds = clusters.iter().flat_map(|cluster| cluster.kinds());
