@@ -63,7 +63,9 @@ pub(crate) fn read(files: &[PathBuf], reader: &Reader) -> Result<Terraform> {
     };
     let request =
         Request { files, states: &sources.states, plans: &sources.plans, options: &options };
-    let (roots, blind_spots) = tenure_terraform::read_copy(&request, |dir| reader.copy_of(dir))?;
+    let (roots, mut blind_spots) =
+        tenure_terraform::read_copy(&request, |dir| reader.copy_of(dir))?;
+    blind_spots.extend(undeclared_variables(&sources.vars, &roots));
     let places: Vec<(usize, usize)> = (roots.iter().enumerate())
         .flat_map(|(index, root)| (0..root.resources.len()).map(move |resource| (index, resource)))
         .collect();
@@ -72,6 +74,21 @@ pub(crate) fn read(files: &[PathBuf], reader: &Reader) -> Result<Terraform> {
         .filter_map(|(root, resource)| holder(&roots, root, resource, reader))
         .collect();
     Ok(Terraform { roots, holders, blind_spots })
+}
+
+/// One `--var` serves every root, so unlike Terraform this minds only a name that none declares.
+fn undeclared_variables(given: &[(String, String)], roots: &[Root]) -> Vec<BlindSpot> {
+    let code: Vec<_> = roots.iter().filter_map(|root| root.code.as_ref()).collect();
+    let is_unused =
+        |name: &&String| !code.is_empty() && code.iter().all(|it| !it.variables.contains(name));
+    let spot = |name| {
+        BlindSpot::new(
+            format!("--var {name}"),
+            "no root declares that variable",
+            "check its spelling",
+        )
+    };
+    given.iter().map(|(name, _)| name).filter(is_unused).map(spot).collect()
 }
 
 fn environments(reader: &Reader) -> Result<Vec<Environment>> {

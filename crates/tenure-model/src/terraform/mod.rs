@@ -52,6 +52,8 @@ pub struct RootCode {
     /// A `backend` or `cloud` block, or Terragrunt's `remote_state`.
     pub backend: Option<Block>,
     pub has_lock_file: bool,
+    /// The names of those that it declares.
+    pub variables: Vec<String>,
     /// Calls of modules whose source was not at hand, named by address; `source` is an attribute.
     pub unread_modules: Vec<Block>,
     pub refactoring: Refactoring,

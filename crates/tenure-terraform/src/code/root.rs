@@ -100,6 +100,7 @@ fn evaluate_here(run: &Run) -> Evaluation {
         .or(first_file);
     code.backend =
         code.backend.or_else(|| module.config.backend().map(|block| backend(block, &module)));
+    code.variables = module.config.variables.keys().cloned().collect();
     code.has_lock_file = lock_file.is_ok();
     code.unread_modules.append(&mut found.unread_modules);
     let sensitive = run.session.sensitive.take().into_iter().collect();
