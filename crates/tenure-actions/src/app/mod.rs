@@ -41,6 +41,11 @@ impl LiveApp {
         let ids: Vec<ObjectId> = all.iter().map(|body| ObjectId::of(body, "")).collect();
         match ids.iter().filter(|id| id.name == name).collect::<Vec<_>>()[..] {
             [id] => Ok(Self::new(cluster, &id.namespace, name)),
+            [] if !namespace.is_empty()
+                && let Ok(other) = Self::find(cluster, name) =>
+            {
+                bail!("Application {name} is in namespace {}, not {namespace}", other.id.namespace)
+            }
             [] => {
                 let similar = words::list(
                     ids.iter().map(|id| &id.name).filter(|other| other.contains(name)),

@@ -183,7 +183,7 @@ fn require_it_holds(
                 return Err(refuse(
                     why,
                     format!(
-                        "{}{in_git}; or first run `tenure pause {}`",
+                        "{}{in_git}; or first run `tenure pause {} --for 1h --reason rollback`",
                         obstacle.help,
                         parent.name()
                     ),
@@ -242,12 +242,11 @@ fn deploy(app: &LiveApp, timeout: Duration) -> Result<()> {
     app.sync(&SyncRequest { prune: now.prunes(), ..SyncRequest::default() }, timeout)
 }
 
-/// Only a revision is shown: any other field may be a Helm value.
 fn describe(change: &Change) -> String {
     let field = FieldPath::parse(&change.path).dotted();
     let [from, to] =
         [&change.from, &change.to].map(|value| value.as_ref().map_or("(absent)", Json::text));
-    if field.ends_with(".targetRevision") && !field.contains(".helm.") {
+    if change.is_of_revision() {
         format!("{field}: {from} -> {to}")
     } else {
         format!("{field} changes")

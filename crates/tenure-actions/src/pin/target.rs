@@ -34,14 +34,15 @@ pub fn choose(app: &Application, target: &Target) -> Result<(Version, String)> {
             match history.iter().find(|(_, version)| version.revisions.iter().any(is_it)) {
                 None => return Ok((
                     at_revision(app, wanted)?,
-                    "That revision is not in its history, so its other settings stay as they are."
+                    "That revision is not in its history, so its other settings stay as they are. \
+                     If it does not exist, Argo CD deploys nothing until it is unpinned."
                         .into(),
                 )),
                 found => found,
             }
         }
         // Otherwise a second run would go back again, to the version that the first one left.
-        Target::Previous if Pin::of(app)?.is_some() => {
+        Target::Previous if Pin::in_force(app).is_some() => {
             let sources: Vec<Value> = app.sources().into_iter().cloned().collect();
             let revisions =
                 sources.iter().map(|source| source["targetRevision"].text().to_owned()).collect();

@@ -153,11 +153,15 @@ pub fn reverted_by_sync(situation: &Situation) -> Vec<String> {
         Some(app) if app.auto_sync() => "The next automatic sync will overwrite these",
         _ => "The next sync will overwrite these",
     };
+    let line = |difference: &Difference| {
+        let warning = if difference.is_of_pin() { ": this ends its pin" } else { "" };
+        format!("  {}{warning}", describe(difference))
+    };
     let lost = situation
         .differences
         .iter()
         .filter(|difference| restore::sync_overwrites(situation, difference));
-    let lines: Vec<String> = lost.map(|difference| format!("  {}", describe(difference))).collect();
+    let lines: Vec<String> = lost.map(line).collect();
     let heading = format!(
         "{when}; `tenure resolve {} --keep` moves live values into Git:",
         situation.estate.owner(situation.owner).name

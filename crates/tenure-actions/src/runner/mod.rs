@@ -126,7 +126,7 @@ impl<'a> Plan<'a> {
         self.redactor.text(&(lines.join("\n") + "\n\n"))
     }
 
-    fn carry_out(&self) -> Result<()> {
+    fn carry_out(&self, planned: &[State]) -> Result<()> {
         let locks = self.locks.iter().map(|(cluster, subject)| Lock::acquire(cluster, subject));
         let locks = locks.collect::<Result<Vec<_>>>()?;
         let stop_after = std::env::var(STOP_AFTER_STEP).ok().and_then(|n| n.parse::<usize>().ok());
@@ -135,11 +135,15 @@ impl<'a> Plan<'a> {
             let description = self.redactor.text(&step.description);
             let failed = || format!("step {} ({description}) failed", index + 1);
             let state = step.state().with_context(failed)?;
+            let line = format!("[{}/{}] {description}", index + 1, self.steps.len());
             if state == State::Done {
+                if planned[index] != State::Done {
+                    progress(format!("{line} (done)"));
+                }
                 continue;
             }
             locks.iter().try_for_each(Lock::require_held)?;
-            progress(format!("[{}/{}] {description}", index + 1, self.steps.len()));
+            progress(line);
             (step.run)().with_context(failed)?;
             changes += usize::from(state == State::Pending);
             if stop_after == Some(changes) {
@@ -173,7 +177,7 @@ pub fn run(plan: &Plan<'_>, consent: Consent, console: &dyn Console) -> Result<E
     if consent == Consent::Ask && !console.confirm(&format!("Carry out these steps{place}?"))? {
         return Err(refuse("the answer was not yes", "nothing was changed"));
     }
-    plan.carry_out()?;
+    plan.carry_out(&states)?;
     let closing: Vec<&str> =
         ["Done."].into_iter().chain(plan.afterwards.iter().map(String::as_str)).collect();
     console.show(&plan.redactor.text(&(closing.join("\n") + "\n")))?;

@@ -22,7 +22,7 @@ use crate::code_owners::CodeOwners;
 use crate::config::Config;
 use crate::live::{LiveCluster, LiveObject, Release};
 use crate::terraform::{Resource, Root};
-use crate::{BlindSpot, ObjectId};
+use crate::{BlindSpot, ObjectId, argocd, pause};
 
 #[derive(Clone, Debug, Default)]
 pub struct Estate {
@@ -103,6 +103,16 @@ impl Estate {
             Some(manifest) => Some(&manifest.body),
             None => self.live_object(object)?.body.as_deref(),
         }
+    }
+
+    /// Whether `tenure pause` holds the Application's automatic syncs back.
+    pub fn is_paused(&self, app: &App) -> bool {
+        let project = || {
+            let name = app.live.as_ref()?.project();
+            let id = ObjectId::new(argocd::GROUP, "AppProject", &app.settings.namespace, name);
+            self.live_cluster(app.host)?.object(&id)?.body.as_deref()
+        };
+        project().is_some_and(|project| pause::is_paused(project, app.spec.name()))
     }
 
     /// The release's records in the cluster.

@@ -44,6 +44,13 @@ pub struct Change {
     pub to: Option<Value>,
 }
 
+impl Change {
+    /// Any other field may be a Helm value, and is never shown.
+    pub fn is_of_revision(&self) -> bool {
+        self.path.ends_with("/targetRevision") && !self.path.contains("/helm/")
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("the annotation {0} is damaged, or was written by a newer tenure")]
 pub struct UnreadableRecord(pub &'static str);
@@ -75,6 +82,19 @@ impl Pin {
             pin.schema == SCHEMA && pin.changes.iter().all(|c| c.path.starts_with("/spec/source"))
         };
         serde_json::from_str(text).ok().filter(sound).map(Some).ok_or(UnreadableRecord(ANNOTATION))
+    }
+
+    /// The pin that the Application records, unless something has undone it.
+    pub fn in_force(app: &Application) -> Option<Self> {
+        Self::of(app).ok().flatten().filter(|pin| pin.undone(app).is_none())
+    }
+
+    /// A revision that this pin fixed, and that the Application no longer has.
+    pub fn undone(&self, app: &Application) -> Option<&Change> {
+        self.changes.iter().find(|change| {
+            change.is_of_revision()
+                && FieldPath::parse(&change.path).get(&app.manifest.body) != change.to.as_ref()
+        })
     }
 
     pub fn to_annotation(&self) -> String {
@@ -201,6 +221,8 @@ mod tests {
             body["spec"]["source"]["targetRevision"] = json!("v2")
         });
         assert_eq!(Pin::of(&moved).unwrap().unwrap().unpinned(&moved).spec(), moved.spec());
+        assert!(Pin::in_force(&moved).is_none());
+        assert!(Pin::in_force(&pinned(&app, &version("aaa", json!({})))).is_some());
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub struct Fate {
 pub enum Trigger {
     SelfHeal,
     Reconcile,
+    Resume,
     Sync,
     Apply,
     Upgrade,
@@ -29,6 +30,7 @@ impl Trigger {
         match self {
             Self::SelfHeal => "within seconds, by self-heal",
             Self::Reconcile => "when it next reconciles",
+            Self::Resume => "when its pause ends, by self-heal",
             Self::Sync => "at its next sync",
             Self::Apply => "at the next apply",
             Self::Upgrade => "at the release's next upgrade",
@@ -125,10 +127,12 @@ impl<'e> Fates<'e> {
         path: &FieldPath,
     ) -> Option<Trigger> {
         let (estate, owner) = (self.estate, self.estate.owner(claim.owner));
-        if let Some(app) = estate.app(claim.owner).map(running) {
+        if let Some(known) = estate.app(claim.owner) {
+            let app = running(known);
             let is_ignored = ignored.iter().any(|field| path.starts_with(field));
             return match (is_ignored, app.has_sync_option("RespectIgnoreDifferences=true")) {
                 (true, true) => None,
+                (false, _) if app.self_heal() && estate.is_paused(known) => Some(Trigger::Resume),
                 (false, _) if app.self_heal() => Some(Trigger::SelfHeal),
                 _ => Some(Trigger::Sync),
             };

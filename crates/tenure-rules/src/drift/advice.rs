@@ -4,6 +4,7 @@ use tenure_model::estate::{Estate, OwnerId, Role};
 use tenure_model::{ObjectId, words};
 
 use super::Cause::{self, *};
+use super::Difference;
 use super::defaults::is_built_in;
 use super::tool::{Argo, Kind, Tool};
 
@@ -93,6 +94,14 @@ fn after_sync(argo: &Argo<'_>, id: &ObjectId, case: Case) -> Option<&'static str
         _ if app.auto_sync() => "it lasts until the next commit is synced",
         _ => "it lasts until somebody syncs",
     })
+}
+
+pub(super) fn for_pin(difference: Difference) -> Difference {
+    Difference {
+        why: "that Application is pinned, by `tenure pin` or a gate".into(),
+        remedy: "mend its source, then let it go with `tenure unpin`",
+        ..difference
+    }
 }
 
 pub(super) fn remedy(tool: &Tool<'_>, case: Case) -> &'static str {

@@ -63,6 +63,12 @@ pub struct Difference {
     pub location: Option<Location>,
 }
 
+impl Difference {
+    pub fn is_of_pin(&self) -> bool {
+        self.writer.as_ref().is_some_and(|writer| writer.manager == tenure_model::pin::MANAGER)
+    }
+}
+
 /// A field in the desired or the live object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Side {

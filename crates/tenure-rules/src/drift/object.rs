@@ -231,7 +231,7 @@ impl Reporter<'_> {
         let is_added = change == Some(Change::Added);
         let case = advice::Case { cause, is_added, is_ignored, hidden };
         let declared = self.pair.manifest().and_then(|manifest| manifest.location.clone());
-        Difference {
+        let difference = Difference {
             owner: self.tool.owner,
             cluster: Some(self.pair.cluster),
             object: self.pair.id.clone(),
@@ -245,6 +245,7 @@ impl Reporter<'_> {
             next: advice::next(self.tool, &self.pair.id, case),
             remedy: advice::remedy(self.tool, case),
             location: declared.or_else(|| self.estate.owner(self.tool.owner).location.clone()),
-        }
+        };
+        if difference.is_of_pin() { advice::for_pin(difference) } else { difference }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use tenure_model::argocd::{Application, GROUP, IgnoreRule};
+use tenure_model::argocd::{Application, IgnoreRule};
 use tenure_model::drift::{Comparison, Syncs};
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::live::Release;
 use tenure_model::terraform::{Action, Resource};
-use tenure_model::{FieldPath, Json, ObjectId, Step, pause};
+use tenure_model::{FieldPath, Json, ObjectId, Step};
 
 use crate::attribution::terraform_ignores;
 
@@ -40,17 +40,13 @@ impl<'e> Tool<'e> {
         let argo = || {
             let app = estate.app(owner)?;
             let live = app.live.as_ref()?;
-            let project =
-                ObjectId::new(GROUP, "AppProject", &app.settings.namespace, live.project());
-            let project =
-                estate.live_cluster(app.host)?.object(&project).and_then(|p| p.body.as_deref());
             let statuses = live.resources().into_iter().map(|entry| (entry.id, entry.status));
             Some(Kind::Argo(Box::new(Argo {
                 app: live,
                 syncs: Syncs::of(live),
                 rules: [live.ignore_rules(), app.settings.ignore_rules()].concat(),
                 instance_label: &app.settings.instance_label,
-                is_paused: project.is_some_and(|project| pause::is_paused(project, live.name())),
+                is_paused: estate.is_paused(app),
                 statuses: statuses.collect(),
             })))
         };

@@ -57,6 +57,9 @@ fn a_pause_holds_under_a_set_and_a_self_healing_parent_and_leaves_no_trace() {
     parent.sync();
     assert_eq!(live_project(&scene), paused);
     assert_an_edit_lasts(&scene);
+    scene.tenure("who cm/settings -n APP").exits(0).says("when its pause ends");
+    scene.tenure("map --live --owner app/APP").exits(0).says(", paused");
+    scene.tenure("resume APP -n APP").exits(2).says("is in namespace argocd");
 
     let overdue = || {
         let all = scene.tenure("check --live -o json").headlines("overdue-pause");

@@ -76,6 +76,41 @@ fn a_pin_is_refused_under_a_self_healing_parent_until_that_ignores_it() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_pin_that_a_resumed_parent_undoes_is_foretold_and_reported() {
+    let scene = Scene::new("undone");
+    let spec = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
+    let project = json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject",
+        "metadata": {"name": scene.name}, "spec": spec,
+    });
+    scene.lab.apply(ARGOCD_NAMESPACE, &project.to_string());
+    let mut parent = scene.parent_manifest();
+    parent["spec"]["project"] = json!(scene.name);
+    scene.write("apps/web.yaml", &scene.manifest());
+    let good = rolled_out(&scene, || drop(scene.lab.create_app(&parent)));
+    let is_reported = || {
+        let all = scene.tenure("check --live -o json").headlines("undone-pin");
+        all.iter().any(|it| it.contains(&format!("{} was pinned to {good}", scene.name)))
+    };
+
+    scene.tenure("pause APP-root --for 1h --reason rollback --apply --yes").exits(0);
+    scene.tenure(PIN).exits(0).says("holds only while");
+    scene.lab.app(&format!("{}-root", scene.name)).refresh();
+    scene.tenure("map --live --owner app/APP").exits(0).says(", pinned");
+    scene.tenure("drift APP-root").exits(1).says("is pinned").says("tenure unpin");
+    assert!(!is_reported());
+
+    scene.tenure("resume APP-root --apply --yes").exits(0).says("this ends its pin");
+    scene.lab.app(&format!("{}-root", scene.name)).refresh();
+    scene.wait_for_release("bad");
+    assert!(is_reported());
+    scene.tenure("pin APP").exits(1).says("would not hold");
+    scene.tenure(UNPIN).exits(0);
+    assert!(!is_reported());
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn several_sources_are_pinned_under_a_set_that_leaves_pinned_ones_alone() {
     let scene = Scene::new("pinset");
     let mut app = scene.manifest();

@@ -91,7 +91,9 @@ pub fn keep_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Result<
 
 fn why_not(difference: &Difference, hand_picked: bool) -> Option<&'static str> {
     Some(match difference.cause {
-        _ if difference.path.0.is_empty() => "it is not one field",
+        _ if difference.path.0.is_empty() => {
+            "the whole object differs, and only fields can be kept"
+        }
         Cause::GitChanged => "the source has changed, and the live value is the old one",
         Cause::UnstableRender => "a generated value may be a password",
         Cause::OtherOwner if !hand_picked => "another owner wrote it",

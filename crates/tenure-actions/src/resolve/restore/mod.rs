@@ -207,9 +207,10 @@ impl<'a> Work<'a> {
         }
         let owner = self.situation.estate.owner(self.situation.owner);
         let file = Backup::create(&owner.name, Some(self.cluster))?.objects(&objects)?;
-        let app = self.situation.estate.app(self.situation.owner).and_then(|app| app.live.as_ref());
-        let pause = if app.is_some_and(|app| app.self_heal()) {
-            format!("`tenure pause {}`, then ", owner.name)
+        let estate = &self.situation.estate;
+        let app = estate.app(self.situation.owner).filter(|app| !estate.is_paused(app));
+        let pause = if app.and_then(|app| app.live.as_ref()).is_some_and(|app| app.self_heal()) {
+            format!("`tenure pause {} --for 1h --reason undo --apply`, then ", owner.name)
         } else {
             String::new()
         };

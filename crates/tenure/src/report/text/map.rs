@@ -4,6 +4,7 @@ use anstream::adapter::strip_str;
 use anstyle::Style;
 use tenure_model::System;
 use tenure_model::estate::{ClusterId, Estate, OwnerId, ReleaseClaim, Role};
+use tenure_model::pin::Pin;
 use tenure_model::words::{self, count};
 
 use super::style::{ACCENT, BOLD, DIM, ERROR, WARNING, paint, plain};
@@ -133,10 +134,12 @@ fn heading(estate: &Estate, id: OwnerId, width: usize) -> String {
         facts.push(format!("{} {}", record.chart, record.chart_version));
         facts.push(format!("revision {} {}", record.revision, record.status));
     }
-    if let Some(live) = estate.app(id).and_then(|app| app.live.as_ref()) {
+    if let Some((app, live)) = estate.app(id).and_then(|app| Some((app, app.live.as_ref()?))) {
         let status =
             |part: &str| live.manifest.body["status"][part]["status"].as_str().map(str::to_owned);
         facts.extend(["sync", "health"].into_iter().filter_map(status));
+        facts.extend(estate.is_paused(app).then(|| "paused".to_owned()));
+        facts.extend(Pin::in_force(live).map(|_| "pinned".to_owned()));
     }
     facts.extend(owner.handed_to.map(|heir| format!("handed over to {}", estate.owner(heir))));
     facts.retain(|fact| !fact.is_empty());
