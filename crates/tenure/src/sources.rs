@@ -63,6 +63,10 @@ pub(crate) struct SourceFlags {
     /// The configuration to use, in place of the nearest tenure.toml
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
+
+    /// A habit from kubectl; every namespace is read anyway
+    #[arg(short = 'A', long = "all-namespaces", hide = true)]
+    _all_namespaces: bool,
 }
 
 /// Where the live objects come from.

@@ -15,6 +15,8 @@ use super::excerpt::{Excerpt, Excerpts};
 pub(crate) const MOST_PLACES: usize = 6;
 /// Blind spots that share a cause are listed up to this many.
 const MOST_PER_CAUSE: usize = 8;
+/// With more remedies than this, a cause shows one as an example.
+const MOST_REMEDIES: usize = 3;
 
 pub(crate) struct CheckReport<'c> {
     pub(crate) estate: &'c Estate,
@@ -154,13 +156,27 @@ impl Entry<'_> {
 /// One blind spot for each cause, with secrets masked.
 pub(crate) fn grouped_blind_spots(estate: &Estate) -> Vec<BlindSpot> {
     let redactor = Redactor::new(&estate.sensitive);
-    let mut causes: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+    let mut causes: BTreeMap<&str, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
     for spot in &estate.blind_spots {
-        causes.entry((&spot.why, &spot.help)).or_default().push(&spot.what);
+        causes.entry(&spot.why).or_default().entry(&spot.help).or_default().push(&spot.what);
     }
-    let group = |((why, help), what): ((&str, &str), Vec<&str>)| {
-        let what = words::list(what, MOST_PER_CAUSE);
-        BlindSpot::new(redactor.text(&what), redactor.text(why), redactor.text(help))
-    };
-    causes.into_iter().map(group).collect()
+    let mut groups = Vec::new();
+    for (why, remedies) in causes {
+        let mut add = |what: Vec<&str>, help: &str| {
+            let what = words::list(what, MOST_PER_CAUSE);
+            groups.push(BlindSpot::new(
+                redactor.text(&what),
+                redactor.text(why),
+                redactor.text(help),
+            ));
+        };
+        match remedies.first_key_value().filter(|_| remedies.len() > MOST_REMEDIES) {
+            Some((help, what)) => add(
+                remedies.values().flatten().copied().collect(),
+                &format!("(for {}; -o json has each) {help}", what[0]),
+            ),
+            None => remedies.into_iter().for_each(|(help, what)| add(what, help)),
+        }
+    }
+    groups
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
-use tenure_model::estate::{Estate, Object, OwnerId, ReleaseClaim};
+use anyhow::{Result, bail, ensure};
+use tenure_model::estate::{Estate, Object, Owner, OwnerId, ReleaseClaim, Role};
 use tenure_model::terraform::{Resource, Root};
 use tenure_model::{System, kinds};
 
@@ -56,6 +56,7 @@ impl<'e> OwnershipMap<'e> {
         let kinds =
             filter.kinds.iter().map(|name| kind_named(estate, name)).collect::<Result<Vec<_>>>()?;
         let owners: HashSet<OwnerId> = owners_named(estate, &filter.owners)?;
+        filter.namespaces.iter().try_for_each(|name| require_namespace(estate, name))?;
         let in_namespace = |namespace: &String| {
             filter.namespaces.is_empty() || filter.namespaces.contains(namespace)
         };
@@ -115,6 +116,19 @@ impl<'e> OwnershipMap<'e> {
     }
 }
 
+/// A mistyped namespace must not pass for one in which all is well.
+pub(crate) fn require_namespace(estate: &Estate, name: &str) -> Result<()> {
+    let is_there = |Object { id, .. }: &Object| {
+        id.namespace == name || (id.is("", "Namespace") && id.name == name)
+    };
+    let may_exist = !estate.blind_spots.is_empty()
+        || estate.objects.iter().any(is_there)
+        || estate.releases.iter().any(|release| release.namespace == name)
+        || estate.apps.iter().any(|app| app.spec.namespace() == name);
+    ensure!(may_exist, "-n {name}: there is no such namespace in what was read");
+    Ok(())
+}
+
 /// The kind that a user's spelling means.
 fn kind_named(estate: &Estate, name: &str) -> Result<String> {
     let word = name.split('.').next().unwrap_or_default().to_lowercase();
@@ -146,10 +160,18 @@ fn owners_named(estate: &Estate, names: &[String]) -> Result<HashSet<OwnerId>> {
     let mut found = HashSet::new();
     for name in names {
         let system: Option<System> = serde_json::from_value(name.as_str().into()).ok();
+        let is_called = |owner: &Owner, name: &str| {
+            owner.name == name || owner.name.rsplit_once('/').is_some_and(|(_, own)| own == name)
+        };
         let matching = estate.owners.iter().enumerate().filter(|(_, owner)| {
+            let typed = match owner.role {
+                Role::Application(_) => name.strip_prefix("app/"),
+                Role::Release => name.strip_prefix("release/"),
+                _ => None,
+            };
             Some(owner.system) == system
-                || owner.name == *name
-                || owner.name.ends_with(&format!("/{name}"))
+                || is_called(owner, name)
+                || typed.is_some_and(|name| is_called(owner, name))
         });
         let matching: Vec<OwnerId> = matching.map(|(index, _)| OwnerId(index)).collect();
         if matching.is_empty() && system.is_none() {

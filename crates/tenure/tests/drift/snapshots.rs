@@ -56,6 +56,8 @@ fn version_1_keeps_opening() {
     assert_eq!(causes(&report, "shop/cache"), ["ConfigMap/cache missing hidden"]);
     project.tenure("who deploy/web --snapshot stored.json").exits(0).says("person (kubectl)");
     project.tenure("map --snapshot stored.json").exits(0).says("shop/cache");
+    project.tenure("map --snapshot stored.json --owner release/cache").exits(0).says("shop/cache");
+    project.tenure("drift cache --snapshot stored.json").exits(2).says("as release/cache");
     project.tenure("check --snapshot stored.json --fail-on never").exits(0);
     project.tenure("drift api --snapshot stored.json").exits(2).says("is called api");
     project
@@ -76,6 +78,15 @@ fn a_file_that_is_something_else_is_refused_without_being_quoted() {
     refused(r#"{"tenure_snapshot": 2}"#, "--snapshot", "version 2 snapshot");
     refused(r#"{"tenure_snapshot": "planted"}"#, "--snapshot", "not a snapshot");
     refused("planted\n", "--snapshot stored.json --audit-log", "no Kubernetes audit event");
+}
+
+#[test]
+fn only_an_earlier_snapshot_is_replaced() {
+    let project = project();
+    project.repo.write("web.yaml", "kind: Deployment");
+    project.tenure("snapshot web.yaml").exits(2).says("web.yaml exists and is not a snapshot");
+    project.tenure("snapshot -").exits(2).says("not to standard output");
+    project.tenure("snapshot stored.json").exits(2).says("kubeconfig");
 }
 
 /// The shapes are those of `terraform show -json`; no cloud runs here.

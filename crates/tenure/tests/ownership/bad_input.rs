@@ -119,3 +119,28 @@ resource "terraform_data" "waits" {
     assert!(!ran.says("`kubectl apply`").says("`helm upgrade`").stdout.contains("hunter2"));
     project.tenure("check --strict").exits(1);
 }
+
+#[test]
+fn a_mistyped_namespace_is_refused() {
+    let project = Project::new(
+        "-- main.tf --\nresource \"kubernetes_namespace_v1\" \"prod\" {\n  metadata { name = \"prod\" }\n}",
+    );
+    for command in ["check", "map"] {
+        project.tenure(&format!("{command} -n prod")).exits(0);
+        project.tenure(&format!("{command} -n prdo")).exits(2).says("no such namespace");
+    }
+}
+
+#[test]
+fn many_remote_charts_are_one_blind_spot_in_the_text() {
+    let release = |n| {
+        format!(
+            "resource \"helm_release\" \"r{n}\" {{\n  name = \"r{n}\"\n  chart = \"c{n}\"\n  \
+             repository = \"https://charts{n}.example.com\"\n}}\n"
+        )
+    };
+    let project =
+        Project::new(&format!("-- main.tf --\n{}", String::from_iter((0..5).map(release))));
+    let ran = project.tenure("check").exits(0).says("5 blind spots").says("chart c4");
+    assert_eq!(ran.stdout.matches("blind spot: ").count(), 1, "{}", ran.stdout);
+}

@@ -56,3 +56,18 @@ fn helm_sharpens_the_finding() {
     );
     assert_eq!(ran.findings(RULE)[0]["locations"][1]["label"], "wants replicas 3, and self-heals");
 }
+
+#[test]
+fn a_namespace_narrows_the_findings_as_in_kubectl() {
+    let project = example(&|text| text);
+    project.tenure("check -A").exits(1).says(RULE);
+    project.tenure("check -n prod").exits(1).says(RULE);
+    assert!(project.tenure("check -n argocd -o json").findings(RULE).is_empty());
+}
+
+#[test]
+fn a_mistyped_variable_is_a_blind_spot() {
+    let project = example(&|text| text);
+    project.tenure("check --var web_replica=3").says("blind spot: --var web_replica\n");
+    assert!(!project.tenure("check --var web_replicas=3").stdout.contains("--var web"));
+}

@@ -124,7 +124,7 @@ fn map_filters_and_counts() {
     assert_eq!(names("--contested"), ["web"]);
     assert_eq!(names("--owner terraform"), ["web"]);
     assert_eq!(names("--owner web --kind cm -n prod"), ["other", "web"]);
-    assert_eq!(names("-n dev"), [""; 0]);
+    assert_eq!(names("-n argocd"), [""; 0]);
     project.tenure("map --kind confgmap").exits(2).says("no such kind");
 }
 

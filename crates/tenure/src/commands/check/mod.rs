@@ -10,7 +10,7 @@ use jiff::civil::Date;
 use tenure_cluster::Selection;
 use tenure_estate::Reader;
 use tenure_model::config::policy::Waiver;
-use tenure_model::estate::Estate;
+use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::{Finding, Severity};
 use tenure_rules::policy::{self, Judgement};
 
@@ -45,6 +45,10 @@ pub(crate) struct Check {
     /// Run only this rule; may be repeated
     #[arg(long = "rule", value_name = "NAME", value_delimiter = ',', value_parser = rule_name)]
     rules: Vec<&'static str>,
+
+    /// Report only findings about this namespace
+    #[arg(short, long)]
+    namespace: Option<String>,
 
     /// Exit 1 on a finding at this level or above
     #[arg(long, value_name = "LEVEL", default_value = "error")]
@@ -136,7 +140,12 @@ impl Check {
         if let Some(base) = &base {
             report::progress::during("Reading the base", || reader.read_base(base, &mut estate))?;
         }
-        Ok(Pass { judgement: tenure_rules::judge(&estate, &self.rules), reader, estate })
+        let mut judgement = tenure_rules::judge(&estate, &self.rules);
+        if let Some(namespace) = &self.namespace {
+            report::map::require_namespace(&estate, namespace)?;
+            judgement.findings.retain(|finding| is_about(&estate, finding, namespace));
+        }
+        Ok(Pass { judgement, reader, estate })
     }
 
     fn threshold(&self) -> Option<Severity> {
@@ -171,4 +180,14 @@ fn rule_name(name: &str) -> Result<&'static str, String> {
 
 fn reason(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("a waiver needs a reason") } else { Ok(text.to_owned()) }
+}
+
+/// By its objects, or by where its owners deploy: a chart that was not rendered has no objects.
+fn is_about(estate: &Estate, finding: &Finding, namespace: &str) -> bool {
+    let deploys_there = |&owner: &OwnerId| {
+        estate.app(owner).is_some_and(|app| app.spec.destination().namespace == namespace)
+            || estate.releases.iter().any(|it| it.owner == owner && it.namespace == namespace)
+    };
+    finding.objects.iter().any(|(_, id)| id.namespace == namespace)
+        || finding.owners.iter().any(deploys_there)
 }

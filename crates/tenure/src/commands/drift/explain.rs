@@ -108,10 +108,11 @@ impl Drift {
         }
         let mut chosen = Vec::new();
         for name in &self.names {
-            let named = all
-                .iter()
-                .filter_map(|&owner| Some((owner, namespace_if_named(estate, owner, name)?)));
-            let mut named: Vec<_> = named.collect();
+            let called = |name: &str| -> Vec<_> {
+                let found = |&owner| Some((owner, namespace_if_named(estate, owner, name)?));
+                all.iter().filter_map(found).collect()
+            };
+            let mut named = called(name);
             let is_there =
                 |(_, namespace): &(OwnerId, &str)| Some(*namespace) == self.namespace.as_deref();
             if named.iter().any(is_there)
@@ -126,13 +127,15 @@ impl Drift {
                     unread.filter(|kind| ["Application", "Secret"].contains(&kind.as_str())),
                     2,
                 );
-                let hint = if unread.is_empty() {
+                let hint = if !called(&format!("release/{name}")).is_empty() {
+                    format!("name the release as release/{name}")
+                } else if unread.is_empty() {
                     "`tenure map --live` lists the owners".to_owned()
                 } else {
                     format!("this account may not list every {unread}")
                 };
                 bail!(
-                    "no live Application, Helm release or Terraform resource is called {name}; {hint}"
+                    "no live Application, release/NAME or Terraform resource is called {name}; {hint}"
                 );
             }
             chosen.extend(named.into_iter().map(|(owner, _)| owner));

@@ -12,9 +12,10 @@ pub(crate) fn check(report: &CheckReport) -> String {
     let summary = report.summary(|severity, text| match severity {
         Some(Severity::Error) => paint(ERROR, &text),
         Some(_) => paint(WARNING, &text),
-        None => paint(GOOD, &text),
+        None if report.estate.blind_spots.is_empty() => paint(GOOD, &text),
+        None => text,
     });
-    format!("{findings}{}{summary}\n", super::blind_spots(report.estate))
+    format!("{findings}{}{}\n", super::blind_spots(report.estate), wrap(&summary, width))
 }
 
 /// One finding, with its remarks wrapped to `width`.

@@ -1,5 +1,6 @@
 //! Fits prose to the terminal.
 
+use anstream::adapter::strip_str;
 use terminal_size::{Width, terminal_size_of};
 
 /// Narrower than this, wrapping does more harm than good.
@@ -29,7 +30,7 @@ fn wrap_line(line: &str, width: usize) -> String {
     };
     for end in line.char_indices().filter_map(&mut is_break).chain([line.len()]) {
         let piece = &line[offset..end];
-        let length = piece.chars().count();
+        let length: usize = strip_str(piece).map(|shown| shown.chars().count()).sum();
         if used > 0 && used + length > width {
             wrapped.extend(["\n", piece.trim_start()]);
             used = length.saturating_sub(1);
