@@ -138,7 +138,9 @@ impl Api {
     ) -> Result<Vec<T>> {
         let (mut items, mut token, mut restarts) = (Vec::new(), String::new(), 0..RESTARTS);
         for _ in 0..MAX_PAGES {
-            let path = query.path(&token, self.server_cache);
+            // The cache of a kind that nobody writes can be older than all that etcd remembers, so
+            // a token from it would expire every time.
+            let path = query.path(&token, self.server_cache && restarts.len() == RESTARTS);
             let (batches, next) = match self.send_and(&Call::get(&path, query.accept), &read).await
             {
                 Err(error) if error.cause == Cause::Expired && restarts.next().is_some() => {

@@ -72,6 +72,18 @@ fn an_expired_continue_token_restarts_the_kind() {
     assert_eq!(pod_names(&read_all(&connect(mock.kubeconfig()))), ["a", "b"]);
 }
 
+/// A real server does this once etcd has compacted past an idle kind's last write.
+#[test]
+fn a_cache_whose_tokens_are_always_too_old_is_passed_over() {
+    let mock = pods(|request| match &request.url {
+        url if url.contains("NotOlderThan") => Reply::Json(page(&["a"], "old")),
+        url if url.contains("continue=old") => Reply::Refusal(410, "too old"),
+        _ if is_second_page(request) => Reply::Json(page(&["b"], "")),
+        _ => Reply::Json(page(&["a"], "next")),
+    });
+    assert_eq!(pod_names(&read_all(&connect(mock.kubeconfig()).with_server_cache())), ["a", "b"]);
+}
+
 #[test]
 fn a_list_that_fails_half_way_is_a_gap_and_not_a_short_list() {
     let failing = |reply: fn() -> Reply| {
