@@ -48,7 +48,7 @@ impl Shape {
         }
     }
 
-    /// Four objects of each service are 300 to 400 KB.
+    /// Four objects of each service are over 100 KB.
     pub(crate) fn big_objects(services: usize) -> Self {
         Self { bulk: 2_000, ..Self::services(services) }
     }
