@@ -1,9 +1,10 @@
-//! Faults are played by a mock API server; everything else meets a real one.
+//! Faults are played by a mock API server, or by a proxy before a real one; all else meets a real one.
 
 mod connecting;
 mod faults;
 mod mock;
 mod objects;
+mod proxy;
 mod releases;
 mod watching;
 mod writing;

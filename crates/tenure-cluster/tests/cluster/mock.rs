@@ -18,6 +18,11 @@ pub(crate) enum Reply {
     /// Half of the promised bytes, then silence.
     Stall(Value),
     Silence,
+    /// A real server's answer, of which only half arrives if it is cut.
+    Relayed {
+        body: Vec<u8>,
+        is_cut: bool,
+    },
     /// A watch's events, each a type and an object, after which it stays open.
     Events(Vec<(&'static str, Value)>),
 }
@@ -113,6 +118,16 @@ fn serve(mut stream: TcpStream, script: &Script, log: &Mutex<Vec<Request>>) -> i
                 writeln!(stream, r#"{{"type":"{what}","object":{object}}}"#)?;
             }
             return reader.read_to_end(&mut Vec::new()).map(drop);
+        }
+        Reply::Relayed { body, is_cut } => {
+            let format =
+                if body.starts_with(b"k8s\0") { "vnd.kubernetes.protobuf" } else { "json" };
+            // With no length, a cut looks like the end of the answer.
+            write!(
+                stream,
+                "HTTP/1.1 200 X\r\nconnection: close\r\ncontent-type: application/{format}\r\n\r\n"
+            )?;
+            return stream.write_all(&body[..body.len() >> usize::from(*is_cut)]);
         }
         Reply::Silence => return reader.read_to_end(&mut Vec::new()).map(drop),
     };
