@@ -18,7 +18,7 @@ const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMeta
 
 const METADATA_PAGE: usize = 1000;
 const BODY_PAGE: usize = 250;
-const MAX_PAGES: usize = 20_000;
+pub(super) const MAX_PAGES: usize = 20_000;
 
 /// How many batches of one list may wait for their parser, or be with it.
 const BATCHES_HELD: usize = 3;
@@ -159,8 +159,12 @@ impl Api {
             }
             token = next;
         }
-        Err(ClusterError::new(Cause::Server, "the server's list does not end"))
+        Err(endless())
     }
+}
+
+pub(super) fn endless() -> ClusterError {
+    ClusterError::new(Cause::Server, "the server's list does not end")
 }
 
 fn of_json<T, P: Parser<T>>(

@@ -18,12 +18,12 @@ use tenure_model::live::ApiKind;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
+use super::list::{MAX_PAGES, endless};
 use super::{Api, Call, JSON, answer, refusal};
 use crate::{Cause, ClusterError, Result};
 
 /// Small pages, since a process that stays is judged by its peak.
 const PAGE: u32 = 100;
-const MAX_PAGES: usize = 20_000;
 /// The server ends a watch after this long. One that is silent for longer has lost its connection.
 const LIFETIME_SECONDS: u32 = 120;
 /// kube renews a watch that has ended at once, even one that a proxy ends as it begins.
@@ -65,7 +65,12 @@ impl Api {
         let error = match error {
             InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error,
             WatchError(status) => return refused(&status),
-            NoResourceVersion => return nonsense("the server's answer has no resourceVersion"),
+            NoResourceVersion => {
+                return ClusterError::new(
+                    Cause::Server,
+                    "the server's answer has no resourceVersion",
+                );
+            }
         };
         match error {
             kube::Error::Service(error) => match error.downcast() {
@@ -122,15 +127,11 @@ impl Sent {
     fn count_page(&mut self, path: &str) -> Result<()> {
         self.pages = if path.contains("continue=") { self.pages + 1 } else { 0 };
         if self.pages > MAX_PAGES || (self.pages > 0 && self.page == path) {
-            return Err(nonsense("the server's list does not end"));
+            return Err(endless());
         }
         path.clone_into(&mut self.page);
         Ok(())
     }
-}
-
-fn nonsense(why: &str) -> ClusterError {
-    ClusterError::new(Cause::Server, why)
 }
 
 /// A refusal that comes inside the stream, such as that of a version which is too old.
