@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Json, Location, kinds, unknown};
+use crate::{Json, Location, kinds, secret, unknown};
 
 /// The identity of an object within one cluster. Any part may be [partly unknown](crate::unknown).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -97,6 +97,13 @@ pub struct Manifest {
 impl Manifest {
     pub fn new(body: Value, default_namespace: &str, location: Option<Location>) -> Self {
         Self { id: ObjectId::of(&body, default_namespace), body: Arc::new(body), location }
+    }
+
+    /// The body as a live one is read: a Secret's values are digests.
+    pub fn masked_body(&self) -> Value {
+        let mut body = Value::clone(&self.body);
+        secret::mask(&mut body);
+        body
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use tenure_model::argocd::Application;
 use tenure_model::estate::{App, Claim, Estate, Hold, Object, OwnerId};
-use tenure_model::{FieldPath, Location, Step, System, secret};
+use tenure_model::{FieldPath, Location, Manifest, Step, System, secret};
 
 use super::Writer;
 
@@ -59,8 +59,7 @@ impl<'e> Fates<'e> {
     /// `body` is the live one.
     pub fn new(estate: &'e Estate, object: &'e Object, body: &'e Value) -> Self {
         let keeper = |claim: &'e Claim| {
-            let mut declared = claim.manifest().map(|manifest| Value::clone(&manifest.body));
-            declared.iter_mut().for_each(secret::mask);
+            let declared = claim.manifest().map(Manifest::masked_body);
             let rules = estate.app(claim.owner).into_iter().flat_map(|app| {
                 running(app).ignore_rules().into_iter().chain(app.settings.ignore_rules())
             });

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tenure_model::estate::{Claim, Estate, Object, OwnerId};
 use tenure_model::live::{FieldManager, may_be_terraform};
 use tenure_model::terraform::Declaration;
-use tenure_model::{FieldPath, Location, Manifest, System, secret};
+use tenure_model::{FieldPath, Location, Manifest, System};
 
 use crate::attribution::{autoscaler_of, writer};
 use crate::changes::plan::Step;
@@ -118,7 +118,8 @@ impl<'e> Site<'_, 'e> {
         let Some(manifest) = self.claim.manifest().filter(|_| !is_left_alone) else {
             return Vec::new();
         };
-        let (planned, last) = (masked(manifest), self.claim.recorded.as_deref().map(masked));
+        let (planned, last) =
+            (manifest.masked_body(), self.claim.recorded.as_deref().map(Manifest::masked_body));
         let now = self.estate.live_object(self.object).and_then(|live| live.body.as_deref());
         let mut reverts = Vec::new();
         for (path, manager) in self.taken_fields(&planned) {
@@ -242,12 +243,6 @@ impl<'e> Site<'_, 'e> {
 fn is_installer(manager: &FieldManager) -> bool {
     manager.system() == System::Helm
         || matches!(&*manager.name, "kubectl-client-side-apply" | "kubectl-create")
-}
-
-fn masked(manifest: &Manifest) -> Value {
-    let mut body = Value::clone(&manifest.body);
-    secret::mask(&mut body);
-    body
 }
 
 fn is_replicas(path: &FieldPath) -> bool {
