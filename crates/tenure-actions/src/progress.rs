@@ -29,5 +29,5 @@ pub(crate) fn during<T>(doing: &str, work: impl FnOnce() -> T) -> T {
 }
 
 fn printable(text: &str) -> String {
-    secret::redact(text, &[]).replace(|c: char| c.is_control() && c != '\n', " ")
+    secret::hide(text).replace(|c: char| c.is_control() && c != '\n', " ")
 }

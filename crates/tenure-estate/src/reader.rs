@@ -112,6 +112,7 @@ impl Reader {
                 let (paths, comments) = (self.sources.paths.clone(), seen.loose.comments.clone());
                 let config = Config { comments, paths, ..self.sources.config.clone() };
                 let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
+                tenure_model::secret::remember(&estate.sensitive);
                 return Ok(Estate { code_owners: code_owners::read(self), ..estate });
             }
             round += 1;

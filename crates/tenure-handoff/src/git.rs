@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use tenure_model::{repo_url, secret};
+use tenure_model::repo_url;
 
 use crate::files::shown;
 
@@ -143,7 +143,7 @@ impl Git {
         child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes())).transpose()?;
         let output = child.wait_with_output()?;
         let said = String::from_utf8_lossy(&output.stderr);
-        let said = secret::redact(said.lines().next().unwrap_or_default(), &[]);
+        let said = said.lines().next().unwrap_or_default();
         ensure!(
             output.status.success(),
             "`git {}` failed in {}: {said}",

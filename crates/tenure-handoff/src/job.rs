@@ -87,7 +87,6 @@ impl<'w> Job<'w> {
             if world.request.abort || entry.aborted { "Abort the handoff of" } else { "Hand" };
         let objects = words::count(entry.objects.len(), "object");
         let mut plan = Plan::new(format!("{verb} {} ({objects}) to {to}", entry.subject));
-        plan.sensitive(&world.estate.sensitive);
         // Two names for one subject, such as a release and its resource, share their objects.
         let first = self.ids().into_iter().next().unwrap_or_default();
         plan.lock(&world.cluster, &first);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -133,6 +133,21 @@ fn hide_messages(status: &mut Value) {
         Value::Object(map) => map.values_mut().for_each(hide_messages),
         _ => {}
     }
+}
+
+static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// From here on, [`hide`] takes these strings out.
+pub fn remember(secrets: &[String]) {
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    known.extend_from_slice(secrets);
+    known.sort();
+    known.dedup();
+}
+
+/// `text` as it may leave the process.
+pub fn hide(text: &str) -> String {
+    redact(text, &KNOWN.read().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// `text` without the `sensitive` strings, digests and credentials in URLs.

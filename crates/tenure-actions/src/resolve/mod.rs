@@ -107,7 +107,6 @@ impl Situation {
     fn plan<'a>(&self, verb: &str) -> Result<Plan<'a>> {
         let owner = self.estate.owner(self.owner);
         let mut plan = Plan::new(format!("{verb} {owner}"));
-        plan.sensitive(&self.estate.sensitive);
         if let Some(app) = self.live_app()? {
             plan.lock(&app.cluster, &app.id);
         }

@@ -5,7 +5,6 @@ mod step;
 
 use anyhow::{Context, Result};
 use tenure_cluster::Cluster;
-use tenure_model::secret::Redactor;
 use tenure_model::{ObjectId, words};
 
 use self::lock::Lock;
@@ -27,7 +26,6 @@ pub struct Plan<'a> {
     notes: Vec<String>,
     steps: Vec<Step<'a>>,
     afterwards: Vec<String>,
-    redactor: Redactor,
 }
 
 /// How much the user has agreed to in advance.
@@ -91,12 +89,6 @@ impl<'a> Plan<'a> {
         self
     }
 
-    /// Strings to hide wherever the plan's text has them.
-    pub fn sensitive(&mut self, strings: &[String]) -> &mut Self {
-        self.redactor = Redactor::new(strings);
-        self
-    }
-
     /// For a command that makes this plan a part of its own.
     pub fn into_steps(self) -> Vec<Step<'a>> {
         self.steps
@@ -123,7 +115,7 @@ impl<'a> Plan<'a> {
                 }
             }
         }
-        self.redactor.text(&(lines.join("\n") + "\n\n"))
+        lines.join("\n") + "\n\n"
     }
 
     fn carry_out(&self, planned: &[State]) -> Result<()> {
@@ -132,7 +124,7 @@ impl<'a> Plan<'a> {
         let stop_after = std::env::var(STOP_AFTER_STEP).ok().and_then(|n| n.parse::<usize>().ok());
         let mut changes = 0;
         for (index, step) in self.steps.iter().enumerate() {
-            let description = self.redactor.text(&step.description);
+            let description = &step.description;
             let failed = || format!("step {} ({description}) failed", index + 1);
             let state = step.state().with_context(failed)?;
             let line = format!("[{}/{}] {description}", index + 1, self.steps.len());
@@ -180,7 +172,7 @@ pub fn run(plan: &Plan<'_>, consent: Consent, console: &dyn Console) -> Result<E
     plan.carry_out(&states)?;
     let closing: Vec<&str> =
         ["Done."].into_iter().chain(plan.afterwards.iter().map(String::as_str)).collect();
-    console.show(&plan.redactor.text(&(closing.join("\n") + "\n")))?;
+    console.show(&(closing.join("\n") + "\n"))?;
     Ok(Ending::Applied)
 }
 
@@ -210,7 +202,7 @@ mod tests {
 
     fn raise(count: &Cell<u32>) -> Step<'_> {
         Step::new(
-            "Raise it to hunter22",
+            "Raise it",
             || Ok(count.get() > 0),
             || {
                 count.set(count.get() + 1);
@@ -223,14 +215,14 @@ mod tests {
     fn a_step_runs_only_with_consent_and_only_once() {
         let (count, person) = (Cell::new(0), Person::default());
         let mut plan = Plan::new("Count");
-        plan.step(raise(&count)).sensitive(&["hunter22".into()]);
+        plan.step(raise(&count));
         assert_eq!(run(&plan, Consent::PlanOnly, &person).unwrap(), Ending::Planned);
         assert!(run(&plan, Consent::Ask, &person).unwrap_err().is::<Stop>());
         assert_eq!(count.get(), 0);
         assert_eq!(run(&plan, Consent::Given, &person).unwrap(), Ending::Applied);
         assert_eq!(run(&plan, Consent::Given, &person).unwrap(), Ending::NothingToDo);
         assert_eq!(count.get(), 1);
-        assert!(person.saw.borrow().contains("1. Raise it to (hidden)"));
+        assert!(person.saw.borrow().contains("1. Raise it"));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 use tenure_model::terraform::{Action, Resource, Root};
 use tenure_model::words::{self, shell_word};
-use tenure_model::{Finding, Severity, secret};
+use tenure_model::{Finding, Severity};
 
 use crate::progress::during;
 use crate::{Backup, private, refuse};
@@ -200,11 +200,7 @@ impl SavedPlan {
             errors.iter().map(|error| format!("{} [{}]", error.message, error.rule)),
             3,
         );
-        let hide = |text: &str| secret::redact(text, &self.estate.sensitive);
-        Err(refuse(
-            hide(&format!("the plan does not pass `tenure check`: {found}")),
-            hide(&first.help),
-        ))
+        Err(refuse(format!("the plan does not pass `tenure check`: {found}"), &first.help))
     }
 }
 

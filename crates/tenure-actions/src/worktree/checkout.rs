@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use tenure_files::{relative, write_atomically};
-use tenure_model::{secret, words};
+use tenure_model::words;
 
 use super::on_disk;
 use crate::{private, refuse, stop_short};
@@ -171,12 +171,7 @@ impl Checkout {
             .filter(|line| !line.is_empty() && !line.starts_with("hint:"))
             .take(4)
             .collect();
-        ensure!(
-            output.status.success(),
-            "`git {}` failed: {}",
-            words[0],
-            secret::redact(&said.join(" "), &[])
-        );
+        ensure!(output.status.success(), "`git {}` failed: {}", words[0], said.join(" "));
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 }

@@ -9,7 +9,6 @@ mod secrets;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tenure_model::secret;
 use tenure_model::words::{self, shell_word};
 
 pub(crate) use self::cluster::require_same_cluster;
@@ -52,7 +51,6 @@ impl Differences {
         if lines.len() > MOST_SHOWN {
             listed += &format!("\n    and {} more", lines.len() - MOST_SHOWN);
         }
-        let listed = secret::redact(&listed, &job.world.estate.sensitive);
         let count = words::count(lines.len(), "difference");
         let help = match open.first().filter(|_| self.fatal.is_empty()) {
             Some(_) if open.iter().all(|(name, _)| name.starts_with("hook:")) => {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use tenure_actions::{Plan, Step, progress, stop_short};
 use tenure_cluster::Target;
 use tenure_estate::{Reader, Sources};
-use tenure_model::{Severity, secret, words};
+use tenure_model::{Severity, words};
 
 use self::site::Site;
 use crate::Credentials;
@@ -71,13 +71,10 @@ impl Bootstrap {
         let found: Vec<_> = findings.iter().filter(|it| it.severity >= Severity::Warning).collect();
         for finding in &found {
             let line = format!("  [{}] {}; {}", finding.rule, finding.message, finding.help);
-            progress(secret::redact(&line, &estate.sensitive));
+            progress(line);
         }
         for spot in &estate.blind_spots {
-            progress(secret::redact(
-                &format!("  not seen: {}: {}", spot.what, spot.why),
-                &estate.sensitive,
-            ));
+            progress(format!("  not seen: {}: {}", spot.what, spot.why));
         }
         match found.iter().filter(|it| it.severity == Severity::Error).count() {
             0 => Ok(()),

@@ -54,7 +54,7 @@ pub(crate) fn print(output: &str) -> Result<()> {
 }
 
 pub(crate) fn print_error(error: &anyhow::Error) {
-    tell(text::style::ERROR, "error", &secret::redact(&format!("{error:#}"), &[]));
+    tell(text::style::ERROR, "error", &secret::hide(&format!("{error:#}")));
 }
 
 /// Says something on stderr, beside the result.
