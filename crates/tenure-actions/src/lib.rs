@@ -7,6 +7,7 @@ pub mod managers;
 pub mod pause;
 pub mod pin;
 pub mod proof;
+pub mod records;
 pub mod resolve;
 
 mod app;

@@ -4,8 +4,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use tenure_actions::{Backup, MANAGER, Step, managers, progress};
-use tenure_cluster::Deletion;
+use tenure_actions::{MANAGER, Step, managers, records};
 use tenure_model::live::FieldManager;
 use tenure_model::{Json, ObjectId, System, secret, words};
 
@@ -98,14 +97,8 @@ pub(crate) fn traces_step<'j>(job: &'j Job<'j>) -> Step<'j> {
 fn records(job: &Job<'_>) -> Result<Vec<Value>> {
     let mut records = Vec::new();
     for (namespace, name) in job.entry.releases.iter().filter_map(|it| it.split_once('/')) {
-        for kind in ["Secret", "ConfigMap"] {
-            let listed = job.world.cluster.list_raw("", kind, namespace, "owner=helm")?;
-            records
-                .extend(listed.into_iter().filter(|it| it["metadata"]["labels"]["name"] == name));
-        }
+        records.extend(records::list(&job.world.cluster, namespace, name)?);
     }
-    records
-        .sort_by_key(|record| record["metadata"]["labels"]["version"].text().parse::<u64>().ok());
     Ok(records)
 }
 
@@ -119,15 +112,7 @@ pub(crate) fn records_step<'j>(job: &'j Job<'j>) -> Step<'j> {
         {
             refuse!("somebody has run Helm meanwhile, which wrote {new}"; "run the same command again to take that in");
         }
-        let file = Backup::create(&job.entry.subject, Some(cluster))?.objects(&records)?;
-        progress(format!("The records are backed up in {}", file.display()));
-        records.iter().try_for_each(|record| {
-            let deletion = Deletion {
-                uid: Some(record["metadata"]["uid"].text().to_owned()),
-                ..Deletion::default()
-            };
-            Ok(cluster.writer(MANAGER).delete(&ObjectId::of(record, ""), &deletion)?)
-        })
+        records::delete(cluster, &job.entry.subject, &records)
     };
     let releases = words::list(&job.entry.releases, 3);
     Step::new(

@@ -1,6 +1,7 @@
 //! Runs Terraform or OpenTofu. Only a saved plan that the rules have judged can be applied.
 
 mod failure;
+mod interrupted;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
