@@ -49,6 +49,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 /// A connection to one API server, and the kinds that it served when it was made.
 #[derive(Clone)]
 pub struct Cluster {
+    target: Target,
     context: String,
     default_namespace: String,
     api: Api,
@@ -63,7 +64,8 @@ impl Cluster {
             let api = Api::new(connect::server_of(&config), connect::client(config).await?);
             let discovery =
                 Discovery::of(&api).await.map_err(|error| error.in_context(&context))?;
-            Ok(Self { context, default_namespace, api, discovery: Arc::new(discovery) })
+            let (target, discovery) = (target.clone(), Arc::new(discovery));
+            Ok(Self { target, context, default_namespace, api, discovery })
         })
     }
 
@@ -90,6 +92,11 @@ impl Cluster {
 
     pub fn context(&self) -> &str {
         &self.context
+    }
+
+    /// What another program needs in order to reach it.
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     pub fn server(&self) -> &str {

@@ -1,6 +1,7 @@
 //! One run of a program, described by everything that goes into it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
 use tenure_model::BlindSpot;
 
@@ -17,6 +18,8 @@ pub(crate) struct Job {
     /// The working directory's content, by relative path.
     pub(crate) files: BTreeMap<String, Bytes>,
     pub(crate) args: Vec<String>,
+    /// For a job that talks to a cluster: the variables with which it gets there.
+    pub(crate) environment: Option<Vec<(OsString, OsString)>>,
 }
 
 impl Job {
@@ -49,7 +52,7 @@ impl Job {
         Key::of([header.as_bytes()].into_iter().chain(files))
     }
 
-    fn run(&self, program: &Program) -> Result<String, Failure> {
+    pub(crate) fn run(&self, program: &Program) -> Result<String, Failure> {
         let scratch = tenure_files::private_directory()?;
         let mut command = program.command(scratch.path())?;
         for (path, bytes) in &self.files {
@@ -57,7 +60,7 @@ impl Job {
             std::fs::create_dir_all(path.parent().unwrap_or(scratch.path()))?;
             std::fs::write(path, bytes)?;
         }
-        program::run(command.args(&self.args))
+        program::run(command.envs(self.environment.iter().flatten().cloned()).args(&self.args))
     }
 }
 

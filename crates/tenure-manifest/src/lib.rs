@@ -13,5 +13,6 @@ mod kustomize;
 mod program;
 mod renderer;
 
+pub use helm::DryRun;
 pub use input::scalar_text;
 pub use renderer::{RenderOptions, Renderer};

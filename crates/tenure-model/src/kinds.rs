@@ -42,7 +42,12 @@ const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
 ];
 
 pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
-    CLUSTER_SCOPED.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))
+    is_among(CLUSTER_SCOPED, group, kind)
+}
+
+/// Whether a table of kinds by group has this one.
+pub fn is_among(table: &[(&str, &[&str])], group: &str, kind: &str) -> bool {
+    table.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))
 }
 
 /// The group of an `apiVersion`; empty for `v1`.

@@ -4,6 +4,7 @@ pub mod argocd;
 pub mod audit;
 pub mod code_owners;
 pub mod config;
+pub mod deletion;
 pub mod drift;
 pub mod estate;
 pub mod helm;

@@ -1,5 +1,6 @@
 //! Renders a chart as Argo CD does: find it and its dependencies, then run `helm template`.
 
+mod dry_run;
 mod failure;
 mod functions;
 mod known;
@@ -11,6 +12,7 @@ mod tree;
 mod unknowns;
 mod version;
 
+pub use dry_run::DryRun;
 pub(crate) use remote::Catalog;
 use tenure_files::Sandbox;
 use tenure_model::BlindSpot;
@@ -23,12 +25,31 @@ pub(crate) const GIVE_VALUES: &str = "pass --var, --state or --plan to make the 
 impl Renderer {
     /// The objects of a release. A local chart, and whatever it links to, must be in `sandbox`.
     pub fn helm(&self, install: &ChartInstall, sandbox: &Sandbox) -> Rendering {
+        self.release(install, sandbox, None)
+    }
+
+    /// The same as Helm would render them in a cluster, without the chart's `crds/`.
+    pub fn helm_in_cluster(
+        &self,
+        install: &ChartInstall,
+        sandbox: &Sandbox,
+        dry_run: &DryRun,
+    ) -> Rendering {
+        self.release(install, sandbox, Some(dry_run))
+    }
+
+    fn release(
+        &self,
+        install: &ChartInstall,
+        sandbox: &Sandbox,
+        dry_run: Option<&DryRun>,
+    ) -> Rendering {
         let mut rendering = Rendering::default();
         let top = tree::Resolver::new(self, sandbox, &mut rendering.blind_spots).resolve(install);
         let nodes = top.enabled();
         let has_templates = nodes.iter().any(|node| node.package.has_objects());
-        let rendered =
-            !has_templates || release::Release::new(self, install, &top).render(&mut rendering);
+        let rendered = !has_templates
+            || release::Release::new(self, install, &top, dry_run).render(&mut rendering);
 
         for node in &nodes {
             let rendered = rendered && node.missing.is_none();

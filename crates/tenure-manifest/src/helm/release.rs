@@ -7,7 +7,7 @@ use tenure_model::{BlindSpot, FieldPath, Json, Manifest};
 use super::templates::Templates;
 use super::tree::Node;
 use super::unknowns::{self, Guess, Unknowns};
-use super::{GIVE_VALUES, functions};
+use super::{DryRun, GIVE_VALUES, functions};
 use crate::job::Job;
 use crate::program::Failure;
 use crate::{Renderer, input, yaml};
@@ -22,6 +22,7 @@ pub(super) struct Release<'a> {
     renderer: &'a Renderer,
     install: &'a ChartInstall,
     top: &'a Node,
+    dry_run: Option<&'a DryRun>,
     templates: Templates<'a>,
     values: Value,
     defaults: Value,
@@ -31,13 +32,18 @@ pub(super) struct Release<'a> {
 }
 
 impl<'a> Release<'a> {
-    pub(super) fn new(renderer: &'a Renderer, install: &'a ChartInstall, top: &'a Node) -> Self {
+    pub(super) fn new(
+        renderer: &'a Renderer,
+        install: &'a ChartInstall,
+        top: &'a Node,
+        dry_run: Option<&'a DryRun>,
+    ) -> Self {
         let (mut values, defaults) = (top.chart.values.clone(), top.defaults());
         let left_out = unknowns::remove_collections(&mut values, &defaults);
         let unknowns =
             Unknowns::within(&[&install.release, &install.namespace, &values.to_string()]);
         let templates = Templates::of(top);
-        Self { renderer, install, top, templates, values, defaults, unknowns, left_out }
+        Self { renderer, install, top, dry_run, templates, values, defaults, unknowns, left_out }
     }
 
     /// Adds the release's objects to `rendering`, or a blind spot. Says whether it rendered.
@@ -148,13 +154,10 @@ impl<'a> Release<'a> {
         self.top.stage("chart", &mut job);
         job.add("values.yaml", &disguised(&yaml::to_string(&values), ""));
 
-        job.args = vec!["template".into(), "--values=values.yaml".into()];
+        job.args = self.dry_run.map_or_else(|| self.template_arguments(), DryRun::arguments);
+        job.environment = self.dry_run.map(DryRun::environment);
+        job.args.push("--values=values.yaml".into());
         job.args.push(format!("--namespace={}", disguised(&install.namespace, "default")));
-        job.args.extend((!install.skip_crds).then(|| "--include-crds".into()));
-        let kube_version = install.kube_version.iter().filter(|version| is_usable(version));
-        job.args.extend(kube_version.map(|version| format!("--kube-version={version}")));
-        let api_versions = install.api_versions.iter().filter(|version| is_usable(version));
-        job.args.extend(api_versions.map(|version| format!("--api-versions={version}")));
         job.args.extend(self.integer_arguments());
         job.args.extend([
             "--".into(),
@@ -162,6 +165,17 @@ impl<'a> Release<'a> {
             "./chart".into(),
         ]);
         job
+    }
+
+    fn template_arguments(&self) -> Vec<String> {
+        let install = self.install;
+        let mut args = vec!["template".to_owned()];
+        args.extend((!install.skip_crds).then(|| "--include-crds".into()));
+        let kube_version = install.kube_version.iter().filter(|version| is_usable(version));
+        args.extend(kube_version.map(|version| format!("--kube-version={version}")));
+        let api_versions = install.api_versions.iter().filter(|version| is_usable(version));
+        args.extend(api_versions.map(|version| format!("--api-versions={version}")));
+        args
     }
 
     /// A number from a file is a float to Helm, and prints as `1e+06`; one from `--set` is not.
@@ -179,7 +193,11 @@ impl<'a> Release<'a> {
     }
 
     fn run(&self, job: &Job, guess: Guess) -> Result<Vec<Rendered>, Failure> {
-        let output = job.output(&self.renderer.helm, &self.renderer.cache)?;
+        let output = match self.dry_run {
+            None => job.output(&self.renderer.helm, &self.renderer.cache)?,
+            // It depends on the cluster, and holds what `lookup` found there, so it is never cached.
+            Some(dry_run) => dry_run.documents(job.run(&self.renderer.helm)?)?,
+        };
         let output = self.unknowns.restore(output, guess);
         let lines = (1..).zip(output.lines());
         let sources: Vec<(u32, _)> =

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{GROUP, Settings};
+use super::{GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings};
 use crate::{FieldPath, Json, Location, Manifest, ObjectId};
 
 /// A typed view of an Application.
@@ -115,8 +115,20 @@ impl Application {
 
     /// Whether deleting the Application deletes what it deployed.
     pub fn cascades(&self) -> bool {
-        let finalizers = self.manifest.body["metadata"]["finalizers"].items();
+        Self::has_finalizer(&self.manifest.body)
+    }
+
+    /// The same of an Application's body, or of a patch for one.
+    pub fn has_finalizer(body: &Value) -> bool {
+        let finalizers = body["metadata"]["finalizers"].items();
         finalizers.iter().any(|name| name.text().split('/').next() == Some(Self::FINALIZER))
+    }
+
+    /// Whether it deploys to the cluster that holds it.
+    pub fn deploys_here(&self) -> bool {
+        let destination = self.destination();
+        destination.server.trim_end_matches('/') == IN_CLUSTER_SERVER
+            || destination.name == IN_CLUSTER_NAME
     }
 
     pub fn has_sync_option(&self, option: &str) -> bool {

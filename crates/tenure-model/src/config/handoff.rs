@@ -63,6 +63,9 @@ pub struct Handoff {
     /// Each edited file with its Git blobs, `BEFORE..AFTER`, from which `--abort` undoes the edit.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
+    /// The objects that the old owner would not delete, with the Argo CD sync options that say so.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub protections: BTreeMap<String, String>,
     /// The UID of each object that moves, by `GROUP/KIND/NAMESPACE/NAME`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub objects: BTreeMap<String, String>,

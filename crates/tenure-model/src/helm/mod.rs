@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use crate::{BlindSpot, Location, Manifest};
 
+/// With the value `keep`, Helm does not delete the object.
+pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
 /// A chart with its values under a release name, whoever installs it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ChartInstall {

@@ -2,26 +2,7 @@
 
 use tenure_model::estate::{Estate, Object};
 use tenure_model::terraform::Resource;
-use tenure_model::{Json, ObjectId};
-
-/// Kinds whose deletion deletes stored data, by group.
-#[rustfmt::skip]
-const DATA_KINDS: &[(&str, &[&str])] = &[
-    ("", &["PersistentVolume", "PersistentVolumeClaim"]),
-    ("snapshot.storage.k8s.io", &["VolumeSnapshot", "VolumeSnapshotContent"]),
-    ("acid.zalan.do", &["postgresql"]),
-    ("ceph.rook.io", &["CephBlockPool", "CephCluster", "CephFilesystem", "CephObjectStore"]),
-    ("clickhouse.altinity.com", &["ClickHouseInstallation"]),
-    ("elasticsearch.k8s.elastic.co", &["Elasticsearch"]),
-    ("kafka.strimzi.io", &["KafkaTopic"]),
-    ("longhorn.io", &["Volume"]),
-    ("postgres-operator.crunchydata.com", &["PostgresCluster"]),
-    ("postgresql.cnpg.io", &["Cluster"]),
-    ("rabbitmq.com", &["RabbitmqCluster"]),
-    ("dynamodb.services.k8s.aws", &["Table"]),
-    ("rds.services.k8s.aws", &["DBCluster", "DBInstance"]),
-    ("s3.services.k8s.aws", &["Bucket"]),
-];
+use tenure_model::{Json, ObjectId, deletion, kinds};
 
 /// Kinds whose deletion stops or cuts off something that runs.
 #[rustfmt::skip]
@@ -74,16 +55,7 @@ pub(crate) fn cloud_stake(resource: &Resource) -> Option<Stake> {
 
 /// Whether deleting the object itself deletes stored data.
 pub fn holds_data(estate: &Estate, object: &Object) -> bool {
-    let spec = estate.body(object).map_or(&serde_json::Value::Null, |body| &body["spec"]);
-    match object.id.kind.as_str() {
-        "StatefulSet" => {
-            has_claim_templates(estate, object)
-                && spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
-        }
-        // A volume that is made by hand is retained unless it says otherwise.
-        "PersistentVolume" if !spec.is_null() => spec["persistentVolumeReclaimPolicy"] == "Delete",
-        _ => is_among(DATA_KINDS, &object.id),
-    }
+    deletion::holds_data(&object.id, estate.body(object))
 }
 
 /// Whether it is a StatefulSet that has made PersistentVolumeClaims, which nobody declares.
@@ -93,9 +65,5 @@ pub(crate) fn has_claim_templates(estate: &Estate, object: &Object) -> bool {
 }
 
 pub fn is_workload(id: &ObjectId) -> bool {
-    is_among(WORKLOAD_KINDS, id)
-}
-
-fn is_among(table: &[(&str, &[&str])], id: &ObjectId) -> bool {
-    table.iter().any(|(group, kinds)| *group == id.group && kinds.contains(&id.kind.as_str()))
+    kinds::is_among(WORKLOAD_KINDS, &id.group, &id.kind)
 }
