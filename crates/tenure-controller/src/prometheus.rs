@@ -127,7 +127,7 @@ fn with_window(query: &str, window: Duration) -> String {
 
 fn values_in(answer: &Value, range: Range) -> Result<Vec<Option<f64>>> {
     if answer["status"] != "success" {
-        let said = secret::redact(answer["error"].text(), &[]);
+        let said = secret::hide_quoted(answer["error"].text());
         let said: String = said.chars().take(MAX_REASON_CHARS).collect();
         if answer["errorType"] == "bad_data" {
             bail!(BadQuery(said));

@@ -54,14 +54,25 @@ pub fn normalize(url: &str) -> String {
 /// The URL as written, fit to be shown. An SSH user such as `git@` is no secret and stays.
 pub fn without_credentials(url: &str) -> String {
     let Url { scheme, user, rest } = Url::split(url);
-    let is_ssh = scheme.contains("ssh") || !scheme.contains("://");
-    let user = if is_ssh && !user.contains(':') { user } else { "" };
+    let user = if login(url).is_some() { "" } else { user };
     let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
     let is_public =
         |pair: &&str| pair.split_once('=').is_some_and(|(key, _)| PUBLIC_PARAMETERS.contains(&key));
     let query = query.split('&').filter(is_public).collect::<Vec<_>>().join("&");
     let mark = if query.is_empty() { "" } else { "?" };
     format!("{scheme}{user}{place}{mark}{query}")
+}
+
+/// What stands before the `@`, unless that is only an SSH user.
+pub(crate) fn login(url: &str) -> Option<&str> {
+    let Url { scheme, user, .. } = Url::split(url);
+    let is_ssh = scheme.contains("ssh") || !scheme.contains("://");
+    user.strip_suffix('@').filter(|user| !user.is_empty() && (!is_ssh || user.contains(':')))
+}
+
+/// Whether what follows an `@` is an image's digest, and so no host.
+pub(crate) fn is_digest(text: &str) -> bool {
+    text.starts_with("sha256:") || text.starts_with("sha512:")
 }
 
 /// Three stretches that together are the URL.
@@ -84,6 +95,7 @@ impl<'a> Url<'a> {
             && !authority.ends_with(']')
             && authority.rsplit_once(':').is_some_and(|(_, port)| !is_port(port));
         let at = authority.rfind('@').or_else(|| rest.find('@').filter(|_| is_cut_password));
+        let at = at.filter(|at| !is_digest(&rest[at + 1..]));
         let (user, rest) = rest.split_at(at.map_or(0, |at| at + 1));
         Self { scheme, user, rest }
     }
@@ -168,6 +180,7 @@ mod tests {
             ("https://token@git.test/a.git", "https://git.test/a.git"),
             ("https://me:a/b@git.test:8443/a", "https://git.test:8443/a"),
             ("git::ssh://git@git.test/a?sshkey=KEY&ref=v1", "git::ssh://git@git.test/a?ref=v1"),
+            ("bot:pw@git.test:a.git", "git.test:a.git"),
             ("git@git.test:a/b.git", "git@git.test:a/b.git"),
             ("oci://registry.test:5000/a@sha256:00", "oci://registry.test:5000/a@sha256:00"),
         ] {

@@ -79,6 +79,8 @@ pub struct Resource {
     /// Attributes in state, as `show -json` has them. In a very large state they are left empty
     /// for resources that have nothing to do with Kubernetes.
     pub state: Option<Value>,
+    /// The paths in `state` that Terraform marks sensitive.
+    pub sensitive: Vec<FieldPath>,
     pub change: Option<Change>,
     /// Which cluster its provider talks to; for `argocd_*`, the one that runs that Argo CD.
     pub cluster: Vec<ClusterHint>,

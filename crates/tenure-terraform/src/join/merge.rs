@@ -151,6 +151,7 @@ fn attach(root: &mut Root, mut instances: Instances) {
             code.condition = None;
         }
         (resource.state, resource.change) = (instance.state, instance.change);
+        resource.sensitive = instance.sensitive;
     }
 }
 

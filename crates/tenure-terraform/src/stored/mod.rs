@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tenure_files::{FileError, read_text};
+use tenure_model::FieldPath;
 use tenure_model::terraform::Change;
 
 use crate::attributes::block;
@@ -55,6 +56,8 @@ pub(crate) struct Instance {
     /// The provider's alias, with the module that configures it; empty for the default one.
     pub(crate) provider_alias: String,
     pub(crate) state: Option<Value>,
+    /// The paths in `state` that are marked sensitive.
+    pub(crate) sensitive: Vec<FieldPath>,
     pub(crate) change: Option<Change>,
 }
 

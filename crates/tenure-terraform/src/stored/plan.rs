@@ -51,6 +51,7 @@ pub(super) fn add_changes(
         let importing = !details.importing.is_null();
         // The prior state already lists what the plan has yet to import.
         instance.state = Some(details.before.clone()).filter(|it| !it.is_null() && !importing);
+        instance.sensitive = sensitive::marked(&details.before_sensitive);
         instance.change = Some(Change {
             action: action(&details.actions)?,
             reason: entry.action_reason,

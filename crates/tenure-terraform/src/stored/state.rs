@@ -165,7 +165,7 @@ fn assemble(
             sensitive::collect(&instance.type_name, &value, &secret_paths, &mut secrets);
         }
         let state = Some(if is_kept { value } else { json!({}) });
-        Ok(((address, Instance { state, ..instance }), secrets))
+        Ok(((address, Instance { state, sensitive: secret_paths, ..instance }), secrets))
     });
     let (instances, secrets): (Vec<_>, Vec<_>) = read.collect::<Result<_, Problem>>()?;
     let (instances, sensitive) = (BTreeMap::from_iter(instances), secrets.concat());

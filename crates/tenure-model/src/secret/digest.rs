@@ -1,0 +1,132 @@
+//! A Secret's values, in a form that can be compared and not read.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use ring::{hmac, rand};
+use serde_json::{Map, Value};
+
+use super::{HIDDEN, LAST_APPLIED};
+use crate::{Json, kinds, unknown};
+
+/// Annotations in which tools keep a copy of the whole object.
+const COPIES: &[&str] = &[
+    LAST_APPLIED,
+    "kapp.k14s.io/original",
+    "objectset.rio.cattle.io/applied",
+    "banzaicloud.com/last-applied",
+    crate::pin::ANNOTATION,
+];
+
+/// Annotations that repeat one of a Secret's values.
+const SECRET_ANNOTATIONS: &[&str] = &["openshift.io/token-secret.value"];
+
+/// A colon is not base64, so no real value under `data` starts like this.
+pub(super) const DIGEST_PREFIX: &str = "masked:";
+
+static DIGEST_KEY: LazyLock<hmac::Key> = LazyLock::new(|| {
+    hmac::Key::generate(hmac::HMAC_SHA256, &rand::SystemRandom::new())
+        .expect("the operating system supplies random numbers")
+});
+
+/// Whether this annotation can hold the values of the object that carries it.
+pub fn annotation_holds_values(key: &str) -> bool {
+    COPIES.contains(&key) || SECRET_ANNOTATIONS.contains(&key)
+}
+
+/// Replaces a Secret's values with digests, all under `data`, where the API server would put them.
+/// Equal values get equal digests within this process only. Masking twice changes nothing.
+pub fn mask(body: &mut Value) {
+    if !is_secret(body) {
+        return;
+    }
+    mask_data(body);
+    let Some(Value::Object(annotations)) = body.pointer_mut("/metadata/annotations") else {
+        return;
+    };
+    for (key, value) in annotations.iter_mut().filter(|(key, _)| annotation_holds_values(key)) {
+        *value = match serde_json::from_str(value.text()) {
+            Ok(mut applied @ Value::Object(_)) if key == LAST_APPLIED => {
+                mask_data(&mut applied);
+                if let Some(Value::Object(inner)) = applied.pointer_mut("/metadata/annotations") {
+                    inner.retain(|key, _| !annotation_holds_values(key));
+                }
+                applied.to_string().into()
+            }
+            _ => HIDDEN.into(),
+        };
+    }
+}
+
+pub(super) fn is_secret(body: &Value) -> bool {
+    body["kind"] == "Secret" && kinds::group_of(body["apiVersion"].text()).is_empty()
+}
+
+fn mask_data(secret: &mut Value) {
+    let Some(secret) = secret.as_object_mut() else { return };
+    let mut data: Option<Value> = None;
+    for (field, encoded) in [("data", true), ("stringData", false)] {
+        match secret.remove(field) {
+            None | Some(Value::Null) => {}
+            Some(Value::Object(values)) => {
+                if let Value::Object(data) = data.get_or_insert(Map::new().into()) {
+                    data.extend(values.into_iter().map(|(key, v)| (key, digest(&v, encoded))));
+                }
+            }
+            Some(unreadable) => data = Some(digest(&unreadable, encoded)),
+        }
+    }
+    secret.extend(data.map(|data| ("data".to_owned(), data)));
+}
+
+fn digest(value: &Value, encoded: bool) -> Value {
+    let text = match value {
+        Value::String(_) | Value::Null => Cow::from(value.text()),
+        other => Cow::from(other.to_string()),
+    };
+    if encoded && text.starts_with(DIGEST_PREFIX) {
+        return value.clone();
+    }
+    if !unknown::is_known(&text) {
+        return unknown::stand_in("secret").into();
+    }
+    let decoded = encoded.then(|| STANDARD.decode(text.replace(['\r', '\n'], "")).ok()).flatten();
+    let tag = hmac::sign(&DIGEST_KEY, decoded.as_deref().unwrap_or(text.as_bytes()));
+    format!("{DIGEST_PREFIX}{}", URL_SAFE_NO_PAD.encode(tag)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn masked(mut fields: Value) -> Value {
+        fields["apiVersion"] = "v1".into();
+        fields["kind"] = "Secret".into();
+        mask(&mut fields);
+        fields
+    }
+
+    #[test]
+    fn equal_values_mask_alike_however_they_are_spelled() {
+        let plain = masked(json!({"stringData": {"a": "hunter2"}, "data": {"a": "b2xk"}}));
+        assert_eq!(plain, masked(json!({"data": {"a": "aHVudGVy\nMg=="}})));
+        assert_eq!(plain, masked(plain.clone()));
+        assert_ne!(plain, masked(json!({"stringData": {"a": "hunter3"}})));
+        assert_eq!(masked(json!({"stringData": {"a": "pw-‹var.x›"}}))["data"]["a"], "‹secret›");
+    }
+
+    #[test]
+    fn the_last_applied_copy_is_masked_like_the_secret() {
+        let with = |copy: &str| masked(json!({"metadata": {"annotations": {LAST_APPLIED: copy}}}));
+        let secret = with(r#"{"stringData":{"a":"hunter2"}}"#);
+        let copy = secret["metadata"]["annotations"][LAST_APPLIED].text();
+        let copy: Value = serde_json::from_str(copy).unwrap();
+        assert_eq!(copy["data"], masked(json!({"stringData": {"a": "hunter2"}}))["data"]);
+        assert!(!with(r#"{"stringData":{"a":"hunter2"#).to_string().contains("hunter2"));
+        assert_eq!(crate::secret::hide(copy["data"]["a"].text()), HIDDEN);
+    }
+}

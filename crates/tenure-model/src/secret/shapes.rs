@@ -1,0 +1,177 @@
+//! Credentials that are known by their form, whatever they are called.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use regex::Regex;
+
+use super::digest::DIGEST_PREFIX;
+use super::{Reading, is_wordlike, names};
+use crate::repo_url;
+
+/// In each, the group is the secret.
+const TOKENS: &[&str] = &[
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|glrt-|gldt-|glsa_|dckr_pat_|dop_v1_|hv[sb]\.)[\w-]{20,})",
+    r"\b((?:npm_|hf_|[sr]k_live_|sk-ant-api\d\d-|sk-proj-)[A-Za-z0-9]{16}[\w-]*)",
+    r"\b(xox[abeprs]-\d[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]+)",
+    r"\b(AGE-SECRET-KEY-1\w+|\w{14}\.atlasv1\.[\w-]+|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
+    r"\b[Bb]earer +([\w.~+/-]{8,}=*)",
+    r"[Aa]uthorization[[:punct:] ]{1,6}Basic +([\w+/]{8,}=*)",
+    r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{16,})",
+    r"discord(?:app)?\.com/api/webhooks/(\d+/[\w-]+)",
+    r"webhook\.office\.com/webhookb2/([\w@/-]{16,})",
+    r"api\.telegram\.org/bot(\d+:[\w-]+)",
+    r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]{16,}(?:-----END [A-Z ]*-----)?)",
+];
+
+/// `-----BEGIN` in base64.
+const ENCODED_PEM: &str = "LS0tLS1CRUdJTi";
+/// A user name this long, with no password, is a token.
+const MIN_TOKEN: usize = 16;
+/// What comes before the colon in `terraform:DIR@ENV`, and the like.
+const NOT_USERS: &[&str] = &["argocd", "helm", "mailto", "terraform"];
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?-u){}", TOKENS.join("|"))));
+
+/// `user:password@` before `host:path`, `host.name/path` or a Go driver's `tcp(`.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    let place = r"(?:tcp|unix)\(|[A-Za-z0-9.-]+:[^\s]|[A-Za-z0-9-]+\.[A-Za-z0-9.-]+/";
+    regex(&format!(r#"(?:^|[\s"'`=(]|git::)([A-Za-z0-9_.%+-]+):([^\s"':/][^\s"']*)@(?:{place})"#))
+});
+
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"([?&]?)([A-Za-z0-9_.-]+)="));
+
+/// A flag and the next word, on a command line or in a list of arguments.
+static FLAG: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"--([A-Za-z][A-Za-z0-9_.-]*)(?:["']?(?:,\s*|\s*\n\s*- +)| +)"#));
+
+pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
+    let tokens = TOKEN.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
+    let tokens = tokens.filter(|it| !is_wordlike(it.as_str())).map(|it| it.range());
+    let mut found: Vec<_> = tokens.chain(encoded_keys(text)).collect();
+    if reading != Reading::Committed {
+        found.extend(digests(text));
+    }
+    if text.contains('@') {
+        found.extend(in_urls(text, reading).chain(logins(text)));
+    }
+    if text.contains('=') {
+        found.extend(assignments(text, reading));
+    }
+    if text.contains("--") {
+        found.extend(after_flags(text, reading));
+    }
+    found
+}
+
+/// From `start` up to the first character that `ends` it.
+fn run(text: &str, start: usize, ends: impl Fn(char) -> bool) -> Range<usize> {
+    start..text[start..].find(ends).map_or(text.len(), |length| start + length)
+}
+
+fn digests(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const LENGTH: usize = 43;
+    text.match_indices(DIGEST_PREFIX).filter_map(|(start, prefix)| {
+        let end = start + prefix.len() + LENGTH;
+        let digest = text.get(end - LENGTH..end)?;
+        digest.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)).then_some(start..end)
+    })
+}
+
+fn encoded_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices(ENCODED_PEM).filter_map(|(start, _)| {
+        let header = STANDARD.decode(text.get(start..start + 48)?).ok()?;
+        let is_private = String::from_utf8_lossy(&header).contains("PRIVATE KEY");
+        is_private.then(|| run(text, start, |c| !c.is_ascii_alphanumeric() && !"+/=".contains(c)))
+    })
+}
+
+fn in_urls(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices("://").filter_map(move |(at, mark)| {
+        let before = text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '+');
+        let (scheme, start) = (&text[before.len()..at], at + mark.len());
+        let rest = text[start..].split("://").next()?;
+        let rest = rest.split(|c: char| c.is_whitespace() || c == '"').next()?;
+        let login = repo_url::login(&text[before.len()..start + rest.len()])?;
+        let is_secret = match login.split_once(':') {
+            _ if reading != Reading::Committed => true,
+            Some((user, password)) => is_password(user, password),
+            None => scheme.ends_with("http") || scheme.ends_with("https"),
+        };
+        let is_name =
+            !login.contains(':') && (login.len() < MIN_TOKEN || names::is_reference(login));
+        (is_secret && !(is_name && reading == Reading::Committed))
+            .then_some(start..start + login.len())
+    })
+}
+
+/// `user:password@` is how examples are written.
+fn is_password(user: &str, password: &str) -> bool {
+    let is_example =
+        ["user", "username"].contains(&user) && ["pass", "password"].contains(&password);
+    !is_example && !names::is_reference(password)
+}
+
+fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
+    LOGIN.captures_iter(text).filter_map(|groups| {
+        let (user, password) = (groups.get(1)?, groups.get(2)?);
+        let is_login = !NOT_USERS.contains(&user.as_str())
+            && !repo_url::is_digest(&text[password.end() + 1..])
+            && !password.as_str().contains("://")
+            && is_password(user.as_str(), password.as_str());
+        is_login.then_some(user.start()..password.end())
+    })
+}
+
+/// The word at `start`, or what stands in quotes there.
+fn word(text: &str, start: usize, also_ends: &str) -> Range<usize> {
+    match text[start..].chars().next() {
+        Some(quote @ ('"' | '\'')) => run(text, start + 1, |c| c == quote || c == '\n'),
+        _ => run(text, start, |c| c.is_whitespace() || "\"'`".contains(c) || also_ends.contains(c)),
+    }
+}
+
+/// `--password=x`, `Password=x;`, `DB_PASS=x` and `?token=x`.
+fn assignments(text: &str, reading: Reading) -> Vec<Range<usize>> {
+    let (mut found, mut done) = (Vec::new(), 0);
+    for groups in ASSIGNMENT.captures_iter(text) {
+        let (in_query, name, start) = (!groups[1].is_empty(), &groups[2], groups.get_match().end());
+        let lower = name.to_ascii_lowercase();
+        let signs = in_query && ["key", "sig", "signature"].iter().any(|it| lower.ends_with(it));
+        // In `"--password=", "x"` the quote closes a string.
+        let is_closed = text[start..]
+            .strip_prefix(['"', '\''])
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_whitespace() || ",]".contains(c)));
+        if start < done || is_closed || !(signs || names::may_be_credential(name)) {
+            continue;
+        }
+        let range = word(text, start, if in_query { "&" } else { ";" });
+        let value = &text[range.clone()];
+        let is_secret = match in_query && reading != Reading::Committed {
+            true => !names::is_reference(value),
+            false if signs => !names::is_reference(value) && !is_wordlike(value),
+            false => names::is_credential(name, value) && !super::pairs::is_expression(value),
+        };
+        done = range.end;
+        found.extend(is_secret.then_some(range));
+    }
+    found
+}
+
+/// `--password x`. In a sentence, the word after a flag is just the next word.
+fn after_flags(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
+    FLAG.captures_iter(text).filter(|it| names::may_be_credential(&it[1])).filter_map(move |it| {
+        let range = word(text, it.get_match().end(), "");
+        let value = &text[range.clone()];
+        let is_wording =
+            reading == Reading::Prose && is_wordlike(value.trim_end_matches([',', ';']));
+        (!value.starts_with('-') && !is_wording && names::is_credential(&it[1], value))
+            .then_some(range)
+    })
+}
