@@ -35,10 +35,13 @@ pub(crate) fn dir(name: &str) -> Result<PathBuf> {
         .recursive(true)
         .create(&dir)
         .with_context(|| format!("cannot create {}", dir.display()))?;
+    // A killed run leaves its saved plans and scratch copies behind.
+    let kinds = dir.parent().into_iter().flat_map(|base| base.read_dir()).flatten().flatten();
+    kinds.for_each(|kind| tenure_files::remove_abandoned(&kind.path()));
     Ok(dir)
 }
 
-/// A new directory within [`dir`], removed when it is dropped or the run is interrupted.
+/// A new directory within [`dir`], removed when it is dropped, or else by the next run.
 pub(crate) fn temporary_dir(within: &str) -> Result<tempfile::TempDir> {
     Ok(tenure_files::private_directory_in(&dir(within)?)?)
 }

@@ -8,7 +8,7 @@ pub use sandbox::Sandbox;
 pub use text::{MAX_SOURCE_BYTES, read_text, write_atomically};
 pub use transient::{
     Reading, clean_up_and, clean_up_on_signals, private_directory, private_directory_in,
-    yield_to_a_signal,
+    remove_abandoned, yield_to_a_signal,
 };
 
 use std::path::{Path, PathBuf};

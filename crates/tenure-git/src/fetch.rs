@@ -25,6 +25,7 @@ pub(crate) fn fetch(
         return Ok(Some(found));
     }
     std::fs::create_dir_all(&cache)?;
+    tenure_files::remove_abandoned(&cache);
     let scratch = tenure_files::private_directory_in(&cache)?;
     let dir = scratch.path();
     output(git(dir).args(["init", "--quiet", "--bare", "--template="]))?;

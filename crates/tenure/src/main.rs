@@ -59,6 +59,7 @@ fn run() -> anyhow::Result<Outcome> {
     if arguments.subcommand_name() != Some("controller") {
         ending::end_cleanly()?;
     }
+    tenure_files::remove_abandoned(&std::env::temp_dir());
     Cli::from_arg_matches(&arguments)?.run()
 }
 

@@ -1,9 +1,11 @@
 //! The directories and programs that must not outlive a run, even one that is interrupted.
 
+mod abandoned;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "other.rs")]
 mod system;
 
+use std::fs::File;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
@@ -12,6 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempDir;
 
+pub use self::abandoned::remove_abandoned;
 pub use self::system::{clean_up_on_signals, yield_to_a_signal};
 
 /// Another thread may still be writing into a directory while it is removed.
@@ -21,7 +24,8 @@ static OPEN: Mutex<Transients> =
     Mutex::new(Transients { directories: Vec::new(), readers: Vec::new() });
 
 struct Transients {
-    directories: Vec<PathBuf>,
+    /// Each with the lock that tells other runs that it is in use.
+    directories: Vec<(PathBuf, Option<File>)>,
     /// The process ids of [`Reading`] programs.
     readers: Vec<u32>,
 }
@@ -35,7 +39,7 @@ fn transients() -> MutexGuard<'static, Transients> {
 pub fn clean_up_and(on_waiting: fn(), end: impl FnOnce()) {
     let open = transients();
     system::end_children(&open.readers, on_waiting);
-    for directory in &open.directories {
+    for (directory, _) in &open.directories {
         for _ in (0..REMOVAL_ATTEMPTS).take_while(|_| directory.exists()) {
             _ = std::fs::remove_dir_all(directory);
         }
@@ -53,10 +57,16 @@ pub fn private_directory_in(parent: &Path) -> io::Result<TempDir> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let mut open = transients();
-    let directory = builder.prefix("tenure-").tempdir_in(parent)?;
-    open.directories.retain(|path| path.exists());
-    open.directories.push(directory.path().to_owned());
-    Ok(directory)
+    open.directories.retain(|(path, _)| path.exists());
+    loop {
+        let directory = builder.prefix(abandoned::PREFIX).tempdir_in(parent)?;
+        let lock = abandoned::lock(directory.path());
+        // Until it was locked, another run could take it for abandoned.
+        if directory.path().exists() {
+            open.directories.push((directory.path().to_owned(), lock));
+            return Ok(directory);
+        }
+    }
 }
 
 /// A running program that only reads, so that killing it loses nothing.

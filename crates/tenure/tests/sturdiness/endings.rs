@@ -62,6 +62,24 @@ fn signal(name: &str, target: &str) -> bool {
 }
 
 #[test]
+fn the_next_run_removes_what_a_killed_one_left_and_nothing_of_a_running_one() {
+    let project = project();
+    let stage = Stage::new("helm", "echo $$ > STAGE/pid; exec sleep 100");
+    let (mut tenure, _) =
+        stage.start(tools::command(binary()), project.repo.dir(), "check --base v1");
+    let after_another_run = || {
+        let mut other = tools::command(binary());
+        other.env("TMPDIR", stage.0.path().join("tmp")).arg("rules").output().unwrap();
+        stage.temporary_directories()
+    };
+    assert!(after_another_run() >= 2);
+    assert!(signal("KILL", &format!("-{}", tenure.id())));
+    tenure.wait().unwrap();
+    assert!(stage.temporary_directories() >= 2);
+    assert_eq!(after_another_run(), 0);
+}
+
+#[test]
 fn a_signal_leaves_no_directory_and_no_program() {
     // With a handler here, children get the default even when the tests run under `nohup`.
     signal_hook::iterator::Signals::new([signal_hook::consts::SIGHUP]).unwrap();
