@@ -103,8 +103,7 @@ impl Preview {
     pub fn between(id: &ObjectId, before: &Value, after: &Value) -> Self {
         let mut paths = Vec::new();
         differing(before, after, &FieldPath::default(), &mut paths);
-        let (shown_before, shown_after) =
-            (secret::for_display(before, &[]), secret::for_display(after, &[]));
+        let (shown_before, shown_after) = (secret::for_display(before), secret::for_display(after));
         let restarts_pods = Self::rolls(id, after, paths.iter());
         let changes = paths.into_iter().map(|path| FieldChange {
             before: path.get(&shown_before).cloned(),

@@ -95,5 +95,5 @@ impl ClusterError {
 /// The innermost cause, which is the one that says what happened.
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    tenure_model::secret::redact(&chain.last().unwrap_or(error).to_string(), &[])
+    tenure_model::secret::hide(&chain.last().unwrap_or(error).to_string())
 }

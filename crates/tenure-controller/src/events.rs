@@ -28,8 +28,7 @@ impl Event<'_> {
         let mut hasher = DefaultHasher::new();
         (self.uid, self.key).hash(&mut hasher);
         let prefix: String = name.chars().take(MAX_PREFIX_CHARS).collect();
-        let message: String =
-            secret::redact(self.message, &[]).chars().take(MAX_MESSAGE_CHARS).collect();
+        let message: String = secret::hide(self.message).chars().take(MAX_MESSAGE_CHARS).collect();
         let now = format!("{:.0}", Timestamp::now());
         let event = json!({
             "apiVersion": "v1", "kind": "Event",

@@ -16,7 +16,8 @@ pub(crate) fn warn(subject: &str, message: &str) {
 }
 
 fn write(level: &str, subject: &str, message: &str) {
-    let (time, message) = (format!("{:.3}", Timestamp::now()), secret::redact(message, &[]));
+    let (time, message) = (format!("{:.3}", Timestamp::now()), secret::hide(message));
+    let subject = secret::hide(subject);
     let line = json!({"time": time, "level": level, "subject": subject, "message": message});
     // With stderr gone there is nobody left to tell.
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());

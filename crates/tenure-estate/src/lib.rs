@@ -18,6 +18,7 @@ mod hosts;
 mod identity;
 mod merge;
 mod reader;
+mod secrets;
 mod terraform;
 mod tree;
 mod waivers;

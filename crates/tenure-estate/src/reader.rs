@@ -87,6 +87,7 @@ impl Reader {
             (self.read_disk(), live.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let ((terraform, loose), live) = (on_disk?, live?);
+        terraform.roots.iter().for_each(|root| tenure_model::secret::remember(&root.sensitive));
         let seen = Seen { terraform, loose, live };
         self.require_something(&seen)?;
 
@@ -112,7 +113,7 @@ impl Reader {
                 let (paths, comments) = (self.sources.paths.clone(), seen.loose.comments.clone());
                 let config = Config { comments, paths, ..self.sources.config.clone() };
                 let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
-                tenure_model::secret::remember(&estate.sensitive);
+                crate::secrets::learn(&estate);
                 return Ok(Estate { code_owners: code_owners::read(self), ..estate });
             }
             round += 1;

@@ -50,6 +50,8 @@ pub struct Session {
     pub problems: RefCell<Vec<Problem>>,
     pub unstable: RefCell<Vec<UnstableCall>>,
     pub sensitive: RefCell<BTreeSet<String>>,
+    /// The absolute names of the sensitive and ephemeral variables.
+    pub sensitive_variables: RefCell<BTreeSet<String>>,
 }
 
 impl Session {

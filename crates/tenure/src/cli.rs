@@ -12,6 +12,10 @@ pub(crate) struct Cli {
     #[arg(short = 'C', value_name = "DIR", global = true, display_order = 900)]
     directory: Option<PathBuf>,
 
+    /// Show container env values and arguments that Git does not hold; secrets stay hidden
+    #[arg(long, global = true, display_order = 901)]
+    show_values: bool,
+
     #[command(subcommand)]
     command: Command,
 }
@@ -46,6 +50,9 @@ impl Cli {
         if let Some(dir) = &self.directory {
             std::env::set_current_dir(dir)
                 .with_context(|| format!("cannot enter {}", dir.display()))?;
+        }
+        if self.show_values {
+            tenure_model::secret::show_values();
         }
         match self.command {
             Command::Check(command) => command.run(),

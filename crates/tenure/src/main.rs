@@ -66,7 +66,7 @@ fn run() -> anyhow::Result<Outcome> {
 /// Clap quotes the argument that it rejects. Help and every other message are its own to print.
 fn without_credentials(error: clap::Error) -> anyhow::Error {
     let message = error.to_string();
-    if !error.use_stderr() || secret::redact(&message, &[]) == message {
+    if !error.use_stderr() || secret::hide(&message) == message {
         error.exit();
     }
     anyhow::Error::msg(message.trim_start_matches("error: ").trim_end().to_owned())

@@ -37,7 +37,7 @@ pub(super) fn error(code: StatusCode, answer: &str, may_quote_secrets: bool) -> 
     } else {
         before_quoted_object(said).to_owned()
     };
-    let message: String = secret::redact(&message, &[]).chars().take(MAX_MESSAGE_CHARS).collect();
+    let message: String = secret::hide_quoted(&message).chars().take(MAX_MESSAGE_CHARS).collect();
     ClusterError::new(cause, message)
 }
 

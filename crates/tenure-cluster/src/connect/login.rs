@@ -78,7 +78,8 @@ fn build(mut config: Config) -> kube::Result<Client> {
 pub(crate) fn login_error(error: &AuthError, sensitive: &[String]) -> ClusterError {
     let message = match error {
         AuthError::AuthExecRun { cmd, out } => {
-            let said = secret::redact(&String::from_utf8_lossy(&out.stderr), sensitive);
+            secret::suspect(sensitive);
+            let said = secret::hide_quoted(&String::from_utf8_lossy(&out.stderr));
             let words = said.split_whitespace().take(WORDS_SHOWN).map(|word| {
                 let token = word.len() >= TOKEN_LENGTH && word.contains(|c: char| c.is_numeric());
                 if token { HIDDEN } else { word }

@@ -56,7 +56,7 @@ pub(crate) async fn configuration(target: &Target) -> Result<(String, Config)> {
 }
 
 pub(crate) fn server_of(config: &Config) -> String {
-    secret::redact(config.cluster_url.to_string().trim_end_matches('/'), &[])
+    secret::hide(config.cluster_url.to_string().trim_end_matches('/'))
 }
 
 fn is_loopback(config: &Config) -> bool {

@@ -73,7 +73,7 @@ fn helms_records_are_read_from_secrets_and_config_maps() {
     let secret = &web.manifests[0];
     let held = cluster.get(&secret.id).unwrap().unwrap().body.unwrap();
     assert_eq!(secret.body["data"], held["data"]);
-    assert_eq!(secret::for_display(&held, &[])["data"]["key"], secret::HIDDEN);
+    assert_eq!(secret::for_display(&held)["data"]["key"], secret::HIDDEN);
     assert!(!format!("{live:?}").contains("swordfish"));
 
     let (old, gone) = (release(&live, &namespace, "old"), release(&live, &namespace, "gone"));

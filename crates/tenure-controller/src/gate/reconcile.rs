@@ -213,7 +213,7 @@ impl Pass<'_> {
     fn post(&self, gate: &Gate, notice: &Notice, key: &str) -> Result<()> {
         let Some(webhook) = &self.services.webhook else { return Ok(()) };
         let Notice { time, event, reason, message, .. } = notice;
-        let (application, message) = (&gate.spec.application, secret::redact(message, &[]));
+        let (application, message) = (&gate.spec.application, secret::hide(message));
         let body = json!({
             "schema": 1, "id": key, "time": time, "event": event, "reason": reason, "message": message,
             "namespace": gate.id.namespace, "gate": gate.id.name, "application": application,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tenure_model::{Json, ObjectId};
+use tenure_model::{Json, ObjectId, secret};
 
 use super::version::Version;
 
@@ -173,7 +173,7 @@ pub(super) struct Why {
 }
 
 pub(super) fn why(reason: &'static str, message: impl Into<String>) -> Why {
-    Why { reason, message: message.into() }
+    Why { reason, message: secret::hide(&message.into()) }
 }
 
 impl Gate {
@@ -288,7 +288,8 @@ impl Status {
         let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
         let old = self.conditions.extract_if(.., |condition| condition.name == name).last();
         let since = old.filter(|old| old.status == status).map(|old| old.last_transition_time);
-        let [name, status, reason, message] = [name, status, reason, message].map(str::to_owned);
+        let [name, status, reason] = [name, status, reason].map(str::to_owned);
+        let message = secret::hide(message);
         let last_transition_time =
             since.or(Timestamp::from_second(now.as_second()).ok()).unwrap_or(now);
         self.conditions.push(Condition { name, status, reason, message, last_transition_time });

@@ -65,7 +65,6 @@ impl Reader {
         });
         relocate::Relocation::new(&mirror).estate(&mut before);
         (before.time, before.audit) = (estate.time, estate.audit.clone());
-        estate.sensitive.extend(before.sensitive.iter().cloned());
         estate.base = Some(Box::new(before));
         Ok(())
     }

@@ -74,6 +74,7 @@ pub fn gather(estate: &Estate, owners: &[OwnerId], access: &Access<'_>) -> Resul
     let (apps, others): (Vec<OwnerId>, Vec<OwnerId>) =
         owners.iter().partition(|&&owner| estate.app(owner).is_some());
     let (mut all, served) = application::gather(estate, &apps, access);
+    crate::secrets::learn_from(estate, &all);
     all.extend(recorded(estate, &others));
 
     let bodies = fetch(estate, &all, access.clusters)?;

@@ -119,7 +119,9 @@ impl Snapshot {
                 Comparison { owner: now.owner, pairs: Vec::new(), blind_spots: vec![spot] }
             }
         };
-        desired::recorded(estate, owners).into_iter().map(one).collect()
+        let all: Comparisons = desired::recorded(estate, owners).into_iter().map(one).collect();
+        crate::secrets::learn_from(estate, &all.owners);
+        all
     }
 
     /// The Terraform resources that were compared then, and that this estate lacks.

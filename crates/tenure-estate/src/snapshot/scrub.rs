@@ -1,12 +1,13 @@
 //! Takes the secrets out of objects. Each gives way to a serial number, which says only whether two
 //! values of one key in one object are equal. There is no digest to guess at.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 use tenure_model::drift::{Failure, WITHHELD};
 use tenure_model::estate::Estate;
-use tenure_model::secret::{HIDDEN, LAST_APPLIED, Redactor};
+use tenure_model::secret::{self, HIDDEN, LAST_APPLIED};
 use tenure_model::{Json, ObjectId, argocd, unknown};
 
 /// Parts of the names under which tools keep a digest, often that of a Secret.
@@ -18,29 +19,33 @@ const LOGIN_SETTINGS: &[&str] = &["dex.config", "oidc.config"];
 const DRY_RUN: &str = "(dry run)";
 
 pub(super) struct Scrubber {
-    redactor: Redactor,
+    /// The names and namespaces of all objects, a line each.
+    names: String,
+    /// For each secret met so far, whether it is in `names`.
+    is_a_name: RefCell<HashMap<String, bool>>,
     /// By object and key, the values met so far.
     numbers: HashMap<(ObjectId, String), HashMap<String, usize>>,
 }
 
 impl Scrubber {
     pub(super) fn new(estate: &Estate) -> Self {
-        // A user name in a Secret is often that of a workload too, and names are always kept.
-        let is_a_name = |text: &String| {
-            let mut ids = estate.objects.iter().map(|object| &object.id);
-            ids.any(|id| id.name.contains(text) || id.namespace.contains(text))
-        };
-        let mut sensitive = estate.sensitive.clone();
-        sensitive.retain(|text| !is_a_name(text));
-        Self { redactor: Redactor::new(&sensitive), numbers: HashMap::new() }
+        let ids = estate.objects.iter().map(|object| &object.id);
+        let names: BTreeSet<&str> = ids.flat_map(|id| [&*id.name, &*id.namespace]).collect();
+        let names = Vec::from_iter(names).join("\n");
+        Self { names, is_a_name: RefCell::default(), numbers: HashMap::new() }
+    }
+
+    /// A user name in a Secret is often that of a workload too, and names are always kept.
+    fn is_a_name(&self, text: &str) -> bool {
+        *self.is_a_name.borrow_mut().entry(text.into()).or_insert_with(|| self.names.contains(text))
     }
 
     pub(super) fn text(&self, text: &str) -> String {
-        self.redactor.text(text)
+        secret::hide_keeping(text, &|text| self.is_a_name(text))
     }
 
     pub(super) fn body(&mut self, id: &ObjectId, body: &Value) -> Value {
-        let mut shown = self.redactor.object(body);
+        let mut shown = secret::for_display_keeping(body, &|text| self.is_a_name(text));
         self.number(id, "", body, &mut shown);
         if id.group == argocd::GROUP {
             shown.get_mut("status").into_iter().for_each(shorten_messages);
@@ -90,7 +95,7 @@ impl Scrubber {
             (_, Value::String(text)) if original != text.as_str() => {
                 *text = match text.as_str() {
                     // A chart can be rendered with a stand-in among its values.
-                    HIDDEN if id.group == argocd::GROUP => {
+                    HIDDEN if id.group == argocd::GROUP && id.kind.starts_with("Application") => {
                         unknown::stand_in(&format!("{WITHHELD}{}", self.serial(id, key, original)))
                     }
                     _ => text.replace(HIDDEN, &self.token(id, key, original)),

@@ -2,17 +2,41 @@
 
 use serde_json::Value;
 
-use super::tree::IDENTITY;
-use super::{HIDDEN, annotation_holds_values, hide, hide_quoted, known};
-use crate::{Json, argocd, kinds};
+use super::text::{Keeps, without};
+use super::tree::{self, IDENTITY};
+use super::{HIDDEN, Reading, annotation_holds_values, known, typed};
+use crate::{FieldPath, Json, argocd, kinds};
+
+/// Fields that repeat names. A plain word there is no secret, even if some password equals it.
+const NAMING: &[&str] = &["image", "labels", "matchLabels", "selector"];
 
 /// A copy of an object with nothing secret left. Maps and lists keep their shape, so paths hold.
-pub fn for_display(body: &Value, sensitive: &[String]) -> Value {
-    let mut shown = Redactor::new(sensitive).object(body);
+pub fn for_display(body: &Value) -> Value {
+    let mut shown = for_display_keeping(body, &|_| false);
     if kinds::group_of(body["apiVersion"].text()) == argocd::GROUP {
         shown.get_mut("status").into_iter().for_each(hide_messages);
     }
     shown
+}
+
+/// [`for_display`] for a copy that tenure will read again: it has Argo CD's messages, and those
+/// known secrets that `keeps` allows.
+pub fn for_display_keeping(body: &Value, keeps: &dyn Fn(&str) -> bool) -> Value {
+    let mut shown = body.clone();
+    hide_secret_fields(&mut shown);
+    for path in tree::named_like_credentials(body) {
+        hide_at(&mut shown, &[&path.to_string()]);
+    }
+    typed::hide_unless_in_git(&mut shown);
+    hide_strings(&mut shown, Reading::Quoted, keeps);
+    shown
+}
+
+/// Whether the field of an object is a secret, has one in it, or is of a kind that is never shown.
+pub fn holds_secret(body: &Value, path: &FieldPath) -> bool {
+    let mut shown = body.clone();
+    hide_secret_fields(&mut shown);
+    path.get(&shown) != path.get(body) || tree::found_in(body).iter().any(|it| it.starts_with(path))
 }
 
 /// Argo CD's errors quote manifests and Helm's command line. Its warnings only name objects.
@@ -27,44 +51,17 @@ fn hide_messages(status: &mut Value) {
     }
 }
 
-/// `text` without the `sensitive` strings, digests and credentials.
-pub fn redact(text: &str, sensitive: &[String]) -> String {
-    Redactor::new(sensitive).text(text)
-}
-
-#[derive(Clone, Default)]
-pub struct Redactor(());
-
-impl Redactor {
-    pub fn new(sensitive: &[String]) -> Self {
-        known::remember(sensitive);
-        Self(())
-    }
-
-    pub fn text(&self, text: &str) -> String {
-        hide(text)
-    }
-
-    pub fn object(&self, body: &Value) -> Value {
-        let mut shown = body.clone();
-        hide_secret_fields(&mut shown);
-        hide_strings(&mut shown);
-        shown
-    }
-}
-
-fn hide_strings(value: &mut Value) {
+fn hide_strings(value: &mut Value, reading: Reading, keeps: Keeps) {
     match value {
-        Value::String(text) => *text = hide_quoted(text),
+        Value::String(text) => *text = without(text, reading, keeps),
         Value::Number(number) if known::is_secret(&number.to_string()) => *value = HIDDEN.into(),
-        Value::Array(items) => items.iter_mut().for_each(hide_strings),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_strings(item, reading, keeps)),
         Value::Object(map) => {
             for (key, mut value) in std::mem::take(map) {
-                match &mut value {
-                    Value::String(name) if IDENTITY.contains(&key.as_str()) => *name = hide(name),
-                    value => hide_strings(value),
-                }
-                map.insert(hide(&key), value);
+                let is_name = value.is_string() && IDENTITY.contains(&key.as_str());
+                let names = is_name || NAMING.contains(&key.as_str());
+                hide_strings(&mut value, if names { Reading::Prose } else { reading }, keeps);
+                map.insert(without(&key, Reading::Prose, keeps), value);
             }
         }
         _ => {}
@@ -139,7 +136,7 @@ mod tests {
             {"kind": "HelmRelease", "spec": {"values": {"a": "planted"}}},
             {"kind": "Secret", "stringData": {"a": "planted"}},
         ]});
-        let shown = for_display(&list, &[]);
+        let shown = for_display(&list);
         assert!(!shown.to_string().contains("planted"), "{shown}");
         let helm = &shown["items"][0]["spec"]["sources"][0]["helm"];
         assert_eq!(helm["releaseName"], "web");
@@ -156,7 +153,7 @@ mod tests {
             ],
             "operationState": {"message": "planted", "operation": operation},
         }});
-        let shown = for_display(&app, &[]).to_string();
+        let shown = for_display(&app).to_string();
         assert!(!shown.contains("planted") && shown.contains("Secret/db is shared"), "{shown}");
     }
 }

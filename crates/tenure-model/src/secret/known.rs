@@ -13,12 +13,15 @@ use super::{Reading, names};
 
 /// Anything shorter counts only where it stands as a whole word.
 const SHORT: usize = 6;
+/// Anything shorter equals some ordinary value by chance.
+pub(super) const MIN_LENGTH: usize = 4;
 const MAX_WORD: usize = 14;
 const MAX_RUN_WORDS: usize = 3;
 const MAX_RUN: usize = 20;
 
 struct Known {
     secrets: BTreeSet<String>,
+    suspects: BTreeSet<String>,
     /// Built by the first search after something new was remembered.
     searcher: OnceLock<Searcher>,
 }
@@ -29,14 +32,30 @@ struct Searcher {
     is_wording: Vec<bool>,
 }
 
-static KNOWN: RwLock<Known> =
-    RwLock::new(Known { secrets: BTreeSet::new(), searcher: OnceLock::new() });
+static KNOWN: RwLock<Known> = RwLock::new(Known {
+    secrets: BTreeSet::new(),
+    suspects: BTreeSet::new(),
+    searcher: OnceLock::new(),
+});
 
 /// From here on, these strings are secrets wherever they turn up.
 pub fn remember(secrets: &[String]) {
+    add(secrets.iter().filter(|it| !it.trim().is_empty()), |known| &mut known.secrets);
+}
+
+/// Strings that may be secrets or may be ordinary. They are hidden where a value is shown, and
+/// never keep anything out of Git.
+pub fn suspect(texts: &[String]) {
+    // `admin` and `password` are everywhere.
+    let is_distinct =
+        |text: &&String| text.trim().len() >= SHORT && !names::may_be_credential(text);
+    add(texts.iter().filter(is_distinct), |known| &mut known.suspects);
+}
+
+fn add<'t>(texts: impl Iterator<Item = &'t String>, to: fn(&mut Known) -> &mut BTreeSet<String>) {
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
-    for secret in secrets.iter().filter(|secret| !secret.trim().is_empty()) {
-        if known.secrets.insert(secret.clone()) {
+    for text in texts {
+        if to(&mut known).insert(text.clone()) {
             known.searcher.take();
         }
     }
@@ -63,15 +82,15 @@ fn is_plain(word: &str) -> bool {
 
 /// Whether the whole of `text` is a known secret, wordlike or not.
 pub(super) fn is_secret(text: &str) -> bool {
-    known().secrets.contains(text)
+    text.len() >= MIN_LENGTH && known().secrets.contains(text)
 }
 
 pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     let known = known();
-    if known.secrets.is_empty() {
+    if known.secrets.is_empty() && known.suspects.is_empty() {
         return Vec::new();
     }
-    let searcher = known.searcher.get_or_init(|| Searcher::new(&known.secrets));
+    let searcher = known.searcher.get_or_init(|| Searcher::new(&known));
     let counts = |found: &aho_corasick::Match| {
         let is_whole = !text[..found.start()].ends_with(char::is_alphanumeric)
             && !text[found.end()..].starts_with(char::is_alphanumeric);
@@ -88,8 +107,10 @@ fn known() -> RwLockReadGuard<'static, Known> {
 }
 
 impl Searcher {
-    fn new(secrets: &BTreeSet<String>) -> Self {
-        let spellings: BTreeSet<_> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
+    fn new(Known { secrets, suspects, .. }: &Known) -> Self {
+        let suspected = suspects.iter().flat_map(|it| spellings(it)).map(|(text, _)| (text, true));
+        let spellings: BTreeSet<_> =
+            secrets.iter().flat_map(|it| spellings(it)).chain(suspected).collect();
         let (patterns, is_wording): (Vec<_>, Vec<_>) = spellings.into_iter().unzip();
         let automaton = AhoCorasick::new(patterns).expect("the secrets take less than 2 GB");
         Self { automaton, is_wording }

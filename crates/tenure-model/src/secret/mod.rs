@@ -12,12 +12,14 @@ mod pairs;
 mod shapes;
 mod text;
 mod tree;
+mod typed;
 
 pub use digest::{annotation_holds_values, mask};
-pub use display::{Redactor, for_display, redact};
-pub use known::{is_wordlike, remember};
-pub use text::{credentials_in, hide, hide_quoted};
-pub use tree::found_in;
+pub use display::{for_display, for_display_keeping, holds_secret};
+pub use known::{is_wordlike, remember, suspect};
+pub use text::{credentials_in, hide, hide_keeping, hide_quoted};
+pub use tree::{IDENTITY, found_in, remember_found_in, strings_in, unknown_to};
+pub use typed::{note_in_git, show_values};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

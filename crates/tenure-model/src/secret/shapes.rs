@@ -97,17 +97,18 @@ fn in_urls(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
         let before = text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '+');
         let (scheme, start) = (&text[before.len()..at], at + mark.len());
         let rest = text[start..].split("://").next()?;
-        let rest = rest.split(|c: char| c.is_whitespace() || c == '"').next()?;
+        let rest = rest.split(|c: char| c.is_whitespace() || c.is_control() || c == '"').next()?;
         let login = repo_url::login(&text[before.len()..start + rest.len()])?;
-        let is_secret = match login.split_once(':') {
-            _ if reading != Reading::Committed => true,
-            Some((user, password)) => is_password(user, password),
-            None => scheme.ends_with("http") || scheme.ends_with("https"),
-        };
-        let is_name =
-            !login.contains(':') && (login.len() < MIN_TOKEN || names::is_reference(login));
-        (is_secret && !(is_name && reading == Reading::Committed))
-            .then_some(start..start + login.len())
+        let is_secret = reading != Reading::Committed
+            || match login.split_once(':') {
+                Some((user, password)) => is_password(user, password),
+                None => {
+                    scheme.contains("http")
+                        && login.len() >= MIN_TOKEN
+                        && !names::is_reference(login)
+                }
+            };
+        is_secret.then_some(start..start + login.len())
     })
 }
 
@@ -132,8 +133,10 @@ fn logins(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// The word at `start`, or what stands in quotes there.
 fn word(text: &str, start: usize, also_ends: &str) -> Range<usize> {
     match text[start..].chars().next() {
-        Some(quote @ ('"' | '\'')) => run(text, start + 1, |c| c == quote || c == '\n'),
-        _ => run(text, start, |c| c.is_whitespace() || "\"'`".contains(c) || also_ends.contains(c)),
+        Some(quote @ ('"' | '\'')) => run(text, start + 1, |c| c == quote || c.is_control()),
+        _ => run(text, start, |c| {
+            c.is_whitespace() || c.is_control() || "\"'`".contains(c) || also_ends.contains(c)
+        }),
     }
 }
 

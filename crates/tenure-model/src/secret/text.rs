@@ -6,30 +6,39 @@ use super::{HIDDEN, Reading, known, pairs, shapes};
 
 /// `text` as it may leave the process. tenure's own wording is never changed.
 pub fn hide(text: &str) -> String {
-    without(text, Reading::Prose)
+    without(text, Reading::Prose, &|_| false)
+}
+
+/// As [`hide`], apart from the known secrets that `keeps` allows.
+pub fn hide_keeping(text: &str, keeps: &dyn Fn(&str) -> bool) -> String {
+    without(text, Reading::Prose, keeps)
 }
 
 /// As [`hide`], for a value or another program's message, where even a plain word can be a secret.
 pub fn hide_quoted(text: &str) -> String {
-    without(text, Reading::Quoted)
+    without(text, Reading::Quoted, &|_| false)
 }
 
 /// The secrets in a value or a stretch of a file, in order and apart.
 pub fn credentials_in(text: &str) -> Vec<Range<usize>> {
-    find(text, Reading::Committed)
+    find(text, Reading::Committed, &|_| false)
 }
 
-fn without(text: &str, reading: Reading) -> String {
+/// Says which known secrets stay all the same.
+pub(super) type Keeps<'k> = &'k dyn Fn(&str) -> bool;
+
+pub(super) fn without(text: &str, reading: Reading, keeps: Keeps) -> String {
     let (mut shown, mut done) = (String::with_capacity(text.len()), 0);
-    for secret in find(text, reading) {
+    for secret in find(text, reading, keeps) {
         shown.extend([&text[done..secret.start], HIDDEN]);
         done = secret.end;
     }
     shown + &text[done..]
 }
 
-fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
+fn find(text: &str, reading: Reading, keeps: Keeps) -> Vec<Range<usize>> {
     let mut found = known::find(text, reading);
+    found.retain(|range| !keeps(&text[range.clone()]));
     found.extend(shapes::find(text, reading));
     if reading != Reading::Prose {
         found.extend(pairs::find(text));

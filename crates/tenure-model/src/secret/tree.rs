@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{credentials_in, digest, known, names};
-use crate::{FieldPath, Json, Step};
+use crate::{FieldPath, Json, Step, unknown};
 
 /// Fields that say which object is meant.
-pub(super) const IDENTITY: &[&str] = &["apiVersion", "kind", "name", "namespace"];
+pub const IDENTITY: &[&str] = &["apiVersion", "kind", "name", "namespace"];
 
 /// Holds a credential, or, beside one of the next, says where to find one.
 pub(super) const KEY_NAME: &str = "secretKey";
@@ -17,13 +17,63 @@ const PUBLIC: &[&str] = &["encryptedData", "openAPIV3Schema"];
 
 /// The leaves of `tree` that are secrets, or have one in them.
 pub fn found_in(tree: &Value) -> Vec<FieldPath> {
-    let mut search = Search::default();
+    search(tree, |name, text| {
+        names::is_credential(name, text)
+            || (!IDENTITY.contains(&name) && known::is_secret(text))
+            || !credentials_in(text).is_empty()
+    })
+}
+
+pub(super) fn named_like_credentials(tree: &Value) -> Vec<FieldPath> {
+    search(tree, names::is_credential)
+}
+
+/// Remembers the credentials among these values, so that they are known under any other name.
+pub fn remember_found_in<'v>(trees: impl Iterator<Item = &'v Value>) {
+    let mut found = Vec::new();
+    for tree in trees {
+        let leaves = |paths: Vec<FieldPath>| paths.into_iter().filter_map(|path| path.get(tree));
+        found.extend(leaves(named_like_credentials(tree)).flat_map(strings_in));
+        for text in leaves(search(tree, |_, text| text.contains([':', '=']))).map(Json::text) {
+            found.extend(credentials_in(text).into_iter().map(|range| text[range].to_owned()));
+        }
+    }
+    // One release's `password: postgres` says nothing about another's `user: postgres`.
+    let (words, others): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|it| known::is_wordlike(it));
+    known::suspect(&words);
+    known::remember(&others);
+}
+
+/// The strings of a sensitive value that are worth searching for. Findings have to name objects,
+/// so what identifies one is left out.
+pub fn strings_in(value: &Value) -> Vec<String> {
+    unknown_to(&Value::Null, value)
+}
+
+/// As [`strings_in`], less those that `code` has literally in the same place.
+pub fn unknown_to(code: &Value, value: &Value) -> Vec<String> {
+    let text = value.text();
+    let counts = text.len() >= known::MIN_LENGTH
+        && unknown::is_known(text)
+        && text.parse::<bool>().is_err()
+        && code != value;
+    let fields = value.entries().filter(|(key, _)| !IDENTITY.contains(&key.as_str()));
+    let fields = fields.map(|(key, child)| (&code[key], child));
+    let items = value.items().iter().enumerate().map(|(at, child)| (&code[at], child));
+    let below = fields.chain(items).flat_map(|(code, child)| unknown_to(code, child));
+    below.chain(counts.then(|| text.to_owned())).collect()
+}
+
+/// A Secret's data, and the leaves for whose name and text `is_secret` holds.
+fn search(tree: &Value, is_secret: fn(&str, &str) -> bool) -> Vec<FieldPath> {
+    let mut search = Search { is_secret, at: FieldPath::default(), found: Vec::new() };
     search.visit(tree, "");
     search.found
 }
 
-#[derive(Default)]
 struct Search {
+    is_secret: fn(&str, &str) -> bool,
     at: FieldPath,
     found: Vec<FieldPath>,
 }
@@ -68,10 +118,7 @@ impl Search {
     }
 
     fn leaf(&mut self, name: &str, text: &str) {
-        if names::is_credential(name, text)
-            || (!IDENTITY.contains(&name) && known::is_secret(text))
-            || !credentials_in(text).is_empty()
-        {
+        if (self.is_secret)(name, text) {
             self.found.push(self.at.clone());
         }
     }

@@ -31,6 +31,8 @@ pub struct Root {
     pub has_plan: bool,
     /// Sensitive values met on the way, so that reports can mask them.
     pub sensitive: Vec<String>,
+    /// Its sensitive and ephemeral variables, as stand-ins refer to them.
+    pub sensitive_variables: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
 }
 

@@ -23,7 +23,6 @@ use std::fmt;
 use serde_json::Value;
 use tenure_model::drift::Comparisons;
 use tenure_model::estate::{ClusterId, Estate, OwnerId};
-use tenure_model::secret::Redactor;
 use tenure_model::{FieldPath, Location, ObjectId};
 
 pub use problems::Problem;
@@ -138,17 +137,16 @@ pub fn bodies_needed() -> Vec<(String, String)> {
 
 /// Every difference that is worth a person's attention, with its cause.
 pub fn explain(estate: &Estate, comparisons: &Comparisons) -> Drift {
-    let redactor = Redactor::new(&estate.sensitive);
     let mut differences = Vec::new();
     for comparison in &comparisons.owners {
         let before = differences.len();
         let tool = Tool::of(estate, comparison);
         for pair in &comparison.pairs {
-            differences.extend(object::differences(estate, &tool, pair, &redactor));
+            differences.extend(object::differences(estate, &tool, pair));
         }
         // What a plan says of an object is no news once the object's own fields are explained.
         if differences.len() == before || tool.is_release() {
-            differences.extend(plan::differences(estate, comparison, &redactor));
+            differences.extend(plan::differences(estate, comparison));
         }
     }
     let owners = comparisons.owners.iter().map(|comparison| comparison.owner);

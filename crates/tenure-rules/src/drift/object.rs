@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use serde_json::Value;
 use tenure_model::drift::{Desired, Pair};
 use tenure_model::estate::Estate;
-use tenure_model::secret::{HIDDEN, Redactor};
+use tenure_model::secret::{self, HIDDEN};
 use tenure_model::{FieldPath, unknown};
 
 use super::cause::{Rank, Verdict};
@@ -22,16 +22,10 @@ struct Reporter<'a> {
     estate: &'a Estate,
     tool: &'a Tool<'a>,
     pair: &'a Pair,
-    redactor: &'a Redactor,
 }
 
-pub(super) fn differences(
-    estate: &Estate,
-    tool: &Tool<'_>,
-    pair: &Pair,
-    redactor: &Redactor,
-) -> Vec<Difference> {
-    let reporter = Reporter { estate, tool, pair, redactor };
+pub(super) fn differences(estate: &Estate, tool: &Tool<'_>, pair: &Pair) -> Vec<Difference> {
+    let reporter = Reporter { estate, tool, pair };
     let live = pair.live.as_ref().and_then(|live| Some((live, live.body.as_deref()?)));
     let subject = |live| Subject::new(estate, tool, pair, live);
     match (&pair.desired, live) {
@@ -88,8 +82,7 @@ impl Reporter<'_> {
         let explanation = explanation.filter(|_| self.is_out_of_sync());
         judged.retain(|(_, v)| v.rank <= Rank::Hidden || Some(v.rank) == explanation);
 
-        let shown =
-            [desired, subject.body].map(|body| LazyCell::new(|| self.redactor.object(body)));
+        let shown = [desired, subject.body].map(|body| LazyCell::new(|| secret::for_display(body)));
         let side = |value: Option<&Value>, path: &FieldPath, shown: &Value| {
             let (path, value) = (path.clone(), value?.clone());
             Some(Side { shown: path.get(shown).cloned().unwrap_or(HIDDEN.into()), path, value })
@@ -143,7 +136,7 @@ impl Reporter<'_> {
             let found = found.into_iter().filter(|d| is_current || !is_harmless(d));
             return self.with_an_explanation(found.collect());
         }
-        let shown = self.redactor.object(subject.body);
+        let shown = secret::for_display(subject.body);
         let unread = Value::from(unknown::stand_in("unread"));
         let mut found = Vec::new();
         for hand in &subject.hands {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenure_model::drift::Comparison;
 use tenure_model::estate::Estate;
-use tenure_model::secret::{HIDDEN, Redactor};
+use tenure_model::secret::{self, HIDDEN};
 use tenure_model::terraform::{Action, Change, Resource};
 use tenure_model::{FieldPath, ObjectId, Step};
 
@@ -25,14 +25,9 @@ struct Planned<'a> {
     template: Difference,
     resource: &'a Resource,
     change: &'a Change,
-    redactor: &'a Redactor,
 }
 
-pub(super) fn differences(
-    estate: &Estate,
-    comparison: &Comparison,
-    redactor: &Redactor,
-) -> Vec<Difference> {
+pub(super) fn differences(estate: &Estate, comparison: &Comparison) -> Vec<Difference> {
     let Some((_, resource)) = estate.resource(comparison.owner) else { return Vec::new() };
     let Some(change) = &resource.change else { return Vec::new() };
     let template = Difference {
@@ -66,7 +61,7 @@ pub(super) fn differences(
         Action::Create => whole(Cause::Missing, "it has not been applied yet"),
         Action::Delete => whole(Cause::Extraneous, "the code no longer has it"),
         Action::NoOp | Action::Update | Action::Replace => {
-            let planned = Planned { template: template.clone(), resource, change, redactor };
+            let planned = Planned { template: template.clone(), resource, change };
             let found = planned.attributes(!comparison.pairs.is_empty());
             if found.is_empty() && change.action != Action::NoOp {
                 let reason = change
@@ -138,7 +133,7 @@ impl Planned<'_> {
 
     fn difference(&self, delta: &Delta<'_>, wanted: &Value) -> Difference {
         let side = |value: Option<&Value>, path: &FieldPath, whole: &Value| {
-            let shown = path.get(&self.redactor.object(whole)).cloned();
+            let shown = path.get(&secret::for_display(whole)).cloned();
             let shown = shown.filter(|_| !self.is_sensitive(path, value)).unwrap_or(HIDDEN.into());
             Some(Side { path: path.clone(), value: value?.clone(), shown })
         };

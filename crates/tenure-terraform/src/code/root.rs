@@ -67,10 +67,11 @@ fn evaluate_here(run: &Run) -> Evaluation {
     for (name, declared) in config
         .variables
         .iter()
-        .filter(|(_, declared)| declared.body.attribute("sensitive").is_some())
+        .filter(|(_, declared)| variables::is_sensitive(declared, &run.session))
     {
         // A secret must be masked elsewhere even if nothing here refers to it.
         variables::value(declared, values.get(name).cloned(), &format!("var.{name}"), &run.session);
+        variables::conceal_from_environment(name, &run.session);
     }
     let module = Module::root(run, run.adopt(config), values);
     let mut found = Found::default();
@@ -110,6 +111,7 @@ fn evaluate_here(run: &Run) -> Evaluation {
             resources: found.resources,
             code: Some(code),
             sensitive,
+            sensitive_variables: run.session.sensitive_variables.take().into_iter().collect(),
             blind_spots,
             ..empty_root(run.spec)
         },

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tenure_hcl::syntax::{Block, Body, Source};
 use tenure_hcl::{Entries, Evaluator, NoNames, Session, Type, Value};
-use tenure_model::BlindSpot;
+use tenure_model::{BlindSpot, unknown};
 
 use super::config::{self, Config};
 use super::run::Run;
@@ -100,6 +100,25 @@ fn declared_type(declared: &Block, session: &Session) -> Type {
     })
 }
 
+pub(super) fn is_sensitive(declared: &Block, session: &Session) -> bool {
+    let constants = Evaluator::new(session, &NoNames);
+    let mut flags =
+        ["sensitive", "ephemeral"].into_iter().filter_map(|it| declared.body.attribute(it));
+    flags.any(|flag| constants.attribute(flag).bool().is_ok_and(|is_set| is_set))
+}
+
+/// `TF_VAR_name` is read only to be masked: a result must not depend on who runs tenure.
+pub(super) fn conceal_from_environment(name: &str, session: &Session) {
+    let Ok(text) = std::env::var(format!("TF_VAR_{name}")) else { return };
+    if text.trim_start().starts_with(['[', '{'])
+        && let Ok(written) = Source::new(Path::new("TF_VAR"), text.clone()).expression()
+    {
+        session.conceal(&Evaluator::new(session, &NoNames).attribute(&written));
+    } else if text.parse::<bool>().is_err() {
+        session.conceal(&text.as_str().into());
+    }
+}
+
 /// The value of the variable `declared`, whose absolute name is `reference`.
 pub(super) fn value(
     declared: &Block,
@@ -110,11 +129,19 @@ pub(super) fn value(
     let constants = Evaluator::new(session, &NoNames);
     let setting = |name| declared.body.attribute(name).map(|written| constants.attribute(written));
     let flag = |name| setting(name).and_then(|value| value.bool().ok());
+    let is_sensitive = is_sensitive(declared, session);
+    if is_sensitive {
+        let stand_in = unknown::stand_in(reference);
+        session
+            .sensitive_variables
+            .borrow_mut()
+            .extend(unknown::references(&stand_in).map(Into::into));
+    }
     let given = given.filter(|given| !given.is_null() || flag("nullable") != Some(false));
     let Some(value) = given.or_else(|| setting("default")) else {
         return Value::unknown(reference);
     };
-    if flag("sensitive") == Some(true) {
+    if is_sensitive {
         session.conceal(&value);
         // A caller's null or unknown gives nothing away. A root's own is likely set in the environment.
         let is_harmless = matches!(value, Value::Unknown(_))

@@ -12,7 +12,7 @@ use super::{DEFAULT_WORKSPACE, Sources};
 use crate::attributes::fill;
 use crate::code::{self, Options};
 use crate::declare::{self, Input, Unclear};
-use crate::stored::{Instance, Plan, Stored};
+use crate::stored::{Instance, Plan, Stored, sensitive};
 use crate::{address, clusters, registry};
 
 type Instances = BTreeMap<String, Instance>;
@@ -49,13 +49,13 @@ impl Sources {
         };
         (root.has_state, root.has_plan) = (has_state, has_plan);
         root.sensitive.extend(stored.sensitive);
-        root.sensitive.sort();
-        root.sensitive.dedup();
         registry::stand_in_for_modules(&mut root, |module| {
             has_plan || stored.instances.keys().any(|at| address::is_within(at, module))
         });
         let providers = providers_without_code(&stored.instances, &plan);
         attach(&mut root, stored.instances);
+        root.sensitive.sort();
+        root.sensitive.dedup();
         let base_dir = if root.code.is_some() { root.path.clone() } else { stored.dir };
         for resource in &mut root.resources {
             if let Some(provider) =
@@ -137,7 +137,13 @@ fn attach(root: &mut Root, mut instances: Instances) {
     });
     root.resources.extend(added);
     for resource in &mut root.resources {
+        if let Some(code) = &resource.code {
+            sensitive::collect_written(&code.attributes, &mut root.sensitive);
+        }
         let Some(instance) = instances.remove(&resource.address) else { continue };
+        if resource.type_name == "helm_release" {
+            sensitive::collect_values(resource, &instance, &mut root.sensitive);
+        }
         if instance
             .change
             .as_ref()

@@ -4,7 +4,7 @@ mod configuration;
 mod document;
 mod plan;
 mod program;
-mod sensitive;
+pub(crate) mod sensitive;
 mod state;
 
 pub use program::program_for;

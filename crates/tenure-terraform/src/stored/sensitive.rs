@@ -1,10 +1,11 @@
 //! The strings that reports must mask wherever they turn up.
 
 use serde_json::Value;
-use tenure_model::{FieldPath, Json, Step, unknown};
+use tenure_manifest::yaml;
+use tenure_model::terraform::Resource;
+use tenure_model::{FieldPath, Json, Step, secret, unknown};
 
-/// Masking anything shorter would blot out ordinary words and numbers.
-const MIN_LENGTH: usize = 4;
+use super::Instance;
 
 /// Attributes that are masked by their structure, by the start of the resource's type.
 const MASKED_ELSEWHERE: &[(&str, &[&str])] = &[
@@ -12,9 +13,6 @@ const MASKED_ELSEWHERE: &[(&str, &[&str])] = &[
     ("kubectl_", &["live_manifest_incluster", "yaml_body", "yaml_body_parsed", "yaml_incluster"]),
     ("kubernetes_secret", &["binary_data", "data"]),
 ];
-
-/// A mark on a whole manifest covers these too, but findings have to name the object.
-const IDENTITY: &[&str] = &["apiVersion", "kind", "name", "namespace"];
 
 /// The paths that are `true` in one of Terraform's mirror trees.
 pub(super) fn marked(mirror: &Value) -> Vec<FieldPath> {
@@ -47,10 +45,53 @@ pub(super) fn collect(
 }
 
 pub(super) fn collect_all(value: &Value, to: &mut Vec<String>) {
-    let text = value.text();
-    if text.len() >= MIN_LENGTH && unknown::is_known(text) && text.parse::<bool>().is_err() {
-        to.push(text.to_owned());
+    to.extend(secret::strings_in(value));
+}
+
+/// The values of write-only arguments and of `set_sensitive`, as code gives them.
+pub(crate) fn collect_written(attributes: &Value, to: &mut Vec<String>) {
+    attributes.items().iter().for_each(|item| collect_written(item, to));
+    for (name, value) in attributes.entries() {
+        match name.as_str() {
+            "set_sensitive" | "set_wo" => {
+                value.items().iter().for_each(|set| collect_all(&set["value"], to))
+            }
+            name if name.ends_with("_wo") => collect_all(value, to),
+            _ => collect_written(value, to),
+        }
     }
-    let fields = value.entries().filter(|(key, _)| !IDENTITY.contains(&key.as_str()));
-    fields.map(|(_, child)| child).chain(value.items()).for_each(|child| collect_all(child, to));
+}
+
+/// Terraform marks a whole document of a release's `values` for one secret in it. The secret is
+/// among the leaves that the code does not spell out; with no code to say, any leaf may be it.
+pub(crate) fn collect_values(resource: &Resource, instance: &Instance, to: &mut Vec<String>) {
+    let (values, document) = (FieldPath::default().key("values"), |text: &Value| {
+        yaml::value(text.text()).unwrap_or_default()
+    });
+    let code = resource.code.as_ref().map_or(&Value::Null, |code| &code.attributes["values"]);
+    let change = instance
+        .change
+        .iter()
+        .flat_map(|it| [&it.before, &it.after].map(|side| (side, &it.sensitive)));
+    for (attributes, marks) in
+        instance.state.iter().map(|it| (it, &instance.sensitive)).chain(change)
+    {
+        for (at, text) in attributes["values"].items().iter().enumerate() {
+            if marks.iter().any(|mark| values.index(at).starts_with(mark)) {
+                let (code, stored) = (document(&code[at]), document(text));
+                secret::suspect(&secret::unknown_to(&code, &stored));
+                behind_stand_ins(&code, &stored, to);
+            }
+        }
+    }
+}
+
+/// A leaf that the code has merely changed since is no secret.
+fn behind_stand_ins(code: &Value, stored: &Value, to: &mut Vec<String>) {
+    if !unknown::is_known(code.text()) && !stored.is_object() {
+        collect_all(stored, to);
+    }
+    let fields = code.entries().filter(|(key, _)| !secret::IDENTITY.contains(&key.as_str()));
+    fields.for_each(|(key, child)| behind_stand_ins(child, &stored[key], to));
+    code.items().iter().zip(stored.items()).for_each(|(a, b)| behind_stand_ins(a, b, to));
 }

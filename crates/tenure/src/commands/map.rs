@@ -51,10 +51,10 @@ impl Map {
         // Freeing a large estate takes a good part of the run.
         let estate = ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &selection)?);
         let map = OwnershipMap::new(&estate, &self.filter)?;
-        report::print(&match self.output {
-            Format::Text => report::text::map(&map),
+        report::print(match self.output {
+            Format::Text => report::text::map(&map).into(),
             Format::Json => report::json::map(&map)?,
-            Format::Markdown => report::markdown::map(&map),
+            Format::Markdown => report::markdown::map(&map).into(),
             Format::Html => report::html::map(&map, tenure_rules::judge(&estate, &[]))?,
         })?;
         Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))

@@ -87,8 +87,8 @@ impl Who {
             };
             format!("{id} does not exist on {context}{hint}")
         })?;
-        report::print(&match self.output {
-            Format::Text => report::text::who(&authorship),
+        report::print(match self.output {
+            Format::Text => report::text::who(&authorship).into(),
             Format::Json => report::json::who(&authorship)?,
         })?;
         Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))

@@ -104,7 +104,7 @@ pub(crate) struct Terminal;
 impl Console for Terminal {
     fn show(&self, text: &str) -> Result<()> {
         let text = tenure_model::secret::hide(text);
-        report::print(&text.replace(|c: char| c.is_control() && c != '\n', " "))
+        report::print(text.replace(|c: char| c.is_control() && c != '\n', " "))
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {

@@ -1,10 +1,9 @@
-//! The result of `check`, with secrets masked and places looked up, for any format to print.
+//! The result of `check`, with places looked up, for any format to print.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use tenure_model::estate::Estate;
-use tenure_model::secret::Redactor;
 use tenure_model::words::{self, count};
 use tenure_model::{BlindSpot, Finding, Label, Location, Severity};
 use tenure_rules::policy::Judgement;
@@ -22,13 +21,12 @@ pub(crate) struct CheckReport<'c> {
     pub(crate) estate: &'c Estate,
     pub(crate) judgement: &'c Judgement,
     least_shown: Severity,
-    redactor: Redactor,
     excerpts: Excerpts,
     /// The checkout that the run is about.
     top: PathBuf,
 }
 
-/// A finding whose texts are safe to show, once a format has escaped them.
+/// A finding as it is shown.
 pub(crate) struct Entry<'c> {
     pub(crate) finding: &'c Finding,
     pub(crate) message: String,
@@ -49,9 +47,7 @@ impl<'c> CheckReport<'c> {
         let here = Path::new(".").canonicalize().unwrap_or_default();
         let start = estate.config.paths.first().unwrap_or(&here);
         let top = start.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&here).into();
-        let (redactor, excerpts) =
-            (Redactor::new(&estate.sensitive), Excerpts::new(&estate.sensitive));
-        Self { estate, judgement, least_shown, redactor, excerpts, top }
+        Self { estate, judgement, least_shown, excerpts: Excerpts::default(), top }
     }
 
     /// The findings that are more than counted.
@@ -60,13 +56,12 @@ impl<'c> CheckReport<'c> {
     }
 
     pub(crate) fn entry(&self, finding: &'c Finding, most_places: usize) -> Entry<'c> {
-        let masked = |texts: &[String]| texts.iter().map(|text| self.redactor.text(text)).collect();
         let place = |Label { location, text }: &'c Label| Place {
             location,
             excerpt: self.excerpts.of(location),
-            label: self.redactor.text(text),
+            label: text.clone(),
         };
-        let mut notes: Vec<String> = masked(&finding.notes);
+        let mut notes: Vec<String> = finding.notes.clone();
         if finding.labels.len() > most_places {
             notes.insert(
                 0,
@@ -75,11 +70,11 @@ impl<'c> CheckReport<'c> {
         }
         Entry {
             finding,
-            message: self.redactor.text(&finding.message),
+            message: finding.message.clone(),
             places: finding.labels.iter().take(most_places).map(place).collect(),
-            assumptions: masked(&finding.assumptions),
+            assumptions: finding.assumptions.clone(),
             notes,
-            help: self.redactor.text(&finding.help),
+            help: finding.help.clone(),
         }
     }
 
@@ -153,9 +148,8 @@ impl Entry<'_> {
     }
 }
 
-/// One blind spot for each cause, with secrets masked.
+/// One blind spot for each cause.
 pub(crate) fn grouped_blind_spots(estate: &Estate) -> Vec<BlindSpot> {
-    let redactor = Redactor::new(&estate.sensitive);
     let mut causes: BTreeMap<&str, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
     for spot in &estate.blind_spots {
         causes.entry(&spot.why).or_default().entry(&spot.help).or_default().push(&spot.what);
@@ -164,11 +158,7 @@ pub(crate) fn grouped_blind_spots(estate: &Estate) -> Vec<BlindSpot> {
     for (why, remedies) in causes {
         let mut add = |what: Vec<&str>, help: &str| {
             let what = words::list(what, MOST_PER_CAUSE);
-            groups.push(BlindSpot::new(
-                redactor.text(&what),
-                redactor.text(why),
-                redactor.text(help),
-            ));
+            groups.push(BlindSpot::new(what, why, help));
         };
         match remedies.first_key_value().filter(|_| remedies.len() > MOST_REMEDIES) {
             Some((help, what)) => add(

@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use tenure_files::{MAX_SOURCE_BYTES, read_text, relative};
 use tenure_manifest::yaml::Outline;
-use tenure_model::secret::Redactor;
-use tenure_model::{FieldPath, Location, Span};
+use tenure_model::{FieldPath, Location, Span, secret};
 
 /// The keys whose values are shown. Any other could be a Helm value or a Secret's data.
 const PLAIN_KEYS: &[&str] = &[
@@ -55,16 +54,12 @@ pub(crate) struct Excerpt {
 }
 
 /// Reads each file once.
+#[derive(Default)]
 pub(crate) struct Excerpts {
     files: RefCell<HashMap<Arc<Path>, Option<Rc<File>>>>,
-    redactor: Redactor,
 }
 
 impl Excerpts {
-    pub(crate) fn new(sensitive: &[String]) -> Self {
-        Self { files: RefCell::default(), redactor: Redactor::new(sensitive) }
-    }
-
     pub(crate) fn of(&self, location: &Location) -> Excerpt {
         let mut excerpt = Excerpt { file: file_name(location), line: location.line, shown: None };
         let Some(file) = self.file(&location.file) else { return excerpt };
@@ -85,7 +80,7 @@ impl Excerpts {
                 None if is_code => code_line(line, private),
                 None => yaml_line(line, private),
             })
-            .filter(|(shown, _)| shown.len() <= MAX_SHOWN && self.redactor.text(shown) == *shown);
+            .filter(|(shown, _)| shown.len() <= MAX_SHOWN && secret::hide(shown) == *shown);
         excerpt
     }
 

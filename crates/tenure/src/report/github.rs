@@ -3,7 +3,7 @@
 use tenure_model::{BlindSpot, Severity};
 
 use super::check::{CheckReport, MOST_PLACES, grouped_blind_spots};
-use super::text::style::plain;
+use super::text::style::{self, plain};
 
 pub(crate) fn check(report: &CheckReport) -> String {
     let mut output = String::new();
@@ -29,8 +29,7 @@ pub(crate) fn check(report: &CheckReport) -> String {
 
 /// A command ends with its line, so no line break may be left.
 fn message(lines: &[String]) -> String {
-    let lines = lines.iter().flat_map(|text| text.lines());
-    lines.map(|line| plain(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A")
+    style::lines(&lines.join("\n")).replace('%', "%25").replace('\n', "%0A")
 }
 
 fn property(text: &str) -> String {

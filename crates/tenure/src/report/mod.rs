@@ -8,6 +8,7 @@ pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod map;
 pub(crate) mod markdown;
+mod masked;
 pub(crate) mod parts;
 pub(crate) mod progress;
 pub(crate) mod rule_page;
@@ -19,7 +20,8 @@ use std::borrow::Cow;
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
-use tenure_model::secret;
+
+pub(crate) use masked::Masked;
 
 /// The formats of a command that has no others.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -38,7 +40,9 @@ pub(crate) enum DocumentFormat {
 }
 
 /// Writes a result. A reader that leaves early, such as `head`, is no failure.
-pub(crate) fn print(output: &str) -> Result<()> {
+pub(crate) fn print(output: impl Into<Masked>) -> Result<()> {
+    let output = output.into();
+    let output = output.as_str();
     // Colours are dropped beforehand: the stream would write each stretch between two by itself.
     let is_plain = anstream::AutoStream::choice(&std::io::stdout()) == anstream::ColorChoice::Never;
     let output = if is_plain {
@@ -54,7 +58,7 @@ pub(crate) fn print(output: &str) -> Result<()> {
 }
 
 pub(crate) fn print_error(error: &anyhow::Error) {
-    tell(text::style::ERROR, "error", &secret::hide(&format!("{error:#}")));
+    tell(text::style::ERROR, "error", &format!("{error:#}"));
 }
 
 /// Says something on stderr, beside the result.

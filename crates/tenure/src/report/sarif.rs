@@ -14,12 +14,13 @@ use tenure_rules::policy::fingerprint;
 use super::check::{CheckReport, Entry, MOST_PLACES, Place, grouped_blind_spots};
 use super::rule_page;
 use super::text::style;
+use crate::report::Masked;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const BLIND_SPOT: &str = "blind-spot";
 
-pub(crate) fn check(report: &CheckReport) -> Result<String> {
+pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
     let mut seen: HashMap<String, usize> = HashMap::new();
     let results = report.shown().map(|finding| {
         let hash = digest(&SHA256, fingerprint(report.estate, finding).as_bytes());
@@ -54,7 +55,7 @@ pub(crate) fn check(report: &CheckReport) -> Result<String> {
             "results": Vec::from_iter(results),
         }],
     });
-    Ok(serde_json::to_string_pretty(&log)? + "\n")
+    Masked::json(&log)
 }
 
 fn rule(rule: &Rule) -> Value {

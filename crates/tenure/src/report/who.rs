@@ -34,7 +34,7 @@ impl<'e> Authorship<'e> {
             estate,
             object,
             owners: estate.owners_of(object),
-            body: secret::for_display(body, &estate.sensitive),
+            body: secret::for_display(body),
             fields: writers_by_field(estate, object, live, body).into_iter().map(field).collect(),
         })
     }

@@ -7,3 +7,4 @@ mod pause;
 mod pin;
 mod restore;
 mod scene;
+mod secrets;

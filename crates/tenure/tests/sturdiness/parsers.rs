@@ -111,8 +111,8 @@ fn patterns_addresses_and_other_short_texts() {
     fuzz(&samples, CASES, |text| {
         _ = (repo_url::normalize(text), repo_url::without_credentials(text));
         _ = (ModuleSource::parse(text), without_keys(text), FieldPath::parse(text).dotted());
-        _ = (unknown::may_equal(text, samples[7]), secret::redact(samples[0], &[text.into()]));
-        _ = (secret::redact(text, &[]), tenure_git::highest_in_range(text, ["1.5.0", text]));
+        _ = (unknown::may_equal(text, samples[7]), secret::credentials_in(text));
+        _ = (secret::hide_quoted(text), tenure_git::highest_in_range(text, ["1.5.0", text]));
         for glob in [Glob::text, Glob::url, Glob::path, Glob::pathspec] {
             _ = (glob(text).matches("apps/é/a*.yaml"), glob(samples[2]).matches(text));
         }

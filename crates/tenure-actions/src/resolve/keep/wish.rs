@@ -32,22 +32,16 @@ impl<'a> Wish<'a> {
         declared: &Value,
     ) -> Outcome<'a> {
         let Difference { object, desired, live, .. } = difference;
-        let holds_secret = live
-            .as_ref()
-            .is_some_and(|side| side.shown != side.value || side.shown == secret::HIDDEN);
-        if holds_secret
+        let pair = situation.pair(object);
+        let live_body = pair.and_then(|pair| pair.live.as_ref()?.body.as_deref());
+        if live.iter().zip(live_body).any(|(side, body)| secret::holds_secret(body, &side.path))
             || (object.is("", "Secret")
                 && !difference.path.starts_with(&FieldPath::parse("/metadata")))
         {
             return Outcome::Refused("a secret value is never written into Git");
         }
-        let pair = situation.pair(object);
         let compared = pair.and_then(|pair| Some(&*pair.manifest()?.body));
-        let holder = if live.is_some() {
-            pair.and_then(|pair| pair.live.as_ref()?.body.as_deref())
-        } else {
-            compared
-        };
+        let holder = if live.is_some() { live_body } else { compared };
         let (Some(holder), Some(side)) = (holder, live.as_ref().or(desired.as_ref())) else {
             return Outcome::Refused("its value was not read");
         };

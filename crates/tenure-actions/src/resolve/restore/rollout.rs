@@ -81,7 +81,6 @@ fn unfinished(id: &ObjectId, live: &Value) -> Option<String> {
 }
 
 fn show_warnings(work: &Work<'_>) {
-    let estate = &work.situation.estate;
     let namespaces: BTreeSet<&str> =
         work.targets.iter().map(|target| target.pair.id.namespace.as_str()).collect();
     let mut lines = BTreeSet::new();
@@ -116,8 +115,5 @@ fn show_warnings(work: &Work<'_>) {
             }
         }
     }
-    lines
-        .iter()
-        .take(MOST_EVENTS_SHOWN)
-        .for_each(|line| progress(secret::redact(line, &estate.sensitive)));
+    lines.iter().take(MOST_EVENTS_SHOWN).for_each(|line| progress(secret::hide_quoted(line)));
 }

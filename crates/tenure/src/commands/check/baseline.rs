@@ -8,7 +8,7 @@ use tenure_estate::fix::FileEdit;
 use tenure_files::relative;
 use tenure_model::config::policy::Waiver;
 use tenure_model::config::{FILE_NAME, VERSION};
-use tenure_model::secret::Redactor;
+use tenure_model::secret;
 use tenure_model::words::count;
 use tenure_rules::policy::waivers_for;
 use toml_edit::{Array, DocumentMut, Value};
@@ -36,10 +36,9 @@ pub(super) fn write(check: &Check, pass: &mut Pass, model: &Waiver) -> Result<()
         std::fs::File::create_new(&path).with_context(|| format!("cannot create {shown}"))?;
     }
     let before = std::fs::read_to_string(&path).with_context(|| format!("cannot read {shown}"))?;
-    let after =
-        extended(&before, &waivers, &Redactor::new(&estate.sensitive)).with_context(|| {
-            format!("cannot add to {shown}: write its `waiver = [...]` as [[waiver]] tables first")
-        })?;
+    let after = extended(&before, &waivers).with_context(|| {
+        format!("cannot add to {shown}: write its `waiver = [...]` as [[waiver]] tables first")
+    })?;
     FileEdit { path, before, after }.write()?;
     tell(GOOD, "wrote", &format!("{} to {shown}", count(waivers.len(), "waiver")));
     estate.config.waiver.extend(waivers);
@@ -48,13 +47,13 @@ pub(super) fn write(check: &Check, pass: &mut Pass, model: &Waiver) -> Result<()
 }
 
 /// `None` if the result would not be TOML.
-fn extended(before: &str, waivers: &[Waiver], redactor: &Redactor) -> Option<String> {
+fn extended(before: &str, waivers: &[Waiver]) -> Option<String> {
     let mut lines = match before.trim_start_matches('\u{feff}').chars().last() {
         None => vec![format!("version = {VERSION}")],
         Some('\n') => Vec::new(),
         Some(_) => vec![String::new()],
     };
-    lines.extend(waivers.iter().flat_map(|waiver| entry(waiver, redactor)));
+    lines.extend(waivers.iter().flat_map(entry));
     let line_break = if before.contains("\r\n") { "\r\n" } else { "\n" };
     let after = format!("{before}{}{line_break}", lines.join(line_break));
     after.parse::<DocumentMut>().is_ok().then_some(after)
@@ -71,11 +70,11 @@ fn home(paths: &[PathBuf]) -> Result<PathBuf> {
 }
 
 /// Its lines. A line break within a value is part of the value, whatever the file's own are.
-fn entry(waiver: &Waiver, redactor: &Redactor) -> Vec<String> {
+fn entry(waiver: &Waiver) -> Vec<String> {
     let rule = format!("rule = {}", Value::from(&waiver.rule));
     let mut lines = vec![String::new(), "[[waiver]]".into(), rule];
     // A name can come from a sensitive variable.
-    let safe = |name: &String| if redactor.text(name) == *name { name.clone() } else { "*".into() };
+    let safe = |name: &String| if secret::hide(name) == *name { name.clone() } else { "*".into() };
     let needs = waiver.needs.iter().flatten().map(|source| source.name().to_owned()).collect();
     let Waiver { owners, objects, paths, .. } = waiver;
     for (key, names) in
@@ -133,7 +132,7 @@ mod tests {
             waivers in prop::collection::vec(waiver(), 1..3),
         ) {
             let before = format!("{mark}{}", file.replace('\n', line_break));
-            let after = extended(&before, &waivers, &Redactor::default()).unwrap();
+            let after = extended(&before, &waivers).unwrap();
             let read = |text: &str| toml::from_str::<Config>(text).unwrap().waiver;
             prop_assert!(after.starts_with(&before));
             prop_assert_eq!(read(&after), [read(&before), waivers].concat());

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use tenure_model::secret::Redactor;
 use tenure_model::{Fix, FixEdit};
 
 use super::{Check, Pass};
@@ -17,10 +16,9 @@ const MAX_ROUNDS: usize = 5;
 pub(super) fn until_settled(check: &Check, mut pass: Pass) -> Result<Pass> {
     for round in 0..MAX_ROUNDS {
         let repair = pass.reader.repair(check.shown(&pass.judgement))?;
-        let redactor = Redactor::new(&pass.estate.sensitive);
         if repair.edits.is_empty() {
             for (finding, why) in &repair.refused {
-                tell(WARNING, "not fixed", &redactor.text(&format!("{}: {why}", finding.rule)));
+                tell(WARNING, "not fixed", &format!("{}: {why}", finding.rule));
             }
             if round == 0 && repair.refused.is_empty() {
                 tell(GOOD, "nothing to fix", "no finding shown has an edit that is certain");
@@ -31,7 +29,7 @@ pub(super) fn until_settled(check: &Check, mut pass: Pass) -> Result<Pass> {
         let mut told = HashSet::new();
         for finding in &repair.mended {
             for change in finding.fixes.iter().map(describe).filter(|it| told.insert(it.clone())) {
-                tell(GOOD, "fixed", &redactor.text(&format!("{change} ({})", finding.rule)));
+                tell(GOOD, "fixed", &format!("{change} ({})", finding.rule));
             }
         }
         pass = check.pass()?;

@@ -117,12 +117,12 @@ impl Check {
         let Pass { estate, judgement, .. } = pass;
         let (estate, judgement) = (&*std::mem::ManuallyDrop::new(estate), &judgement);
         let report = CheckReport::new(estate, judgement, self.least_shown());
-        report::print(&match self.output {
-            Format::Text => report::text::check(&report),
+        report::print(match self.output {
+            Format::Text => report::text::check(&report).into(),
             Format::Json => report::json::check(&report)?,
             Format::Sarif => report::sarif::check(&report)?,
-            Format::Github => report::github::check(&report),
-            Format::Markdown => report::markdown::check(&report),
+            Format::Github => report::github::check(&report).into(),
+            Format::Markdown => report::markdown::check(&report).into(),
             Format::Html => report::html::check(&report)?,
         })?;
         let fails = |finding: &Finding| self.threshold().is_some_and(|at| finding.severity >= at);

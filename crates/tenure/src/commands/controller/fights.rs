@@ -11,6 +11,7 @@ use tenure_cluster::Cluster;
 use tenure_controller::fights::{Fight, Fights};
 use tenure_model::{ObjectId, words};
 
+use crate::report::Masked;
 use crate::report::text::style::{WARNING, paint, plain};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -44,7 +45,11 @@ pub(crate) fn watch_fights(cluster: &Cluster, apps: &[String], json: bool) -> Re
         let mut current = fights.current(&live, Timestamp::now());
         current.retain(|fight| apps.is_empty() || fight.application.as_ref().is_some_and(is_named));
         for fight in current.iter().filter(|fight| !shown.contains(&fight.key())) {
-            crate::report::print(&if json { as_json(fight, cluster) } else { as_text(fight) })?;
+            crate::report::print(if json {
+                as_json(fight, cluster)?
+            } else {
+                as_text(fight).into()
+            })?;
         }
         shown = current.iter().map(Fight::key).collect();
     }
@@ -67,7 +72,7 @@ fn as_text(fight: &Fight) -> String {
 }
 
 /// One document for each line.
-fn as_json(fight: &Fight, cluster: &Cluster) -> String {
+fn as_json(fight: &Fight, cluster: &Cluster) -> Result<Masked> {
     let object = |id: &ObjectId| json!({"cluster": cluster.context(), "group": id.group, "kind": id.kind, "namespace": id.namespace, "name": id.name});
     let cron_jobs = fight
         .cron_jobs
@@ -79,5 +84,5 @@ fn as_json(fight: &Fight, cluster: &Cluster) -> String {
         "application": fight.application.as_ref().map(|app| &app.name),
         "cron_jobs": cron_jobs.collect::<Vec<_>>(),
     });
-    format!("{}\n", json!({"schema": 1, "fight": fight}))
+    Masked::json_line(&json!({"schema": 1, "fight": fight}))
 }

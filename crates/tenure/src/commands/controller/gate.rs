@@ -87,11 +87,11 @@ impl Command {
 impl Status {
     fn run(self) -> Result<Outcome> {
         let gates = find(&self.cluster.connect()?, self.app.as_deref(), self.namespace.as_deref())?;
-        report::print(&match self.output {
-            Format::Text => gates.iter().map(as_text).collect::<Vec<_>>().join("\n"),
+        report::print(match self.output {
+            Format::Text => gates.iter().map(as_text).collect::<Vec<_>>().join("\n").into(),
             Format::Json => {
                 let gates: Vec<_> = gates.iter().map(as_json).collect();
-                format!("{:#}\n", json!({"schema": 1, "gates": gates, "blind_spots": []}))
+                report::Masked::json(&json!({"schema": 1, "gates": gates, "blind_spots": []}))?
             }
         })?;
         Ok(Outcome::Clean)
@@ -114,7 +114,7 @@ impl Wait {
             let pending = match look(&app, self.revision.as_deref()) {
                 Ok((gate::Outcome::Pending(pending), _)) => pending,
                 Ok((outcome, gates)) => {
-                    report::print(&gates.iter().map(as_text).collect::<Vec<_>>().join("\n"))?;
+                    report::print(gates.iter().map(as_text).collect::<Vec<_>>().join("\n"))?;
                     let is_excused =
                         outcome == gate::Outcome::Inconclusive && self.allow_inconclusive;
                     return Ok(Outcome::failed_if(outcome != gate::Outcome::Good && !is_excused));

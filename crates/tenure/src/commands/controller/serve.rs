@@ -70,7 +70,7 @@ enum Print {
 impl Controller {
     pub(crate) fn run(self) -> Result<Outcome> {
         if let Some(Print::Crds) = self.print {
-            report::print(gate::CRD)?;
+            report::print(report::Masked::fixed(gate::CRD))?;
             return Ok(Outcome::Clean);
         }
         ensure!(

@@ -86,10 +86,10 @@ impl Drift {
         );
 
         let drift = tenure_rules::drift::explain(&estate, &comparisons);
-        report::print(&match self.output {
-            Format::Text => report::text::drift::drift(&estate, &comparisons, &drift),
+        report::print(match self.output {
+            Format::Text => report::text::drift::drift(&estate, &comparisons, &drift).into(),
             Format::Json => report::json::drift::drift(&estate, &drift)?,
-            Format::Markdown => report::markdown::drift(&estate, &comparisons, &drift),
+            Format::Markdown => report::markdown::drift(&estate, &comparisons, &drift).into(),
             Format::Html => report::html::drift(&estate, &comparisons, &drift)?,
         })?;
         if let (true, Evidence::Live(clusters)) = (self.watch, &evidence) {

@@ -41,7 +41,7 @@ impl Snapshot {
         snapshot::write(&self.file, &estate, &clusters, &comparisons)?;
 
         super::adopt_blind_spots(&mut estate, &comparisons);
-        report::print(&format!(
+        report::print(format!(
             "{}Wrote {} of {} to {}\n",
             report::text::blind_spots(&estate),
             words::count(estate.live.iter().map(|live| live.objects.len()).sum(), "object"),

@@ -59,7 +59,7 @@ impl Recover {
             timeout: self.write.timeout,
         };
         let Some(recovery) = Recovery::open(&cluster, &reader, &request)? else {
-            report::print(&format!(
+            report::print(format!(
                 "Argo CD's pods in context {} are ready, and no sync of it is stuck. Nothing to do.\n\
                  If a setting broke it, name a good revision with --to.\n",
                 cluster.context()

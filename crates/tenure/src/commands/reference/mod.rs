@@ -49,7 +49,7 @@ Examples:
 
 impl Command {
     pub(crate) fn run(self) -> Result<Outcome> {
-        report::print(&match self {
+        report::print(report::Masked::fixed(match self {
             Self::Rules { rule: None } => rule_page::index(),
             Self::Rules { rule: Some(name) } => {
                 rule_page::text(tenure_rules::find_rule(&name).map_err(anyhow::Error::msg)?)
@@ -66,7 +66,7 @@ impl Command {
                 format!("Wrote the man pages to {}\n", dir.display())
             }
             Self::Describe => describe::everything(command_line())?,
-        })?;
+        }))?;
         Ok(Outcome::Clean)
     }
 }

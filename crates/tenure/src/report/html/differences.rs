@@ -33,7 +33,7 @@ pub(super) fn keep_compared(map: &mut OwnershipMap<'_>, comparisons: &Comparison
 
 pub(super) fn verdict(parts: &Parts, comparisons: &Comparisons, drift: &Drift) -> Verdict {
     let estate = parts.map.estate;
-    let excerpts = Excerpts::new(&estate.sensitive);
+    let excerpts = Excerpts::default();
     let groups = groups(drift);
     let problems = drift.problems.iter().map(|one| problem(parts, one));
     let cards = problems.chain(groups.iter().map(|group| cause(parts, &excerpts, group)));

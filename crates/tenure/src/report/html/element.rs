@@ -1,7 +1,5 @@
 //! A tree of elements. Names are constants; every other text is masked and escaped on the way out.
 
-use tenure_model::secret::Redactor;
-
 use crate::report::text::style::lines;
 
 const VOID: &[&str] = &["input"];
@@ -55,16 +53,16 @@ impl Element {
         self
     }
 
-    pub(super) fn write(&self, redactor: &Redactor, output: &mut String) {
+    pub(super) fn write(&self, output: &mut String) {
         output.extend(["<", self.tag]);
         for (name, value) in &self.attributes {
             output.extend([" ", name, "=\"", &escape(value), "\""]);
         }
         output.push('>');
-        let safe = |text| escape(&lines(&redactor.text(text)));
+        let safe = |text| escape(&lines(text));
         for child in &self.children {
             match child {
-                Child::Element(element) => element.write(redactor, output),
+                Child::Element(element) => element.write(output),
                 Child::Text(text) => *output += &safe(text),
                 Child::Prose(text) => *output += &with_code(&safe(text)),
             }

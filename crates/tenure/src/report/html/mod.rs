@@ -15,13 +15,13 @@ use ring::digest::{SHA256, digest};
 use tenure_model::Severity;
 use tenure_model::drift::Comparisons;
 use tenure_model::estate::Estate;
-use tenure_model::secret::Redactor;
 use tenure_rules::drift::Drift;
 use tenure_rules::policy::Judgement;
 
 use super::check::CheckReport;
 use super::map::{Filter, OwnershipMap};
 use super::parts::Parts;
+use crate::report::Masked;
 use element::{Element, el};
 use node::{Nodes, Trouble};
 
@@ -42,7 +42,7 @@ enum First {
     Verdict,
 }
 
-pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<String> {
+pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<Masked> {
     let parts = Parts::new(map);
     if !map.is_whole() {
         judgement.findings.retain(|finding| match &finding.objects[..] {
@@ -58,30 +58,29 @@ pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<St
     page("Ownership map", &parts, verdict, First::Layers)
 }
 
-pub(crate) fn check(report: &CheckReport) -> Result<String> {
+pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
     let map = OwnershipMap::new(report.estate, &Filter::default())?;
     let parts = Parts::new(&map);
     page("Ownership check", &parts, findings::verdict(&parts, report), First::Verdict)
 }
 
-pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> Result<String> {
+pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> Result<Masked> {
     let mut map = OwnershipMap::new(estate, &Filter::default())?;
     differences::keep_compared(&mut map, comparisons);
     let parts = Parts::new(&map);
     page("Drift", &parts, differences::verdict(&parts, comparisons, drift), First::Verdict)
 }
 
-fn page(title: &str, parts: &Parts, verdict: Verdict, first: First) -> Result<String> {
+fn page(title: &str, parts: &Parts, verdict: Verdict, first: First) -> Result<Masked> {
     let estate = parts.map.estate;
     let nodes = Nodes::new(parts, &verdict.troubles);
     let mut sections = vec![overview::contests(&nodes), layers::layers(&nodes)];
     sections.insert(if first == First::Verdict { 0 } else { sections.len() }, verdict.section);
     sections.extend([overview::blind_spots(estate), objects::section(estate)]);
 
-    let redactor = Redactor::new(&estate.sensitive);
     let subject = overview::subject(estate);
     let mut head = String::new();
-    el("title", "").text(format!("{title}: {subject}")).write(&redactor, &mut head);
+    el("title", "").text(format!("{title}: {subject}")).write(&mut head);
     let mut body = String::new();
     for element in [
         overview::header(title, &subject, &verdict.summary, parts, verdict.figures),
@@ -89,14 +88,14 @@ fn page(title: &str, parts: &Parts, verdict: Verdict, first: First) -> Result<St
         el("main", "").children(sections.into_iter().flatten()),
         objects::drawer(),
     ] {
-        element.write(&redactor, &mut body);
+        element.write(&mut body);
     }
     // Within a script element, only `<` could end the data early.
-    let data = serde_json::to_string(&objects::data(parts, &redactor))?.replace('<', "\\u003c");
+    let data = serde_json::to_string(&objects::data(parts))?.replace('<', "\\u003c");
     // A browser hashes the script after it has normalised line ends.
     let script = SCRIPT.replace("\r\n", "\n");
     let hash = BASE64_STANDARD.encode(digest(&SHA256, script.as_bytes()));
-    Ok(format!(
+    Ok(Masked::page(format!(
         r#"<!doctype html>
 <html lang="en">
 <head>
@@ -113,5 +112,5 @@ fn page(title: &str, parts: &Parts, verdict: Verdict, first: First) -> Result<St
 </body>
 </html>
 "#
-    ))
+    )))
 }

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use tenure_model::estate::Estate;
-use tenure_model::secret::Redactor;
 use tenure_model::words;
 
 use super::element::{self, Element, el, table_head};
@@ -37,26 +36,25 @@ struct Owner {
 #[derive(Serialize)]
 struct Object(String, String, String, usize, Vec<usize>, String);
 
-pub(super) fn data(parts: &Parts, redactor: &Redactor) -> Data {
+pub(super) fn data(parts: &Parts) -> Data {
     let estate = parts.map.estate;
-    let safe = |text: &str| plain(&redactor.text(text)).into_owned();
     let owner = |part: &Part| Owner {
-        name: safe(&part.owner.name),
-        scope: safe(&part.owner.scope),
+        name: plain(&part.owner.name),
+        scope: plain(&part.owner.scope),
         kind: kind(part),
         system: part.owner.system.to_string(),
         hue: hue(part.owner.system),
         upgrade: part.upkeep.upgrade,
         drift: part.upkeep.drift,
-        facts: facts(estate, part).map(|(name, text)| (name, safe(&text))).collect(),
+        facts: facts(estate, part).map(|(name, text)| (name, plain(&text))).collect(),
     };
     let object = |Entry { object, owners }: &Entry| {
         let mut claims = owners.iter().filter_map(|&owner| object.claim_of(owner));
         let declared = claims.find_map(|claim| claim.desired.as_ref()?.location.as_ref());
-        let declared = declared.map(|at| safe(&format!("{}:{}", file_name(at), at.line)));
+        let declared = declared.map(|at| plain(&format!("{}:{}", file_name(at), at.line)));
         let owners = owners.iter().filter_map(|&owner| parts.position(owner)).collect();
         let [kind, namespace, name] =
-            [&object.id.kind, &object.id.namespace, &object.id.name].map(|text| safe(text));
+            [&object.id.kind, &object.id.namespace, &object.id.name].map(|text| plain(text));
         Object(kind, namespace, name, object.cluster.0, owners, declared.unwrap_or_default())
     };
     let mut entries = Vec::from_iter(&parts.map.entries);
@@ -67,7 +65,7 @@ pub(super) fn data(parts: &Parts, redactor: &Redactor) -> Data {
     });
     Data {
         owners: parts.all.iter().map(owner).collect(),
-        clusters: estate.clusters.0.iter().map(|cluster| safe(&cluster.name)).collect(),
+        clusters: estate.clusters.0.iter().map(|cluster| plain(&cluster.name)).collect(),
         objects: entries.into_iter().map(object).collect(),
     }
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 use tenure_model::Severity;
 
 use super::{Object, Owner, document};
+use crate::report::Masked;
 use crate::report::check::{CheckReport, Entry};
 
 #[derive(Serialize, JsonSchema)]
@@ -44,7 +45,7 @@ struct Place {
     label: String,
 }
 
-pub(crate) fn check(report: &CheckReport) -> Result<String> {
+pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
     let CheckReport { estate, judgement, .. } = *report;
     let findings = judgement.findings.iter().map(|finding| {
         let Entry { message, places, assumptions, notes, help, .. } =

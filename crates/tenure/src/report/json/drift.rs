@@ -3,11 +3,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use tenure_model::estate::Estate;
-use tenure_model::secret::Redactor;
 use tenure_rules::drift::{self, Side};
 
 use super::who::Writer;
 use super::{Object, Owner, document};
+use crate::report::Masked;
 use crate::report::excerpt::Excerpts;
 
 #[derive(Serialize, JsonSchema)]
@@ -58,8 +58,8 @@ struct Problem<'e> {
     help: &'static str,
 }
 
-pub(crate) fn drift(estate: &Estate, drift: &drift::Drift) -> Result<String> {
-    let (redactor, excerpts) = (Redactor::new(&estate.sensitive), Excerpts::new(&estate.sensitive));
+pub(crate) fn drift(estate: &Estate, drift: &drift::Drift) -> Result<Masked> {
+    let excerpts = Excerpts::default();
     let differences = drift.differences.iter().map(|difference| {
         let source = difference.location.as_ref().map(|location| excerpts.of(location));
         let id = &difference.object;
@@ -71,11 +71,11 @@ pub(crate) fn drift(estate: &Estate, drift: &drift::Drift) -> Result<String> {
                     Object { cluster: "", group: "", kind: &id.kind, namespace: "", name: &id.name }
                 }
             },
-            path: redactor.text(&difference.path.to_string()),
+            path: difference.path.to_string(),
             desired: shown(&difference.desired),
             live: shown(&difference.live),
             cause: difference.cause.name(),
-            why: redactor.text(&difference.why),
+            why: difference.why.clone(),
             writer: difference.writer.as_ref().map(Writer::new),
             hidden: difference.hidden,
             next: difference.next,
@@ -87,7 +87,7 @@ pub(crate) fn drift(estate: &Estate, drift: &drift::Drift) -> Result<String> {
     let problems = drift.problems.iter().map(|problem| Problem {
         cause: problem.failure.name,
         component: problem.failure.component,
-        subject: redactor.text(&problem.subject),
+        subject: problem.subject.clone(),
         why: problem.failure.why,
         owners: Owner::all(estate, &problem.apps),
         help: problem.failure.help,

@@ -3,6 +3,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Object, Owner, document};
+use crate::report::Masked;
 use crate::report::map::OwnershipMap;
 
 #[derive(Serialize, JsonSchema)]
@@ -36,7 +37,7 @@ struct Summary {
     unowned: usize,
 }
 
-pub(crate) fn map(map: &OwnershipMap<'_>) -> Result<String> {
+pub(crate) fn map(map: &OwnershipMap<'_>) -> Result<Masked> {
     let estate = map.estate;
     let owners: Vec<Owner<'_>> = estate.owners.iter().map(Owner::new).collect();
     let objects = map.entries.iter().map(|entry| Owned {

@@ -12,9 +12,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use tenure_model::estate::{self, ClusterId, Estate, OwnerId};
-use tenure_model::secret::Redactor;
 use tenure_model::{ObjectId, System};
 
+use crate::report::Masked;
 pub(crate) use check::check;
 pub(crate) use map::map;
 pub(crate) use who::who;
@@ -81,15 +81,14 @@ pub(crate) fn schemas() -> BTreeMap<&'static str, Schema> {
     .into()
 }
 
-pub(crate) fn document(estate: &Estate, body: impl Serialize) -> Result<String> {
-    let redactor = Redactor::new(&estate.sensitive);
+pub(crate) fn document(estate: &Estate, body: impl Serialize) -> Result<Masked> {
     let blind_spots = estate.blind_spots.iter().map(|spot| BlindSpot {
-        what: redactor.text(&spot.what),
-        why: redactor.text(&spot.why),
-        help: redactor.text(&spot.help),
+        what: spot.what.clone(),
+        why: spot.why.clone(),
+        help: spot.help.clone(),
     });
     let document = Document { schema: SCHEMA, body, blind_spots: blind_spots.collect() };
-    Ok(serde_json::to_string_pretty(&document)? + "\n")
+    Masked::json(&document)
 }
 
 impl<'e> Object<'e> {

@@ -4,6 +4,7 @@ use serde::Serialize;
 use tenure_rules::attribution;
 
 use super::{Object, Owner, document};
+use crate::report::Masked;
 use crate::report::excerpt::Excerpts;
 use crate::report::who::Authorship;
 
@@ -54,9 +55,9 @@ impl<'e> Writer<'e> {
     }
 }
 
-pub(crate) fn who(authorship: &Authorship<'_>) -> Result<String> {
+pub(crate) fn who(authorship: &Authorship<'_>) -> Result<Masked> {
     let Authorship { estate, object, owners, fields, .. } = authorship;
-    let excerpts = Excerpts::new(&estate.sensitive);
+    let excerpts = Excerpts::default();
     let fields = fields.iter().map(|field| {
         let source = field.fate.source.as_ref().map(|location| excerpts.of(location));
         Field {

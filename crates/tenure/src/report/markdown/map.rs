@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use tenure_model::BlindSpot;
 use tenure_model::estate::{Estate, OwnerId, Role};
-use tenure_model::secret::Redactor;
 use tenure_model::words::{self, count};
 
 use super::{code, table};
@@ -19,12 +18,11 @@ const COLUMNS: [&str; 5] = ["Owner", "Holds", "Change it in", "To upgrade", "On 
 struct Document<'p> {
     estate: &'p Estate,
     parts: &'p Parts<'p>,
-    redactor: Redactor,
 }
 
 pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
     let (estate, parts) = (map.estate, &Parts::new(map));
-    let document = Document { estate, parts, redactor: Redactor::new(&estate.sensitive) };
+    let document = Document { estate, parts };
     let [unowned, owned, contested] = map.tally();
     let mut output = format!(
         "# Ownership\n\nWritten by `tenure map -o markdown`. {}: {owned} with one owner, \
@@ -45,13 +43,9 @@ fn section(title: &str, body: String) -> String {
 }
 
 impl Document<'_> {
-    fn code(&self, text: &str) -> String {
-        code(&self.redactor.text(text))
-    }
-
     fn owner(&self, id: OwnerId) -> String {
         let owner = self.estate.owner(id);
-        let name = self.code(&owner.name);
+        let name = code(&owner.name);
         match owner.role {
             Role::Resource { .. } => name,
             Role::Application(_) => format!("Application {name}"),
@@ -64,9 +58,9 @@ impl Document<'_> {
     fn contests(&self) -> String {
         let rows = self.parts.contests().into_iter().map(|conflict| {
             let stakes = stakes(self.estate, conflict);
-            let assumptions = conflict.assumptions.iter().map(|clause| self.code(clause));
+            let assumptions = conflict.assumptions.iter().map(|clause| code(clause));
             [
-                words::list(stakes.iter().map(|stake| self.code(stake)), MOST_IN_CELL),
+                words::list(stakes.iter().map(|stake| code(stake)), MOST_IN_CELL),
                 words::list(conflict.owners.iter().map(|&id| self.owner(id)), MOST_IN_CELL),
                 words::list(assumptions, MOST_IN_CELL),
             ]
@@ -75,7 +69,7 @@ impl Document<'_> {
     }
 
     fn layer(&self, layer: &Layer) -> String {
-        let mut output = format!("\n## Terraform root {}\n", self.code(&layer.name));
+        let mut output = format!("\n## Terraform root {}\n", code(&layer.name));
         if layer.creates_cluster {
             output += "\nIt creates a cluster.\n";
         }
@@ -94,7 +88,7 @@ impl Document<'_> {
             let mut owner = self.owner(part.id);
             owner.extend(part.parent.map(|parent| format!(", made by {}", self.owner(parent))));
             let places = part.declared_at().into_iter().chain(part.upkeep.sources.iter().cloned());
-            let places: Vec<String> = places.map(|place| self.code(&place)).collect();
+            let places: Vec<String> = places.map(|place| code(&place)).collect();
             let [upgrade, drift] = [part.upkeep.upgrade, part.upkeep.drift].map(str::to_owned);
             [owner, self.holdings(part), places.join("<br>"), upgrade, drift]
         };
@@ -108,7 +102,7 @@ impl Document<'_> {
             (objects, false) => objects,
         };
         if self.estate.clusters.0.len() > 1 && !text.is_empty() {
-            let names = part.clusters.iter().map(|&id| self.code(self.estate.clusters.name(id)));
+            let names = part.clusters.iter().map(|&id| code(self.estate.clusters.name(id)));
             text += &format!(", on {}", words::list(names, MOST_IN_CELL));
         }
         text
@@ -117,7 +111,7 @@ impl Document<'_> {
     /// A few objects by name, and many by kind.
     fn objects(&self, entries: &[&Entry]) -> String {
         if entries.len() <= MOST_IN_CELL {
-            let names = entries.iter().map(|entry| self.code(&entry.object.id.to_string()));
+            let names = entries.iter().map(|entry| code(&entry.object.id.to_string()));
             return words::list(names, MOST_IN_CELL);
         }
         let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
@@ -125,7 +119,7 @@ impl Document<'_> {
         let mut kinds = Vec::from_iter(kinds);
         kinds.sort_by_key(|&(_, number)| std::cmp::Reverse(number));
         let shown = kinds.iter().take(MOST_IN_CELL);
-        let shown: Vec<_> = shown.map(|(kind, n)| format!("{n} {}", self.code(kind))).collect();
+        let shown: Vec<_> = shown.map(|(kind, n)| format!("{n} {}", code(kind))).collect();
         let rest = if kinds.len() > MOST_IN_CELL { ", …" } else { "" };
         format!("{} ({}{rest})", count(entries.len(), "object"), shown.join(", "))
     }
@@ -137,7 +131,7 @@ impl Document<'_> {
             places.entry((cluster, &entry.object.id.namespace)).or_default().push(entry);
         }
         let rows = places.iter().map(|((cluster, namespace), entries)| {
-            [self.code(cluster), self.code(namespace), self.objects(entries)]
+            [code(cluster), code(namespace), self.objects(entries)]
         });
         section("No owner", table(["Cluster", "Namespace", "Objects"], rows))
     }

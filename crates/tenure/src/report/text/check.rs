@@ -49,7 +49,7 @@ pub(crate) fn diagnostic(entry: &Entry, width: usize) -> String {
     for (name, text) in unshown.iter().map(|text| ("note", text.as_str())).chain(entry.remarks()) {
         let room = width.saturating_sub(gutter + " = : ".len() + name.len());
         // Help may hold a block of code, on lines of its own.
-        let text = if name == "help" { style::lines(text) } else { plain(text).into_owned() };
+        let text = if name == "help" { style::lines(text) } else { plain(text) };
         group = group.element(Level::NOTE.with_name(name).message(wrap(&text, room)));
     }
     Renderer::styled().render(&[group])

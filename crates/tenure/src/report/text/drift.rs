@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tenure_model::drift::Comparisons;
 use tenure_model::estate::Estate;
-use tenure_model::secret::{HIDDEN, Redactor};
+use tenure_model::secret::HIDDEN;
 use tenure_model::{System, words};
 use tenure_rules::attribution::Writer;
 use tenure_rules::drift::{Difference, Drift, Problem, Side};
@@ -21,7 +21,6 @@ const LEAD_CHARS: usize = 15;
 
 struct Printer<'e> {
     estate: &'e Estate,
-    redactor: Redactor,
     excerpts: Excerpts,
     width: usize,
 }
@@ -33,12 +32,7 @@ pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -
 
 /// One paragraph for each problem and each group of differences.
 pub(crate) fn causes(estate: &Estate, drift: &Drift, width: usize) -> Vec<String> {
-    let printer = Printer {
-        estate,
-        redactor: Redactor::new(&estate.sensitive),
-        excerpts: Excerpts::new(&estate.sensitive),
-        width,
-    };
+    let printer = Printer { estate, excerpts: Excerpts::default(), width };
     let problems = drift.problems.iter().map(|problem| printer.problem(problem));
     problems.chain(groups(drift).iter().map(|group| printer.group(group))).collect()
 }
@@ -58,8 +52,7 @@ pub(crate) fn groups(drift: &Drift) -> Vec<Vec<&Difference>> {
 impl Printer<'_> {
     /// `start`, which takes up `columns`, and then `text` wrapped beside it.
     fn hanging(&self, start: &str, columns: usize, text: &str) -> String {
-        let text =
-            wrap::wrap(&plain(&self.redactor.text(text)), self.width.saturating_sub(columns));
+        let text = wrap::wrap(&plain(text), self.width.saturating_sub(columns));
         format!("{start}{}\n", text.replace('\n', &format!("\n{}", " ".repeat(columns))))
     }
 
@@ -122,7 +115,7 @@ impl Printer<'_> {
         let signature = |one: &Difference| one.writer.as_ref().map(signature);
         for run in shown.chunk_by(|a, b| signature(a) == signature(b)) {
             for one in run.iter().filter(|one| !one.path.0.is_empty()) {
-                let path = self.redactor.text(&one.path.dotted());
+                let path = one.path.dotted();
                 output += &format!("    {}{}\n", plain(&path), plain(&values(one)));
             }
             output.extend(signature(run[0]).map(|text| format!("      {}\n", paint(DIM, &text))));

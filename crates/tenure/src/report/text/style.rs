@@ -1,6 +1,5 @@
-use std::borrow::Cow;
-
 use anstyle::{AnsiColor, Style};
+use tenure_model::secret;
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -14,16 +13,13 @@ pub(crate) fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
-/// Text from a repository or a cluster, made unable to steer the terminal or forge a line.
-pub(crate) fn plain(text: &str) -> Cow<'_, str> {
-    if text.contains(char::is_control) {
-        text.replace(char::is_control, "\u{fffd}").into()
-    } else {
-        text.into()
-    }
+/// Text from a repository or a cluster, without secrets and unable to steer the terminal or forge a
+/// line. It is masked here because wrapping or escaping could make a secret unrecognisable.
+pub(crate) fn plain(text: &str) -> String {
+    secret::hide(text).replace(char::is_control, "\u{fffd}")
 }
 
 /// The same for text that may have several lines.
 pub(crate) fn lines(text: &str) -> String {
-    text.lines().map(plain).collect::<Vec<_>>().join("\n")
+    secret::hide(text).lines().map(plain).collect::<Vec<_>>().join("\n")
 }

@@ -72,7 +72,7 @@ fn annotated(authorship: &Authorship<'_>, marks: &BTreeMap<(Trigger, &str), Stri
     let lines = yaml_lines::lines(&body);
     let widths = lines.iter().map(|line| line.text.chars().count());
     let column = widths.filter(|&width| width <= MAX_COLUMN).max().unwrap_or(0);
-    let excerpts = Excerpts::new(&authorship.estate.sensitive);
+    let excerpts = Excerpts::default();
     let mut last_source = String::new();
     let mut output = String::new();
     for line in lines {

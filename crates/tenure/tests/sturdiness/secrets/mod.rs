@@ -2,6 +2,7 @@
 //!
 //! The tests of handoff and of the platform search their runs too, which go on to the end.
 
+mod containers;
 mod site;
 
 use tenure_lab::secrets::{MARK, Searcher, leaks};
@@ -77,6 +78,39 @@ fn no_command_is_left_out() {
 fn a_rejected_argument_loses_its_credentials() {
     let ran = Project::new("-- a --\n.").tenure("map --repo https://bot:planted@git.example.com/a");
     assert!(!ran.exits(2).says("expected URL=DIR").stderr.contains(MARK));
+}
+
+#[test]
+fn a_password_in_any_form_of_url_stays_out_of_the_documents() {
+    for url in ["https://bot:a/planted@git.example.com/a.git", "bot:planted@git.example.com:a.git"]
+    {
+        let project = Project::new(&format!(
+            "-- app.yaml --\n{{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {{name: web}}, \
+             spec: {{destination: {{name: in-cluster}}, source: {{repoURL: '{url}', path: web}}}}}}"
+        ));
+        for command in ["map", "check --notes"] {
+            for format in formats(command) {
+                let ran = project.tenure(&format!("{command} {format}")).says("web");
+                assert_eq!(leaks(&format, &(ran.stdout + &ran.stderr)), [""; 0], "{command}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_is_a_plain_word_leaves_the_wording_alone() {
+    let project = Project::new(
+        r#"-- infra/main.tf --
+variable "login" {
+  sensitive = true
+  default   = "root"
+}
+resource "kubernetes_secret_v1" "login" {
+  data = { a = var.login }
+  metadata { name = "login" }
+}"#,
+    );
+    assert!(!project.tenure("check --notes").says("root infra").stdout.contains("(hidden)"));
 }
 
 #[test]

@@ -1,0 +1,46 @@
+//! What somebody typed into a live Deployment: which of it `resolve` shows, and which it keeps.
+
+use tenure_lab::secrets::Searcher;
+
+use crate::scene::{DEPLOYMENT, Scene};
+
+#[test]
+#[ignore = "needs the lab"]
+fn keep_pushes_an_ordinary_variable_and_no_credential() {
+    let scene = Scene::new("keep-password");
+    scene.publish(&format!(
+        "-- web/web.yaml --\n{DEPLOYMENT}
+          args: [serve]
+          env:
+            - {{name: DB_PASSWORD, value: changeme}}
+            - {{name: DATABASE_URL, value: 'postgres://db/shop'}}
+            - {{name: LOG_LEVEL, value: info}}"
+    ));
+    let app = scene.deploy("web");
+    let searcher = Searcher::new(scene.lab);
+    let tenure = |flags: &str| {
+        searcher.tenure(scene.lab, scene.repo.dir(), &format!("resolve {} {flags}", scene.name))
+    };
+    let keep = "--keep --push --apply --yes";
+    let argument = r#"[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--password=planted-flag"}]"#;
+    let before = scene.repo.git(&["rev-parse", "origin/main"]);
+    for edit in [
+        "set env deploy/web DB_PASSWORD=planted-named",
+        "set env deploy/web DATABASE_URL=postgres://app:planted-url@db/shop",
+        "set env deploy/web SMTP_PASS=planted-added",
+        &format!("patch deploy/web --type json -p {argument}"),
+    ] {
+        scene.kubectl(edit);
+        app.refresh();
+        tenure(keep).exits(1).says("never written into Git");
+        tenure("--restore --remove-added --show-values --apply --yes").exits(0);
+    }
+    assert_eq!(scene.repo.git(&["rev-parse", "origin/main"]), before);
+
+    scene.kubectl("set env deploy/web LOG_LEVEL=debug");
+    scene.wait_out_of_sync(1);
+    assert!(!tenure("--restore").exits(0).says("\"info\"").stdout.contains("debug"));
+    tenure("--restore --show-values").exits(0).says("debug");
+    tenure(keep).exits(0);
+    assert!(scene.pushed().contains(&"+ - {name: LOG_LEVEL, value: debug}".to_owned()));
+}
