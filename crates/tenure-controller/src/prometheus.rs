@@ -125,16 +125,31 @@ fn with_window(query: &str, window: Duration) -> String {
     })
 }
 
+fn quoted(said: &str) -> String {
+    secret::hide_quoted(said).chars().take(MAX_REASON_CHARS).collect()
+}
+
+/// Thanos reports a store that did not answer only as a warning, and VictoriaMetrics only as
+/// `isPartial`. Older versions of Prometheus put its harmless notices among the warnings too.
+fn require_whole(answer: &Value) -> Result<()> {
+    ensure!(answer["isPartial"] != true, "Prometheus's answer is partial");
+    let mut warnings = answer["warnings"].items().iter().map(Json::text);
+    match warnings.find(|warning| !warning.starts_with("PromQL info")) {
+        Some(warning) => bail!("Prometheus's answer may be partial: {}", quoted(warning)),
+        None => Ok(()),
+    }
+}
+
 fn values_in(answer: &Value, range: Range) -> Result<Vec<Option<f64>>> {
     if answer["status"] != "success" {
-        let said = secret::hide_quoted(answer["error"].text());
-        let said: String = said.chars().take(MAX_REASON_CHARS).collect();
+        let said = quoted(answer["error"].text());
         if answer["errorType"] == "bad_data" {
             bail!(BadQuery(said));
         }
         bail!("Prometheus failed: {said}");
     }
     ensure!(answer["data"]["resultType"] == "matrix", "Prometheus's answer holds no series");
+    require_whole(answer)?;
     let (start, step) = range.milliseconds();
     let mut values = vec![None; range.points];
     // A query without `sum` gives a series for each pod.
@@ -177,6 +192,25 @@ mod tests {
         let answer =
             json!({"status": "success", "data": {"resultType": "matrix", "result": result}});
         assert_eq!(values_in(&answer, range()).unwrap(), [Some(1.0), None, Some(5.0)]);
+    }
+
+    #[test]
+    fn a_partial_answer_is_a_failure_that_may_pass_and_a_notice_is_none() {
+        let with = |key: &str, value: Value| {
+            let data = json!({"resultType": "matrix", "result": []});
+            values_in(&json!({"status": "success", "data": data, key: value}), range())
+        };
+        let notice = "PromQL info: metric might not be a counter";
+        for partial in [
+            with("warnings", json!([notice, "receive series: EOF"])),
+            with("isPartial", json!(true)),
+        ] {
+            assert!(!partial.unwrap_err().is::<BadQuery>());
+        }
+        assert!(
+            with("warnings", json!([notice])).is_ok() && with("infos", json!([notice])).is_ok()
+        );
+        assert!(with("isPartial", json!(false)).is_ok());
     }
 
     #[test]
