@@ -41,6 +41,9 @@ pub(super) fn next(tool: &Tool<'_>, id: &ObjectId, case: Case) -> &'static str {
                 "Helm and Terraform do not notice; the next upgrade overwrites it, or fails on the conflict under server-side apply"
             }
         },
+        _ if case.is_ignored && !case.is_added && tool.resource_type() == "kubectl_manifest" => {
+            "no plan shows it, but the next update of the resource overwrites it"
+        }
         _ if case.is_ignored || (case.is_added && case.hidden) => stays,
         _ => match case.cause {
             Missing => "the next apply creates it again",
@@ -117,10 +120,11 @@ pub(super) fn remedy(tool: &Tool<'_>, case: Case) -> &'static str {
         ManualEdit => {
             "undo it with `tenure resolve NAME --restore`, or declare it with `tenure resolve NAME --keep`"
         }
-        Controller => "give the field to its controller: `tenure resolve NAME --delegate`",
-        Webhook => {
-            "declare the value that the webhook sets, exempt the object from it, or run `tenure resolve NAME --delegate`"
+        Controller => {
+            "give the field to its controller, unless it is an image, a list or a security setting: `tenure resolve NAME --delegate`"
         }
+        // Webhooks mostly rewrite images, lists and security settings, which an ignore rule freezes.
+        Webhook => "declare the value that the webhook sets, or exempt the object from the webhook",
         OtherOwner => "keep one owner: `tenure check --live` says how",
         StaleManager => "declare the field if it is needed, and else remove it with kubectl",
         GitChanged if case.is_added && case.hidden => {

@@ -96,7 +96,8 @@ impl<'e> Tool<'e> {
         }
     }
 
-    /// Whether Terraform has been told to leave a field alone.
+    /// Whether Terraform has been told to leave a field out of its plans. An update of a
+    /// `kubectl_manifest` writes it all the same.
     pub(super) fn terraform_ignores(&self, estate: &Estate, path: &FieldPath) -> bool {
         let Kind::Terraform(resource) = self.kind else { return false };
         let state = resource.state.as_ref().unwrap_or(&Value::Null);

@@ -159,3 +159,18 @@ fn a_rule_in_settings_that_were_not_read_is_an_assumption() {
     };
     assert!(finding.starts_with("warning:"), "{finding}");
 }
+
+#[test]
+fn ignore_fields_does_not_keep_a_kubectl_manifest_from_writing_the_field() {
+    let root = r#"-- infra/main.tf --
+        resource "kubectl_manifest" "web" {
+          yaml_body = yamlencode({
+            apiVersion = "apps/v1", kind = "Deployment"
+            metadata = { name = "web", namespace = "prod" }, spec = { replicas = 2 }
+          })
+          ignore_fields = ["spec.replicas"]
+        }
+"#;
+    let ran = Project::new(&(root.to_owned() + &app(&[]) + AUTOSCALER)).tenure("check");
+    ran.says("an update still applies it").says("take spec.replicas out of yaml_body");
+}

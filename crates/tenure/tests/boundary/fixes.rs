@@ -62,3 +62,28 @@ fn no_fix_stops_git_from_changing_something_else() {
         assert_eq!(fix(&files).0, "");
     }
 }
+
+#[test]
+fn no_fix_begins_to_respect_or_wakes_a_rule_that_would_freeze_a_list() {
+    let pod = "spec: {tolerations: [{key: a}], containers: [{name: web, image: 'web:1', args: [a, b], env: [{name: A, value: a}]}]}";
+    let deployment = DEPLOYMENT.replace("spec: {containers: [{name: web, image: 'web:1'}]}", pod);
+    let diff = |group: &str, field: &str| {
+        let rule =
+            format!("{{{group}kind: Deployment, jsonPointers: [/spec/template/spec/{field}]}}");
+        fix(&(app(&[&ignoring(&rule)]) + &deployment)).0
+    };
+    for group in ["group: apps, ", ""] {
+        for field in ["containers/0/args/1", "containers/0/env", "tolerations/0/key"] {
+            assert_eq!(diff(group, field), "", "{group}{field}");
+        }
+        assert!(diff(group, "containers/0/env/0/value").contains("RespectIgnoreDifferences"));
+    }
+}
+
+#[test]
+fn no_advice_is_to_ignore_an_image() {
+    let rule =
+        "{group: apps, kind: Deployment, jsonPointers: ['/spec/template/spec/containers/*/image']}";
+    let ran = Project::new(&(app(&[&ignoring(rule)]) + DEPLOYMENT)).tenure("check");
+    ran.says("once repaired, it would freeze the images");
+}

@@ -35,7 +35,8 @@ spec:
 ```",
     remedy: "\
 Leave the field to the autoscaler. `--fix` does so for an Application and, with `ignore_changes`, \
-for a typed Terraform resource. A `kubernetes_manifest` needs `computed_fields`. Deleting \
+for a typed Terraform resource. A `kubernetes_manifest` needs `computed_fields`; the \
+`ignore_fields` of a `kubectl_manifest` does not hold. Deleting \
 `replicas` works too, but the sync or upgrade that removes it can scale the workload to one Pod, once.",
     bodies: AUTOSCALERS,
     check,

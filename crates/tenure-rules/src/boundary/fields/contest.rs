@@ -10,9 +10,9 @@ use tenure_model::{
 };
 
 use super::controllers::{ControllerField, controlled_fields};
-use super::declared::{place, written, written_in_passing};
+use super::declared::{code_of, place, written, written_in_passing};
 use super::delegate::delegate_under;
-use super::treatment::{Ignores, Treatment};
+use super::treatment::{IGNORE_FIELDS, Ignores, Treatment};
 use crate::boundary::causes::{MOST_NAMED, cause, distinct, distinct_objects, group_by};
 
 pub(in crate::boundary) const AUTOSCALERS: &[(&str, &str)] =
@@ -264,6 +264,9 @@ fn labels(estate: &Estate, contest: &Contest<'_>) -> Vec<(Option<Location>, Stri
         (Treatment::Missed(entry), System::ArgoCd) => {
             (entry.clone(), format!("matches nothing without group: {:?}", contest.object.id.group))
         }
+        (Treatment::Missed(entry), _) if entry.dotted() == IGNORE_FIELDS => {
+            (entry.clone(), "hides it from the plan, but an update still applies it".to_owned())
+        }
         (Treatment::Missed(_), _) => (
             FieldPath::parse("/lifecycle/0/ignore_changes"),
             "does not reach the live object of a kubernetes_manifest".to_owned(),
@@ -280,10 +283,12 @@ fn labels(estate: &Estate, contest: &Contest<'_>) -> Vec<(Option<Location>, Stri
 
 /// When an owner writes its value back.
 pub(super) fn occasion(estate: &Estate, claim: &Claim) -> &'static str {
+    let code = code_of(estate, claim.owner).map(|(_, code)| &code.attributes);
     match (estate.app(claim.owner), estate.owner(claim.owner).system) {
         (Some(app), _) if app.spec.self_heal() => "self-heal",
         (Some(_), _) => "each sync",
         _ if claim.release.is_some() => "each upgrade of the release",
+        _ if code.is_some_and(|it| it[IGNORE_FIELDS].is_array()) => "each update of the resource",
         (None, System::Terraform) => "each apply",
         _ => "each reconciliation",
     }

@@ -35,7 +35,8 @@ webhooks:
 ```",
     remedy: "\
 Leave the field out. Where the manifest is not yours to change, ignore exactly that field, as \
-`--fix` does for the well-known controllers.",
+`--fix` does for the well-known controllers. Never ignore an image, a security setting or a list: \
+the source could no longer change it. Declare the controller's value, or exempt the object.",
     bodies: &[],
     check,
 };

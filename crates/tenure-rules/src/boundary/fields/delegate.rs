@@ -1,16 +1,17 @@
 //! The narrowest edits with which an owner leaves fields to whoever else writes them.
 
 use serde_json::{Value, json};
+use tenure_model::argocd::IgnoreRule;
 use tenure_model::estate::{App, Estate, Object, OwnerId, Role};
 use tenure_model::terraform::{Code, Resource};
-use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step};
+use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step, System};
 
 use super::declared::{
     KUBECTL_MANIFEST, KUBERNETES_MANIFEST, argument, code_of, is_typed, reference, written,
 };
-use super::treatment::{Ignores, RESPECT, covers, misses_by_group, selected};
+use super::treatment::{Ignores, RESPECT, covers, misses_by_group};
 use crate::boundary::causes::{group_by, named};
-use crate::boundary::ignores::guarded::hidden_by;
+use crate::boundary::ignores::frozen::{frozen_by, frozen_by_rule};
 
 /// How to give fields away.
 #[derive(Clone, Debug, Default)]
@@ -21,11 +22,40 @@ pub struct Delegation {
     pub advice: String,
     /// Other instances of the same Terraform block, which the edits change too.
     pub also_changes: Vec<OwnerId>,
+    /// There is no edit because it would freeze something. The advice says what.
+    pub is_refused: bool,
+}
+
+impl Delegation {
+    fn refused(advice: String) -> Self {
+        Self { advice, is_refused: true, ..Self::default() }
+    }
+}
+
+/// Why `owner` must not ignore a field, and what works in place of that.
+pub fn freezes(
+    estate: &Estate,
+    owner: OwnerId,
+    object: &Object,
+    path: &FieldPath,
+) -> Option<String> {
+    let tool = match code_of(estate, owner) {
+        Some((resource, _)) if is_typed(resource) => System::Terraform,
+        _ => estate.app(owner).map(|_| System::ArgoCd)?,
+    };
+    let claim = object.claim_of(owner);
+    let manifest = claim.and_then(|claim| written(estate, claim).or(claim.manifest()));
+    let body = manifest.map(|it| &*it.body).or_else(|| estate.body(object));
+    let frozen = frozen_by(tool, &object.id, body.unwrap_or(&Value::Null), path)?;
+    Some(format!(
+        "ignoring {} would freeze {frozen}: declare the value that the other writer sets, or exempt the object from that webhook or controller",
+        path.dotted()
+    ))
 }
 
 /// Each path is a field of the object as `owner` declares it.
 pub fn delegate(estate: &Estate, owner: OwnerId, fields: &[(&Object, FieldPath)]) -> Delegation {
-    let apps = estate.app(owner).map(std::slice::from_ref).unwrap_or_default();
+    let apps = estate.app(owner).into_iter().flat_map(|app| declared_with(estate, app));
     delegate_under(estate, &Ignores::of_apps(estate, apps), owner, fields)
 }
 
@@ -36,6 +66,10 @@ pub(super) fn delegate_under(
     owner: OwnerId,
     fields: &[(&Object, FieldPath)],
 ) -> Delegation {
+    let frozen = fields.iter().find_map(|(object, path)| freezes(estate, owner, object, path));
+    if let Some(advice) = frozen {
+        return Delegation::refused(advice);
+    }
     let dotted = named(fields.iter().map(|(_, path)| path.dotted()));
     if let Some(app) = estate.app(owner) {
         return in_application(estate, ignores, app, fields);
@@ -50,7 +84,7 @@ pub(super) fn delegate_under(
             )
         }
         Some((resource, _)) if resource.type_name == KUBECTL_MANIFEST => {
-            format!("add {dotted} to ignore_fields, and take it out of yaml_body")
+            format!("take {dotted} out of yaml_body, which resets it one last time")
         }
         _ if estate.owner(owner).role == Role::ApplicationSet => {
             format!("add {dotted} to the set's ignoreApplicationDifferences")
@@ -92,6 +126,7 @@ fn in_typed_resource(
         fixes: arguments.iter().filter(|_| is_ours).map(fix).collect(),
         advice,
         also_changes: (0..estate.owners.len()).map(OwnerId).filter(shares_block).collect(),
+        is_refused: false,
     }
 }
 
@@ -102,14 +137,14 @@ fn in_application(
     fields: &[(&Object, FieldPath)],
 ) -> Delegation {
     let mut edits: Vec<(FieldPath, FixEdit)> = Vec::new();
-    let mut obstacle = respect_obstacle(estate, ignores, app);
+    let changed: Vec<&App> = declared_with(estate, app).collect();
+    let mut obstacle = respect_obstacle(estate, ignores, &changed);
     for fields in group_by(fields, |(object, _)| &object.id) {
         let object = fields[0].0;
         let manifest = object.claim_of(app.owner).and_then(|claim| claim.manifest());
         let body = manifest.map_or(&Value::Null, |manifest| &manifest.body);
         let mut paths = Vec::new();
         for (_, path) in fields {
-            obstacle = obstacle.or_else(|| frozen_list(&object.id, path));
             let mut covering = ignores.all(app.owner).filter(|rule| covers(rule, body, path, &[]));
             if covering.any(|rule| rule.matches(&object.id)) {
                 continue;
@@ -119,8 +154,12 @@ fn in_application(
                     && rule.select(body).is_ok_and(|all| all == std::slice::from_ref(path))
             });
             match slip {
-                Some(rule) => edits
-                    .push((rule.field.key("group"), FixEdit::Set(object.id.group.clone().into()))),
+                Some(rule) => {
+                    let group = object.id.group.clone();
+                    let wake = |app: &&App| waking_obstacle(estate, app, rule, &group);
+                    obstacle = obstacle.or_else(|| changed.iter().find_map(wake));
+                    edits.push((rule.field.key("group"), FixEdit::Set(group.into())));
+                }
                 None => paths.push(path),
             }
         }
@@ -134,11 +173,10 @@ fn in_application(
     let advice =
         format!("add an ignoreDifferences entry for {pointers}, with sync option {RESPECT}");
     match obstacle {
-        Some(obstacle) => {
-            let advice = format!("take {pointers} out of Git: {RESPECT} would freeze {obstacle}");
-            Delegation { advice, ..Delegation::default() }
-        }
-        None => Delegation { fixes: fixes(estate, app, edits), advice, also_changes: Vec::new() },
+        Some(obstacle) => Delegation::refused(format!(
+            "narrow the ignore rules first, or take {pointers} out of Git: {RESPECT} would freeze {obstacle}"
+        )),
+        None => Delegation { fixes: fixes(estate, app, edits), advice, ..Delegation::default() },
     }
 }
 
@@ -148,31 +186,33 @@ pub(in crate::boundary) fn respect(app: &App) -> Option<(FieldPath, FixEdit)> {
     (!app.spec.has_sync_option(RESPECT)).then_some(edit)
 }
 
-/// What Git could no longer change, if the Application began to respect the rules that it has.
+/// What Git could no longer change, if these Applications began to respect the rules that they have.
 pub(in crate::boundary) fn respect_obstacle(
     estate: &Estate,
     ignores: &Ignores<'_>,
-    app: &App,
+    apps: &[&App],
 ) -> Option<String> {
-    respect(app)?;
-    let manifests = estate.claims_of(app.owner).filter_map(|(_, claim)| written(estate, claim));
-    manifests.into_iter().find_map(|manifest| {
-        let rules = ignores.all(app.owner).filter(|rule| rule.matches(&manifest.id));
-        let mut paths = rules.flat_map(|rule| selected(rule, &manifest.body).unwrap_or_default());
-        paths.find_map(|path| {
-            let hidden = hidden_by(&manifest.id, &manifest.body, &path);
-            let guarded = hidden.map(|what| format!("{what} of {}", manifest.id));
-            guarded.or_else(|| frozen_list(&manifest.id, &path))
-        })
-    })
+    let mut careless = apps.iter().filter(|app| respect(app).is_some());
+    careless
+        .find_map(|app| ignores.all(app.owner).find_map(|rule| frozen_by_rule(estate, app, rule)))
 }
 
-/// Argo CD has no merge keys for a custom resource, so it keeps the whole live list.
-fn frozen_list(id: &ObjectId, path: &FieldPath) -> Option<String> {
-    let is_custom = id.group.contains('.')
-        && (!id.group.ends_with(".k8s.io") || id.group.starts_with("gateway."));
-    let at = path.0.iter().position(|step| matches!(step, Step::Index(_))).filter(|_| is_custom)?;
-    Some(format!("all of {} in {id}", FieldPath(path.0[..at].to_vec()).dotted()))
+/// The same, if a rule that matches nothing were given its group.
+pub(in crate::boundary) fn waking_obstacle(
+    estate: &Estate,
+    app: &App,
+    rule: &IgnoreRule,
+    group: &str,
+) -> Option<String> {
+    let woken = IgnoreRule { group: group.to_owned(), ..rule.clone() };
+    frozen_by_rule(estate, app, &woken)
+}
+
+/// The Applications that an edit of this one's declaration changes: itself, or all of its set.
+fn declared_with<'e>(estate: &'e Estate, app: &'e App) -> impl Iterator<Item = &'e App> {
+    let set = &app.spec.generated_by;
+    let all = if set.is_some() { &estate.apps[..] } else { std::slice::from_ref(app) };
+    all.iter().filter(move |other| other.host == app.host && other.spec.generated_by == *set)
 }
 
 /// Edits of an Application as fixes, if its declaration is a plain YAML document.

@@ -2,13 +2,14 @@
 
 use tenure_model::estate::{App, ClusterId, Estate, OwnerId};
 use tenure_model::terraform::{Code, ModuleSource, Root};
-use tenure_model::{FieldPath, Finding, Json, Manifest, Severity};
+use tenure_model::{FieldPath, Finding, Json, Manifest, Severity, System};
 
 use super::controllers::{IMAGE_UPDATER_FIELDS, WEBHOOKS, is_updated_in_place};
 use super::declared::{code_of, place, written};
-use super::treatment::Ignores;
+use super::treatment::{Ignores, RESPECT};
 use crate::argocd::apps::{Cause, merged, rendered};
 use crate::boundary::causes::{cause, declarers, distinct, group_by, named};
+use crate::boundary::frozen_by;
 
 /// Where `argocd_application` keeps what Image Updater writes.
 const OVERRIDES: [&str; 2] =
@@ -52,7 +53,7 @@ pub(super) fn updated_images(estate: &Estate) -> Vec<Finding> {
             .assuming(["Argo CD Image Updater runs on that cluster"])
             .assuming(&first.condition)
             .note("each apply deploys the old image, until the next update")
-            .help("set write-back-method to git, or add spec[0].source[0].helm (or .kustomize) to ignore_changes")
+            .help("set write-back-method to git, or add spec[0].source[0].helm[0].parameter (or .kustomize[0].images) to ignore_changes; the whole block would freeze its other settings")
     });
     findings.collect()
 }
@@ -98,7 +99,15 @@ fn enforced(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Finding
         Some((object, claim, FieldPath::parse(&format!("/webhooks/{index}/namespaceSelector"))))
     });
     let edited: Vec<_> = edited.collect();
-    let (_, claim, path) = edited.first()?;
+    let (object, claim, path) = edited.first()?;
+    let added = path.key("matchExpressions").index(0);
+    let frozen = frozen_by(System::ArgoCd, &object.id, &claim.manifest()?.body, &added);
+    let exempt =
+        format!("annotate it {ENFORCER_OFF}: \"true\", which lets it see AKS's own namespaces");
+    let help = match frozen.filter(|_| app.spec.has_sync_option(RESPECT)) {
+        Some(frozen) => format!("{exempt}; under {RESPECT} an ignore rule would freeze {frozen}"),
+        None => format!("ignore the added expressions with jqPathExpressions, or {exempt}"),
+    };
     let message = format!(
         "{} sets the namespaceSelector of {}, which AKS's admissions enforcer extends",
         declarers(estate, [app.owner]),
@@ -111,8 +120,6 @@ fn enforced(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Finding
         .assuming(["it deploys to the AKS cluster of the Terraform code"])
         .assuming(&claim.condition)
         .note("the Application is never Synced, and self-heal syncs without end")
-        .help(format!(
-            "ignore the added expressions with jqPathExpressions, or annotate it {ENFORCER_OFF}: \"true\", which lets it see AKS's own namespaces"
-        ));
+        .help(help);
     Some(finding)
 }

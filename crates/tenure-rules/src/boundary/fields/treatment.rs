@@ -13,6 +13,7 @@ use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step};
 use super::declared::{KUBECTL_MANIFEST, KUBERNETES_MANIFEST, argument, code_of, is_typed};
 
 pub(in crate::boundary) const RESPECT: &str = "RespectIgnoreDifferences=true";
+pub(super) const IGNORE_FIELDS: &str = "ignore_fields";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::boundary) enum Treatment {
@@ -37,7 +38,7 @@ impl<'e> Ignores<'e> {
         Self::of_apps(estate, &estate.apps)
     }
 
-    pub(super) fn of_apps(estate: &'e Estate, apps: &[App]) -> Self {
+    pub(super) fn of_apps(estate: &'e Estate, apps: impl IntoIterator<Item = &'e App>) -> Self {
         let (mut own, mut shared) = (HashMap::new(), HashMap::new());
         let rules = |app: &App| {
             let text = app.spec.spec()["ignoreDifferences"].to_string();
@@ -47,7 +48,7 @@ impl<'e> Ignores<'e> {
             let shared = shared.or_insert_with(|| Rc::from(app.settings.ignore_rules()));
             (app.owner, [Rc::clone(own), Rc::clone(shared)])
         };
-        Self { estate, by_app: apps.iter().map(rules).collect() }
+        Self { estate, by_app: apps.into_iter().map(rules).collect() }
     }
 
     /// An Application's own rules.
@@ -161,7 +162,10 @@ fn in_terraform(resource: &Resource, code: &Code, path: &FieldPath) -> Treatment
             Treatment::Released
         }
         (KUBERNETES_MANIFEST, Some(entry)) => Treatment::Missed(entry.clone()),
-        (KUBECTL_MANIFEST, _) if listed("ignore_fields") => Treatment::Released,
+        // The provider leaves those out of its comparison, and applies all of `yaml_body`.
+        (KUBECTL_MANIFEST, _) if listed(IGNORE_FIELDS) => {
+            Treatment::Missed(FieldPath::default().key(IGNORE_FIELDS))
+        }
         _ => Treatment::Enforced,
     }
 }

@@ -4,17 +4,18 @@ use serde_json::Value;
 use tenure_model::argocd::{IgnoreRule, JqError, Selector};
 use tenure_model::estate::{App, Estate, OwnerId};
 use tenure_model::terraform::{Code, Resource};
-use tenure_model::{FieldPath, Finding, FixEdit, Json, ObjectId, Severity, Step, unknown};
+use tenure_model::{FieldPath, Finding, FixEdit, Json, ObjectId, Severity, Step, System, unknown};
 
-use super::guarded::{hidden_by, specimen};
+use super::frozen::frozen_by;
 use super::scope;
 use crate::Rule;
 use crate::boundary::causes::{cause, declarer, group_by, named};
 use crate::boundary::fields::contest;
+use crate::boundary::fields::controllers::expand;
 use crate::boundary::fields::declared::{
     HELM_RELEASE, KUBERNETES_MANIFEST, code_of, entry_like, is_typed, reference,
 };
-use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle};
+use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle, waking_obstacle};
 use crate::boundary::fields::treatment::{Ignores, Treatment, misses_by_group};
 
 pub(in crate::boundary) const RULE: Rule = Rule {
@@ -41,7 +42,8 @@ ignoreDifferences:
   - {group: apps, kind: Deployment, jsonPointers: [/spec/replicas]}
 ```",
     remedy: "\
-Correct the entry or delete it. `--fix` adds a missing group. For a `kubernetes_manifest`, use \
+Correct the entry or delete it. `--fix` adds a missing group, unless the entry would then freeze \
+an image, a security setting or a list. For a `kubernetes_manifest`, use \
 `computed_fields`.",
     bodies: &[],
     check,
@@ -125,8 +127,7 @@ fn without_objects(
     let seen = objects().find(|(rule, id)| misses_by_group(rule, id)).map(|(_, id)| id.clone());
     if let Some(id) = seen.or(usual).filter(|id| misses_by_group(rule, id)) {
         let finding = dead(Severity::Warning, format!("a {} is not in this group", id.kind))
-            .assuming([MEANT])
-            .help(format!("write group: {:?}", id.group));
+            .assuming([MEANT]);
         return Some(with_group(estate, ignores, uses, &id, finding));
     }
     let is_alike = |(rule, id): &(&IgnoreRule, &ObjectId)| {
@@ -158,27 +159,39 @@ fn with_group(
     id: &ObjectId,
     finding: Finding,
 ) -> Finding {
-    let ((app, rule), specimen) = (uses[0], specimen());
-    let manifests = estate.named(id).iter().filter_map(|object| estate.body(object));
-    let is_broad = manifests.chain([&specimen]).any(|body| {
-        rule.select(body).unwrap_or_default().iter().any(|it| hidden_by(id, body, it).is_some())
-    });
-    if is_broad || uses.iter().any(|(app, _)| respect_obstacle(estate, ignores, app).is_some()) {
+    let ((app, rule), help) = (uses[0], format!("write group: {:?}", id.group));
+    let woken = uses.iter().find_map(|(app, rule)| waking_obstacle(estate, app, rule, &id.group));
+    let finding = finding.help(unless_frozen(help, woken.as_deref()));
+    let apps: Vec<&App> = uses.iter().map(|(app, _)| *app).collect();
+    if woken.is_some() || respect_obstacle(estate, ignores, &apps).is_some() {
         return finding;
     }
     let group = (rule.field.key("group"), FixEdit::Set(id.group.clone().into()));
     Finding { fixes: fixes(estate, app, [group].into_iter().chain(respect(app))), ..finding }
 }
 
+fn unless_frozen(repair: String, frozen: Option<&str>) -> String {
+    frozen.map_or(repair, |it| format!("delete or narrow it: once repaired, it would freeze {it}"))
+}
+
 fn without_fields(estate: &Estate, uses: &[(&App, &IgnoreRule)]) -> Option<Finding> {
     let (app, rule) = uses[0];
     let claims = uses.iter().flat_map(|(app, _)| estate.claims_of(app.owner));
     let matched = claims.filter(|(object, _)| rule.matches(&object.id));
-    let bodies: Vec<&Value> = matched.filter_map(|(_, it)| Some(&*it.manifest()?.body)).collect();
+    let manifests: Vec<_> = matched.filter_map(|(_, claim)| claim.manifest()).collect();
+    let bodies: Vec<&Value> = manifests.iter().map(|manifest| &*manifest.body).collect();
     let flaws =
         rule.selectors.iter().filter_map(|(it, field)| Some((it, field, flaw(it, &bodies)?)));
     let flaws: Vec<_> = flaws.collect();
-    let help = flaws.first()?.2.1.clone();
+    let (selector, _, (_, repair)) = flaws.first()?;
+    let meant =
+        FieldPath::parse(&selector.text().replace("[]", "/*").replace('[', "/").replace(']', ""));
+    let frozen = manifests.iter().find_map(|it| {
+        let mut paths = expand(&meant, &it.body).into_iter().chain(respelled(&meant, &it.body));
+        paths.find_map(|path| frozen_by(System::ArgoCd, &it.id, &it.body, &path))
+    });
+    let is_pointer = matches!(selector, Selector::Pointer(it) if it.starts_with('/'));
+    let help = unless_frozen(repair.clone(), frozen.as_deref().filter(|_| is_pointer));
     let message = format!(
         "{} ignores {} of {}, which selects nothing",
         declarer(estate, app.owner),

@@ -44,7 +44,8 @@ spec:
 ```",
     remedy: "\
 Add the option. It covers all of the Application's rules, and Git can no longer change what they \
-select, so `--fix` adds it only where none is broad or reaches into a list of a custom resource.",
+select, so `--fix` adds it only where none is broad or would freeze a list. Ignoring one \
+item freezes its whole list, unless Kubernetes merges that list by key, as it does `env` and not `args`.",
     bodies: AUTOSCALERS,
     check,
 };
@@ -193,12 +194,17 @@ fn finding(estate: &Estate, found: &[Overwrite<'_>]) -> Finding {
 
 /// `apps` share one declaration, so the option must be safe for all of them.
 fn remedied(estate: &Estate, ignores: &Ignores<'_>, apps: &[&App], finding: Finding) -> Finding {
-    match apps.iter().find_map(|app| respect_obstacle(estate, ignores, app)) {
-        Some(obstacle) => finding.help(format!(
+    let obstacle = respect_obstacle(estate, ignores, apps);
+    let edit = respect(apps[0]).filter(|_| obstacle.is_none());
+    Finding { fixes: fixes(estate, apps[0], edit), ..finding }.help(help(obstacle))
+}
+
+fn help(obstacle: Option<String>) -> String {
+    match obstacle {
+        Some(obstacle) => format!(
             "take the field out of Git, or narrow the rules first: {RESPECT} would freeze {obstacle}"
-        )),
-        None => Finding { fixes: fixes(estate, apps[0], respect(apps[0])), ..finding }
-            .help(format!("add {RESPECT} to syncPolicy.syncOptions")),
+        ),
+        None => format!("add {RESPECT} to syncPolicy.syncOptions"),
     }
 }
 
@@ -215,6 +221,6 @@ fn unrendered(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Findi
         .owners([app.owner])
         .assuming(["its source, which was not rendered, sets those fields"])
         .note("any commit puts Git's value back")
-        .help(format!("add {RESPECT} to syncPolicy.syncOptions"));
+        .help(help(respect_obstacle(estate, ignores, &[app])));
     Some(finding)
 }

@@ -2,7 +2,8 @@
 
 pub(super) mod broad_ignore;
 pub(super) mod dead_ignore;
-pub(super) mod guarded;
+pub(super) mod frozen;
+mod guarded;
 pub(super) mod ignore_not_respected;
 
 use tenure_model::argocd::{IgnoreRule, IgnoreSource};

@@ -12,6 +12,7 @@ use super::fallout::{arguments, release_in};
 use super::plan::{Step, steps};
 use super::{handoff_under_way, values};
 use crate::Rule;
+use crate::boundary::freezes;
 use fields::Revert;
 
 pub(super) const RULE: Rule = Rule {
@@ -75,12 +76,12 @@ fn check(estate: &Estate) -> Vec<Finding> {
         // The same upgrade by hand shows in the objects too.
         reverts.retain(|_, reverts| by_hand.is_none() || !reverts[0].writer.is_helm);
         findings.extend(by_hand);
-        findings.extend(reverts.values().map(|reverts| finding(&step, reverts)));
+        findings.extend(reverts.values().map(|reverts| finding(estate, &step, reverts)));
     }
     findings
 }
 
-fn finding(step: &Step<'_>, reverts: &[Revert<'_>]) -> Finding {
+fn finding(estate: &Estate, step: &Step<'_>, reverts: &[Revert<'_>]) -> Finding {
     let (first, writer) = (&reverts[0], &reverts[0].writer);
     let mut objects: Vec<&Object> = reverts.iter().map(|revert| revert.object).collect();
     objects.dedup_by_key(|object| &object.id);
@@ -105,7 +106,7 @@ fn finding(step: &Step<'_>, reverts: &[Revert<'_>]) -> Finding {
     if is_refused(step) {
         finding = finding.note("the apply fails on the conflict; forcing it takes the field");
     }
-    finding.help(remedy(step, first))
+    finding.help(remedy(estate, step, first))
 }
 
 /// Whether it applies server-side without force, so that the API server keeps the other's value.
@@ -120,7 +121,7 @@ fn is_refused(step: &Step<'_>) -> bool {
     }
 }
 
-fn remedy(step: &Step<'_>, revert: &Revert<'_>) -> String {
+fn remedy(estate: &Estate, step: &Step<'_>, revert: &Revert<'_>) -> String {
     let field = revert.path.dotted();
     match step.resource.type_name.as_str() {
         _ if !revert.writer.keeps_writing => "if it is to stay, copy it into the code".to_owned(),
@@ -130,11 +131,18 @@ fn remedy(step: &Step<'_>, revert: &Revert<'_>) -> String {
         "kubernetes_manifest" => format!(
             "list {field} under computed_fields, or leave it out; ignore_changes does not reach it"
         ),
-        "kubectl_manifest" => format!("list {field} under ignore_fields, or leave it out"),
+        "kubectl_manifest" => {
+            format!("take {field} out of yaml_body; an update applies it in spite of ignore_fields")
+        }
         _ if revert.path == FieldPath::parse("/spec/replicas") => {
             "add spec[0].replicas to its ignore_changes".to_owned()
         }
-        _ => "add the field to its ignore_changes, or keep one owner of the object".to_owned(),
+        _ => {
+            let frozen = step.owner.and_then(|it| freezes(estate, it, revert.object, &revert.path));
+            frozen.unwrap_or(
+                "add the field to its ignore_changes, or keep one owner of the object".into(),
+            )
+        }
     }
 }
 
