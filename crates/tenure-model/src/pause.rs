@@ -29,6 +29,10 @@ pub struct Pause {
     /// For a parent that is paused only so that another pause holds: that one's `namespace/name`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_behalf_of: Option<String>,
+    /// An active deny window hides the project's allow windows, so under a change freeze it has to
+    /// stop syncs by hand itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stops_manual_syncs: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,9 +81,14 @@ pub fn other_windows(project: &Value) -> impl Iterator<Item = &Value> {
 pub fn patch(project: &Value, pauses: Vec<Pause>) -> Value {
     let names: std::collections::BTreeSet<&str> =
         pauses.iter().map(|pause| pause.application.as_str()).collect();
-    let ours = names.into_iter().map(|name| json!({
-        "kind": "deny", "schedule": EVERY_MINUTE, "duration": DURATION, "applications": [name], "manualSync": true,
-    }));
+    let stops_manual =
+        |name| pauses.iter().any(|it| it.application == name && it.stops_manual_syncs);
+    let ours = names.into_iter().map(|name| {
+        json!({
+            "kind": "deny", "schedule": EVERY_MINUTE, "duration": DURATION, "applications": [name],
+            "manualSync": !stops_manual(name),
+        })
+    });
     let windows: Vec<Value> = other_windows(project).cloned().chain(ours).collect();
     let record = (!pauses.is_empty()).then(|| json!(Record { schema: SCHEMA, pauses }).to_string());
     json!({
@@ -88,10 +97,26 @@ pub fn patch(project: &Value, pauses: Vec<Pause>) -> Value {
     })
 }
 
-fn paused_by(window: &Value) -> Option<&str> {
+/// The Application that a window pauses, if it is a pause.
+pub fn paused_by(window: &Value) -> Option<&str> {
     let [application] = window["applications"].items() else { return None };
     (window["kind"] == "deny"
         && window["schedule"] == EVERY_MINUTE
         && window["duration"] == DURATION)
         .then(|| application.text())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_the_first_release_opens_and_is_written_back_the_same() {
+        let record = r#"{"pauses":[{"application":"web","by":"a","namespace":"argocd","reason":"b","since":"2026-01-01T00:00:00Z","until":"2026-01-01T01:00:00Z"}],"schema":1}"#;
+        let windows = json!([{"kind": "deny", "schedule": "* * * * *", "duration": "24h1m", "applications": ["web"], "manualSync": true}]);
+        let project = json!({"metadata": {"annotations": {ANNOTATION: record}}, "spec": {"syncWindows": windows}});
+        assert!(is_paused(&project, "web"));
+        assert_eq!(patch(&project, Pause::recorded(&project).unwrap()), project);
+        assert!(patch(&project, Vec::new())["spec"]["syncWindows"].is_null());
+    }
 }

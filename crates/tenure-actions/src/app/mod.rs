@@ -2,6 +2,7 @@
 
 mod family;
 mod operation;
+mod windows;
 
 use std::time::{Duration, Instant};
 
@@ -120,6 +121,7 @@ impl LiveApp {
             if condition(&app) {
                 return Ok(Poll::Ready(app));
             }
+            self.keep_terminating(&app)?;
             if nudged.elapsed() > NUDGE_AFTER && is_unanswered(&app) {
                 self.cluster.writer(MANAGER).merge_patch(
                     &self.id,
@@ -158,7 +160,10 @@ fn standing(app: &Application) -> String {
     }
     let mut parts = vec![format!("it is {sync} and {health}")];
     if LiveApp::is_busy(app) {
-        parts.push("an operation is in progress".into());
+        let is_blocked =
+            status["operationState"]["message"].text().contains("blocked by sync window");
+        let state = if is_blocked { "waits for a sync window" } else { "is in progress" };
+        parts.push(format!("an operation {state}"));
     }
     parts.extend(
         status["conditions"].items().iter().map(|c| format!("it reports a {}", c["type"].text())),

@@ -35,6 +35,7 @@ impl LiveApp {
 
     /// Waits for its turn, syncs, and stops short unless the sync succeeds.
     pub fn sync(&self, sync: &SyncRequest, timeout: Duration) -> Result<()> {
+        self.require_syncable()?;
         let ticket = ticket();
         wait_for(&format!("{} to accept a sync", self.id), timeout, || {
             Ok(match self.request(sync, &ticket)? {
@@ -83,17 +84,45 @@ impl LiveApp {
         json!({"automated": false})
     }
 
+    /// The controller writes the whole state back at the end of a pass, so a pass that began before
+    /// a request for termination marks the operation as automatic again.
+    pub(super) fn keep_terminating(&self, seen: &Application) -> Result<()> {
+        let is_undone = |app: &Application| {
+            let state = &app.manifest.body["status"]["operationState"];
+            state["phase"] == "Terminating"
+                && state["operation"]["initiatedBy"]["automated"] == true
+        };
+        if is_undone(seen) {
+            let state = json!({"operationState": {"operation": {"initiatedBy": Self::by_hand()}}});
+            self.update(MANAGER, |now| Ok(is_undone(now).then(|| json!({"status": state}))))?;
+        }
+        Ok(())
+    }
+
     /// Ends the operation in progress, if any, and waits until it is gone or another has begun.
     pub fn terminate(&self, timeout: Duration) -> Result<()> {
-        self.request_termination()?;
-        let ended = |app: &Application| {
-            app.manifest.body["status"]["operationState"]["phase"] != "Terminating"
-        };
-        self.wait("to end its operation", timeout, ended).map(drop)
+        let first = self.get()?;
+        if !Self::is_busy(&first) {
+            return Ok(());
+        }
+        self.require_syncable()?;
+        let started =
+            |app: &Application| app.manifest.body["status"]["operationState"]["startedAt"].clone();
+        let is_over = |app: &Application| !Self::is_busy(app) || started(app) != started(&first);
+        let is_running =
+            |app: &Application| app.manifest.body["status"]["operationState"]["phase"] == "Running";
+        // A pass of the controller can also write Running over the request.
+        wait_for(&format!("{} to end its operation", self.id), timeout, || {
+            self.request_termination()?;
+            let now =
+                self.wait("to end its operation", timeout, |app| is_over(app) || is_running(app))?;
+            Ok(if is_over(&now) { Poll::Ready(()) } else { Poll::Pending("it runs on".into()) })
+        })
     }
 
     fn request(&self, sync: &SyncRequest, ticket: &Value) -> Result<bool> {
         let user = private::user();
+        self.keep_terminating(&self.get()?)?;
         self.update(MANAGER, |app| {
             let operation = json!({"initiatedBy": {"username": user}, "info": [ticket], "sync": sync.body(app)});
             // The old state goes in the same write, or its fields would leak into the new one.

@@ -16,6 +16,8 @@ const REPLACE: &str = "Replace=true";
 pub struct Holding {
     /// The Applications that must be paused too, the nearest first, each with the reason.
     pub parents: Vec<(LiveApp, String)>,
+    /// Syncs by hand go through the project's allow windows meanwhile: for a rescue of Argo CD.
+    pub lifts_freeze: bool,
     pub(super) keepers: Vec<LiveApp>,
     pub(super) notes: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! `tenure pause` and `tenure resume`, as plans.
 
 mod hold;
+mod own;
 
 use std::time::Duration;
 
@@ -8,10 +9,12 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::Value;
 use tenure_cluster::Cluster;
+use tenure_model::argocd::SyncWindow;
 use tenure_model::pause::{self, Pause};
 use tenure_model::{ObjectId, words};
 
 pub use self::hold::{Holding, holding};
+pub use self::own::{begin, end, pauses_for};
 use crate::app::list;
 use crate::wait::until_no_conflict;
 use crate::{LiveApp, MANAGER, Plan, Step, managers, private, stop_short};
@@ -43,7 +46,18 @@ pub fn pause_plan<'a>(
     }
     let parents =
         holding.parents.iter().rev().map(|(parent, _)| (parent, Some(app.id.qualified_name())));
+    let mut by_hand = "A sync by hand still works. ";
     for (paused, on_behalf_of) in parents.chain([(app, None)]) {
+        let (id, project) = (paused.project_id()?, paused.project()?);
+        let mut windows = SyncWindow::all_for(&project, &paused.get()?).into_iter();
+        let freeze = windows.find(|window| window.is_freeze() && !holding.lifts_freeze);
+        if let Some(window) = freeze {
+            plan.note(format!(
+                "{id} lets {} sync only in {window}. A pause would hide that, so this one stops syncs by hand too, at all hours.",
+                paused.name()
+            ));
+            by_hand = "";
+        }
         let (namespace, application) = (paused.id.namespace.clone(), paused.name().to_owned());
         let pause = Pause {
             namespace,
@@ -53,8 +67,9 @@ pub fn pause_plan<'a>(
             since,
             until,
             on_behalf_of,
+            stops_manual_syncs: freeze.is_some(),
         };
-        plan.step(add_window(&app.cluster, paused.project_id()?, pause));
+        plan.step(add_window(&app.cluster, id, pause));
     }
     plan.step(Step::check("See that the pause holds", move || {
         for keeper in &holding.keepers {
@@ -69,7 +84,7 @@ pub fn pause_plan<'a>(
         }
     }));
     plan.afterwards(format!(
-        "A sync by hand still works. The pause does not end by itself: tenure resume {}",
+        "{by_hand}The pause does not end by itself: tenure resume {}",
         app.name()
     ));
     Ok(plan)
@@ -87,6 +102,7 @@ fn add_window(cluster: &Cluster, project: ObjectId, pause: Pause) -> Step<'_> {
         let says_it = |other: &Pause| {
             is_same(other, &wanted)
                 && other.reason == wanted.reason
+                && other.stops_manual_syncs == wanted.stops_manual_syncs
                 && !other.is_overdue(wanted.since)
                 && other.until.duration_until(wanted.until).unsigned_abs() <= SAME_END
         };

@@ -10,6 +10,7 @@ mod project;
 mod settings;
 mod sync;
 mod verdict;
+mod windows;
 
 pub use application::{Application, Destination, StatusResource};
 pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
@@ -19,6 +20,7 @@ pub use project::Project;
 pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId, seems_version_2};
 pub use sync::{SYNC_OPTIONS, has_sync_option, is_hook, is_never_applied, sync_options, sync_wave};
 pub use verdict::Verdict;
+pub use windows::SyncWindow;
 
 use crate::helm::{ChartInstall, Rendering};
 

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tenure_actions::{LiveApp, SyncRequest, stop_short};
+use tenure_actions::{LiveApp, SyncRequest, pause, stop_short};
 use tenure_model::pin::{Parent, Version};
 use tenure_model::{Json, words};
 
+use super::Recovery;
 use super::version::Render;
-use super::{Recovery, hold};
 
 impl Recovery<'_> {
     pub(super) fn hand_back(&self) -> Result<()> {
@@ -39,9 +39,11 @@ impl Recovery<'_> {
                 commit.map_or(&tip.revisions[0], |(_, revision)| revision),
             ));
         }
+        // The controller may have written over the earlier request to end its operation.
+        app.terminate(timeout)?;
         // At the revisions that were compared, in case somebody has pushed since.
         app.sync(&SyncRequest { revisions: tip.revisions, ..SyncRequest::default() }, timeout)?;
-        hold::end(&app)
+        pause::end(&app)
     }
 
     /// A parent that waits for the bad version to get healthy would never apply the revert.

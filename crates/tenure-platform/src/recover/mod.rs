@@ -121,11 +121,16 @@ impl<'a> Recovery<'a> {
         let reinstall = self.reinstall.as_ref();
         plan.steps(cascade::step(cluster, deletions)?);
         plan.steps(reinstall.map(|it| it.foundation_step(cluster, render, *timeout)));
-        plan.step(Step::new(
-            "Pause Argo CD's syncs of itself, with a deny sync window",
-            || Ok(hold::recorded(&self.app()?)?.as_ref() == Some(choice)),
-            || hold::begin(&self.app()?, choice, *timeout),
-        ));
+        plan.step(
+            Step::new(
+                "Pause Argo CD's syncs of itself, with a deny sync window",
+                || hold::holds(&self.app()?, choice),
+                || hold::begin(&self.app()?, choice, *timeout),
+            )
+            .details([
+                "Its syncs by hand, tenure's included, then pass the project's allow windows.",
+            ]),
+        );
         plan.step(Step::new(
             "End its pending operation",
             || Ok(!self.app()?.try_get()?.is_some_and(|app| hold::has_pending_operation(&app))),

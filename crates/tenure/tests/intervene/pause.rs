@@ -107,3 +107,31 @@ fn a_parent_that_declares_the_windows_is_paused_too() {
     );
     scene.wait_for_release("v1");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_pause_lets_no_sync_through_a_change_freeze() {
+    let scene = Scene::new("freeze");
+    scene.lab.apply(ARGOCD_NAMESPACE, &project(&scene).to_string());
+    scene.release("v1");
+    let app = scene.lab.create_app(&in_own_project(&scene));
+    scene.wait_for_release("v1");
+    let mut frozen = project(&scene);
+    frozen["spec"]["syncWindows"] = json!([{"kind": "allow", "schedule": "0 0 29 2 *", "duration": "1m", "namespaces": [scene.name]}]);
+    scene.lab.apply(ARGOCD_NAMESPACE, &frozen.to_string());
+    let before = live_project(&scene);
+
+    scene.tenure(&format!("{PAUSE} --apply --yes")).exits(0).says("stops syncs by hand too");
+    assert_an_edit_lasts(&scene);
+    let restore = "resolve APP --restore --apply --yes";
+    scene.tenure_writing_nothing(restore).exits(1).says("has a change freeze");
+    app.patch(json!({"operation": {"initiatedBy": {"username": "lab"}, "sync": {}}, "status": {"operationState": null}}));
+    app.wait_until("to hold the sync back", |app| {
+        app["status"]["operationState"]["message"] == "Sync operation blocked by sync window"
+    });
+
+    scene.tenure("resume APP --apply --yes").exits(0);
+    assert_eq!(live_project(&scene), before);
+    scene.tenure_writing_nothing(restore).exits(1).says("the allow window \"0 0 29 2 *\" for 1m");
+    assert_eq!(scene.live_release(), "hotfix");
+}

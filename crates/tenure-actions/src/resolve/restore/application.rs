@@ -31,6 +31,9 @@ pub(super) fn steps<'a>(
         return Ok(());
     };
     proof::destination_is(seen, &app.cluster, work.cluster)?;
+    if work.written().next().is_some() {
+        app.require_syncable()?;
+    }
     if work.cluster.server() != app.cluster.server() {
         plan.lock(work.cluster, &ObjectId { namespace: String::new(), ..app.id.clone() });
     }
