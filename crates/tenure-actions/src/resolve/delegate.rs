@@ -10,10 +10,14 @@ use tenure_model::{FieldPath, Fix, words};
 use tenure_rules::boundary;
 use tenure_rules::drift::{Cause, Difference};
 
-use super::publish::{by_hand, publish};
+use super::publish::{Commit, Part, by_hand, publish, stop_for_the_rest};
 use super::restore::is_left_alone;
 use super::{Request, Situation, describe, note_list};
-use crate::{Edits, Plan};
+use crate::worktree::written_application;
+use crate::{Edits, Plan, refuse};
+
+const HELP: &str =
+    "under such an ignore rule no later commit could change the field, while it showed as Synced";
 
 pub fn delegate_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Result<Plan<'a>> {
     let Situation { estate, owner, .. } = situation;
@@ -28,8 +32,28 @@ pub fn delegate_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Res
         Cause::ManualEdit | Cause::Unknown | Cause::Equivalent => request.hand_picked,
         _ => false,
     };
-    let (given, left): (Vec<&Difference>, Vec<_>) =
+    let (mut given, left): (Vec<&Difference>, Vec<_>) =
         request.differences.iter().copied().partition(suits);
+    let declared = estate.app(*owner).filter(|app| app.declared).map(|app| &app.spec);
+    let open_field = |d: &Difference| {
+        declared.is_none_or(|app| !is_left_alone(situation, app, d)).then_some(())?;
+        let path = d.desired.as_ref().map_or(&d.path, |side| &side.path);
+        Some((estate.object(d.cluster?, &d.object)?, path.clone()))
+    };
+    let mut frozen = Vec::new();
+    given.retain(|d| {
+        let why = open_field(d).and_then(|(it, path)| boundary::freezes(estate, *owner, it, &path));
+        frozen.extend(why.as_ref().map(|why| format!("{}\n    {why}", describe(d))));
+        why.is_none()
+    });
+    if given.is_empty() && !frozen.is_empty() {
+        return Err(refuse(
+            format!("no field can be given away:\n  {}", frozen.join("\n  ")),
+            HELP,
+        ));
+    }
+    let refused = frozen.len();
+    note_list(&mut plan, "Cannot be given away:", frozen);
     note_list(&mut plan, "Given away:", given.iter().map(|d| describe(d)));
     note_list(
         &mut plan,
@@ -37,21 +61,16 @@ pub fn delegate_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Res
         left.iter().map(|d| describe(d)),
     );
 
-    let declared = estate.app(*owner).filter(|app| app.declared).map(|app| &app.spec);
-    let open =
-        given.iter().filter(|d| !declared.is_some_and(|app| is_left_alone(situation, app, d)));
-    let fields: Vec<(&Object, FieldPath)> = open
-        .filter_map(|d| {
-            let path = d.desired.as_ref().map_or(&d.path, |side| &side.path);
-            Some((estate.object(d.cluster?, &d.object)?, path.clone()))
-        })
-        .collect();
+    let fields: Vec<(&Object, FieldPath)> = given.iter().filter_map(|d| open_field(d)).collect();
     let mut edits = Edits::new(format!(
         "Delegate fields of {} to their controllers",
         estate.owner(*owner).name
     ));
     if !fields.is_empty() {
         let delegation = boundary::delegate(estate, *owner, &fields);
+        if delegation.is_refused {
+            return Err(refuse("no ignore rule can be added safely", delegation.advice));
+        }
         if declared.is_none() || delegation.fixes.is_empty() {
             let place = estate
                 .owner(*owner)
@@ -75,7 +94,12 @@ pub fn delegate_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Res
         }
         make(&mut edits, &delegation.fixes)?;
     }
-    publish(&mut plan, situation, request, edits, &given)?;
+    let application =
+        declared.map(|app| written_application(app, &mut edits)).transpose()?.flatten();
+    let commit =
+        Commit { edits, settled: given, part: Part::IgnoreRules, application, needs_sync: false };
+    publish(&mut plan, situation, request, commit)?;
+    plan.steps(stop_for_the_rest(refused, "field", "given away", HELP));
     Ok(plan)
 }
 

@@ -2,6 +2,7 @@
 
 mod gates;
 mod keep;
+mod live_values;
 mod other_owners;
 mod pause;
 mod pin;

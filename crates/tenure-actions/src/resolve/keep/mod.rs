@@ -20,9 +20,9 @@ use tenure_rules::drift::{Cause, Difference};
 use self::inputs::Inputs;
 use self::scratch::{Rendered, Scratch};
 use self::wish::{Outcome, Wish};
-use super::publish::{by_hand, publish};
+use super::publish::{Commit, Part, by_hand, publish, stop_for_the_rest};
 use super::{Request, Situation, describe, note_list};
-use crate::{Edits, Plan, Preview, Step, refuse, stop_short};
+use crate::{Edits, Plan, Preview, refuse};
 
 /// How many edits are rendered for one difference.
 const MAX_TRIALS: usize = 40;
@@ -53,6 +53,7 @@ pub fn keep_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Result<
     };
     let mut edits = Edits::new(format!("Keep the live values of {}", owner.name));
     let (mut kept, mut places, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut application, mut needs_sync) = (None, false);
     if !wanted.is_empty() {
         let mut search = Search::new(situation, app, edits)?;
         // Items are added in their order, and removed from the last.
@@ -68,7 +69,8 @@ pub fn keep_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Result<
                 Err(why) => failed.push(format!("{}: {why}", describe(difference))),
             }
         }
-        edits = search.edits;
+        application = Some(search.inputs.application(app, &mut search.edits)?);
+        (edits, needs_sync) = (search.edits, search.changes_checksums);
     }
     let help = "edit the source by hand, or put the declared value back with --restore";
     if kept.is_empty() && !failed.is_empty() {
@@ -77,15 +79,9 @@ pub fn keep_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Result<
     let count = failed.len();
     note_list(&mut plan, "Kept, and proved by rendering again:", places);
     note_list(&mut plan, "Cannot be kept:", failed);
-    publish(&mut plan, situation, request, edits, &kept)?;
-    if count > 0 {
-        plan.step(Step::check("Stop, since some values could not be kept", move || {
-            Err(stop_short(
-                format!("{} could not be kept", words::count(count, "live value")),
-                help,
-            ))
-        }));
-    }
+    let commit = Commit { edits, settled: kept, part: Part::Settings, application, needs_sync };
+    publish(&mut plan, situation, request, commit)?;
+    plan.steps(stop_for_the_rest(count, "live value", "kept", help));
     Ok(plan)
 }
 
@@ -112,6 +108,7 @@ struct Search<'a> {
     edits: Edits,
     /// With the edits so far.
     rendered: Rendered,
+    changes_checksums: bool,
     /// The other Applications that read the same files, rendered when first needed.
     neighbours: BTreeMap<&'a ObjectId, Rendered>,
 }
@@ -127,7 +124,16 @@ impl<'a> Search<'a> {
             ));
         }
         let inputs = Inputs::find(app, &scratch, &rendered, &mut edits)?;
-        Ok(Self { situation, app, scratch, inputs, edits, rendered, neighbours: BTreeMap::new() })
+        Ok(Self {
+            situation,
+            app,
+            scratch,
+            inputs,
+            edits,
+            rendered,
+            changes_checksums: false,
+            neighbours: BTreeMap::new(),
+        })
     }
 
     /// Where the value was put, or why it was not.
@@ -162,6 +168,7 @@ impl<'a> Search<'a> {
             match (verdict, shared) {
                 (Some(remark), None) => {
                     (self.edits, self.rendered) = (trial, after);
+                    self.changes_checksums |= !remark.is_empty();
                     return Ok(Ok(format!("{place}{remark}")));
                 }
                 (_, Some(other)) => {
