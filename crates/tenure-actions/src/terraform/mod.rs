@@ -2,10 +2,12 @@
 
 mod failure;
 mod interrupted;
+mod state_lock;
+mod turn;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -18,7 +20,10 @@ use tenure_model::terraform::{Action, Resource, Root};
 use tenure_model::words::{self, shell_word};
 use tenure_model::{Finding, Severity};
 
-use crate::progress::during;
+pub use self::state_lock::AbandonedLock;
+use self::state_lock::StateLock;
+use self::turn::Turn;
+use crate::progress::{during, progress};
 use crate::{Backup, private, refuse};
 
 const PLAN_FILE: &str = "plan";
@@ -73,6 +78,11 @@ impl Terraform {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// Waits for a Terraform that a killed tenure left running here, and which may still be writing.
+    pub fn wait_for_earlier_run(&self) -> Result<()> {
+        Turn::take(&self.dir).map(drop)
     }
 
     pub fn init(&self) -> Result<()> {
@@ -150,15 +160,8 @@ impl Terraform {
     fn output(&self, arguments: &[impl AsRef<OsStr>], by_hand: &str) -> Result<Vec<u8>> {
         let Self { program, dir, .. } = self;
         let verb = arguments[0].as_ref().display();
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .current_dir(dir)
-            .envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1")])
-            .envs(self.environment.iter().cloned())
-            .stdin(Stdio::null());
-        let output = during(&format!("Running {program} {verb}"), || command.output())
-            .with_context(|| format!("cannot run {program}; is it installed?"))?;
+        let arguments: Vec<&OsStr> = arguments.iter().map(AsRef::as_ref).collect();
+        let output = self.run_unlocking(&arguments)?;
         if output.status.success() {
             return Ok(output.stdout);
         }
@@ -166,11 +169,53 @@ impl Terraform {
         let variables: String =
             variables.map(|(name, value)| format!("{name}={} ", shell_word(value))).collect();
         let place = shell_word(&relative(dir).to_string_lossy());
+        let unlock = StateLock::in_message(&output.stderr).map(|StateLock { id, .. }| {
+            format!("; if the lock's run is dead, `{variables}{program} -chdir={place} force-unlock {id}` frees it")
+        });
         Err(anyhow!(
             "`{program} {verb}` failed with {}; its message may hold secrets, so to see it run \
-             `{variables}{program} -chdir={place} {by_hand}`",
+             `{variables}{program} -chdir={place} {by_hand}`{}",
             failure::outline(&String::from_utf8_lossy(&output.stderr), dir),
+            unlock.unwrap_or_default(),
         ))
+    }
+
+    /// Breaks the state's lock only if a killed run of tenure on this machine left it.
+    fn run_unlocking(&self, arguments: &[&OsStr]) -> Result<Output> {
+        let mut turn = Turn::take(&self.dir)?;
+        if turn.killed.is_empty() {
+            return self.run(&mut turn, arguments);
+        }
+        let at_once: Vec<&OsStr> =
+            arguments.iter().copied().filter(|it| *it != LOCK_TIMEOUT).collect();
+        let mut output = self.run(&mut turn, &at_once)?;
+        if let Some(lock) = StateLock::in_message(&output.stderr) {
+            if lock.was_left_by(&turn.killed, &self.dir) {
+                progress(format!("  releasing state lock {}, which a killed run left", lock.id));
+                let unlock = ["force-unlock", "-force", &lock.id].map(OsStr::new);
+                if !self.run(&mut turn, &unlock)?.status.success() {
+                    let failed = anyhow!("`{} force-unlock` cannot release it", self.program);
+                    return Err(failed.context(AbandonedLock(lock.id)));
+                }
+            }
+            output = self.run(&mut turn, arguments)?;
+        }
+        if output.status.success() && at_once.len() < arguments.len() {
+            turn.forget_killed()?;
+        }
+        Ok(output)
+    }
+
+    fn run(&self, turn: &mut Turn, arguments: &[&OsStr]) -> Result<Output> {
+        let Self { program, dir, .. } = self;
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(dir)
+            .envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0"), ("TF_IN_AUTOMATION", "1")])
+            .envs(self.environment.iter().cloned());
+        during(&format!("Running {program} {}", arguments[0].display()), || turn.run(&mut command))
+            .with_context(|| format!("cannot run {program}; is it installed?"))
     }
 }
 

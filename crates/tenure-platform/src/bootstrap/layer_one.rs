@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tenure_actions::{SavedPlan, Step, progress, refuse};
 use tenure_cluster::Selection;
 use tenure_model::live::LiveCluster;
@@ -12,7 +12,7 @@ use tenure_model::{Finding, words};
 
 use super::preflight::already_installed;
 use super::site::Site;
-use super::{NAMESPACE, ROOT};
+use super::{NAMESPACE, ROOT, mark};
 
 /// How many of a plan's changes are listed.
 const MOST_CHANGES_SHOWN: usize = 100;
@@ -34,27 +34,55 @@ pub(super) fn step<'a>(site: &'a Site, live: Vec<Arc<LiveCluster>>) -> Result<St
     };
     let is_done = shown.is_some() && details.is_empty();
     let shown = RefCell::new(shown);
-    let apply = move || {
+    let run = move || {
         let saved = match shown.take() {
             Some(saved) => saved,
             None => {
                 let saved = plan(site, &live)?;
-                refuse_unless(&saved, |action| action == Action::Create)?;
+                refuse_unless(&saved, |it| action(it) == Action::Create)?;
                 saved
             }
         };
-        progress(format!("  applying {}", words::count(saved.changes().count(), "change")));
-        site.terraform.apply(&saved.approve(|finding| is_reinstall(&saved, finding))?)?;
-        site.reconnect()
+        apply(site, &saved)
     };
     let description =
         format!("Run {program} init, plan, `tenure check --plan`, and apply that plan");
-    Ok(Step::new(description, move || Ok(is_done), apply).details(details))
+    Ok(Step::new(description, move || Ok(is_done), run).details(details))
+}
+
+/// In place of [`step`], after an apply that did not end.
+pub(super) fn resumed_step(site: &Site) -> Step<'_> {
+    let is_ours = |address: &str| {
+        ["helm_release.argocd", "helm_release.root"].iter().any(|name| address.contains(name))
+    };
+    let run = move || {
+        let cluster = site.cluster().context("there is no cluster")?;
+        site.init()?;
+        site.terraform.plan_after_interruption(&cluster, is_ours, &[])?;
+        // The rules have to see the cluster as that has left it.
+        let saved = plan(site, &read_live(site)?)?;
+        refuse_unless(&saved, |it| action(it) == Action::Create || is_ours(&it.address))?;
+        apply(site, &saved)
+    };
+    let description = format!("Finish the interrupted {} apply", site.terraform.program());
+    Step::new(description, || Ok(false), run).details([
+        "Helm's record of an unfinished install is backed up and removed; its objects stay.",
+        "It goes on only if the plan does nothing but create, or update the two releases.",
+    ])
+}
+
+fn apply(site: &Site, saved: &SavedPlan) -> Result<()> {
+    let approved = saved.approve(|finding| is_reinstall(saved, finding))?;
+    progress(format!("  applying {}", words::count(saved.changes().count(), "change")));
+    mark::set(site)?;
+    site.terraform.apply(&approved)?;
+    mark::remove(site)?;
+    site.reconnect()
 }
 
 fn plan(site: &Site, live: &[Arc<LiveCluster>]) -> Result<SavedPlan> {
     if !site.creates_cluster {
-        site.terraform.init()?;
+        site.init()?;
     }
     let saved = site.terraform.plan(&[], live)?;
     let installs = saved.changes().any(|resource| {
@@ -63,7 +91,7 @@ fn plan(site: &Site, live: &[Arc<LiveCluster>]) -> Result<SavedPlan> {
     if installs && releases(live).any(|name| name == "argocd") {
         return Err(already_installed(site, NAMESPACE, "argocd"));
     }
-    refuse_unless(&saved, |action| matches!(action, Action::Create | Action::Update))?;
+    refuse_unless(&saved, |it| matches!(action(it), Action::Create | Action::Update))?;
     saved.approve(|finding| is_reinstall(&saved, finding))?;
     Ok(saved)
 }
@@ -75,8 +103,8 @@ fn is_reinstall(plan: &SavedPlan, finding: &Finding) -> bool {
     finding.rule == "destructive-plan" && actions == [Action::Create]
 }
 
-fn refuse_unless(plan: &SavedPlan, allowed: impl Fn(Action) -> bool) -> Result<()> {
-    let others = plan.changes().filter(|it| action(it) != Action::NoOp && !allowed(action(it)));
+fn refuse_unless(plan: &SavedPlan, allowed: impl Fn(&Resource) -> bool) -> Result<()> {
+    let others = plan.changes().filter(|it| action(it) != Action::NoOp && !allowed(it));
     match words::list(others.map(describe), 5) {
         changes if changes.is_empty() => Ok(()),
         changes => Err(refuse(

@@ -2,6 +2,7 @@
 
 mod layer_one;
 mod layer_two;
+mod mark;
 mod preflight;
 mod site;
 
@@ -36,6 +37,7 @@ impl Bootstrap {
     pub fn plan(&self, credentials: Option<&Credentials>, timeout: Duration) -> Result<Plan<'_>> {
         let site = &self.site;
         preflight::require_pushed(site)?;
+        site.terraform.wait_for_earlier_run()?;
         if site.creates_cluster {
             site.terraform.init()?;
             site.reconnect()?;
@@ -53,7 +55,11 @@ impl Bootstrap {
         if let Some((cluster, live)) = site.cluster().zip(live.first()) {
             preflight::require_no_other_argocd(site, &cluster, live)?;
         }
-        plan.step(layer_one::step(site, live)?);
+        plan.step(if mark::is_set(site)? {
+            layer_one::resumed_step(site)
+        } else {
+            layer_one::step(site, live)?
+        });
         plan.steps(credentials.map(|it| it.step(&site.repo_url, NAMESPACE, || Ok(site.cluster()))));
         plan.steps(layer_two::steps(site, timeout));
         plan.step(Step::check("Run `tenure check --live`", || self.check()));

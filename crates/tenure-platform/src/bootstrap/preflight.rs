@@ -11,7 +11,7 @@ use tenure_model::live::LiveCluster;
 use tenure_model::{ObjectId, words};
 
 use super::site::Site;
-use super::{NAMESPACE, ROOT};
+use super::{NAMESPACE, ROOT, mark};
 use crate::git;
 use crate::objects::{SETTINGS, applications};
 
@@ -88,11 +88,13 @@ pub(super) fn require_no_other_argocd(
     });
     let mut settings = live.objects.iter().map(|object| &object.id);
     let settings = settings.find(|id| id.is("", "ConfigMap") && id.name == SETTINGS);
-    // One that Terraform installed may be that of an interrupted run, which the plan will show.
+    // One that Terraform installed may be this root's own, which the plan will show.
     let is_terraforms = release.is_some_and(|it| it.installer.starts_with("terraform"));
     if site.installs_argocd && !is_terraforms {
         match (release, settings) {
             (Some(it), _) => return Err(already_installed(site, &it.namespace, &it.name)),
+            // An interrupted run's objects, whose record has been cleared.
+            (None, Some(id)) if id.namespace == NAMESPACE && mark::is_set(site)? => {}
             (None, Some(id)) => {
                 return Err(refuse(
                     format!("Argo CD is installed in namespace {}, without Helm", id.namespace),

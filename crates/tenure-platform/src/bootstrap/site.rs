@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use tenure_actions::{Terraform, refuse};
-use tenure_cluster::{Cluster, Target};
+use tenure_actions::{AbandonedLock, MANAGER, Terraform, refuse};
+use tenure_cluster::{Cluster, Deletion, Target};
 use tenure_estate::{Reader, Sources};
 use tenure_files::{MAX_SOURCE_BYTES, read_text};
 use tenure_manifest::yaml;
-use tenure_model::{ClusterHint, Json, words};
+use tenure_model::{ClusterHint, Json, ObjectId, words};
 
 const CLUSTERS: &str = "clusters";
 
@@ -77,6 +77,23 @@ impl Site {
     /// `None` until Terraform has created it.
     pub(super) fn cluster(&self) -> Option<Cluster> {
         self.connection.borrow().clone()
+    }
+
+    /// Terraform's init. If one was killed while it created the state in the cluster, only removing
+    /// the Lease frees that state.
+    pub(super) fn init(&self) -> Result<()> {
+        let Err(error) = self.terraform.init() else { return Ok(()) };
+        let Some((AbandonedLock(id), cluster)) = error.downcast_ref().zip(self.cluster()) else {
+            return Err(error);
+        };
+        for lease in cluster.list_raw("coordination.k8s.io", "Lease", "", "tfstate=true")? {
+            if lease["spec"]["holderIdentity"] == *id {
+                let resource_version = Some(lease["metadata"]["resourceVersion"].text().to_owned());
+                let deletion = Deletion { resource_version, ..Deletion::default() };
+                cluster.writer(MANAGER).delete(&ObjectId::of(&lease, ""), &deletion)?;
+            }
+        }
+        self.terraform.init()
     }
 
     /// Learns what Terraform has made: new kinds, or the cluster itself.

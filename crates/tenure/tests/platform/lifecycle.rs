@@ -3,13 +3,9 @@
 use std::fs;
 
 use serde_json::json;
-use tenure_lab::wait_until;
 
-use crate::scene::Scene;
+use crate::scene::{APPLY, CONTROLLER, Scene, VALUES};
 
-const VALUES: &str = "clusters/dev/values/argocd.yaml";
-const CONTROLLER: &str = "statefulset/argocd-application-controller";
-const APPLY: &str = "--apply --yes --timeout 3m";
 const TOKEN: &str = "planted-token";
 
 /// What a team has in its repository before `init`, which reads all of it to document ownership.
@@ -45,18 +41,12 @@ fn a_platform_is_written_brought_up_and_rescued() {
 }
 
 fn write_and_see_the_guards(scene: &Scene) {
-    let (url, charts) = (scene.repo.url(), scene.lab.charts_url());
     tenure_lab::write_files(scene.repo.dir(), EARLIER);
     scene.repo.git(&["remote", "add", "mirror", "https://bot:planted-remote@git.example.com/a"]);
-    scene
-        .tenure(&format!(
-            "init . --platform existing --repo-url {url} --argocd-chart-repo {charts} --yes"
-        ))
-        .exits(0);
-    let read = |path| fs::read_to_string(scene.repo.dir().join(path)).expect("init wrote it");
-    assert!(read("docs/ownership.md").contains("kubernetes_secret_v1.earlier"));
+    scene.init();
+    assert!(scene.read("docs/ownership.md").contains("kubernetes_secret_v1.earlier"));
     fs::remove_dir_all(scene.repo.dir().join("earlier")).expect("it was written");
-    scene.repo.write(VALUES, &(read(VALUES) + "login: planted-login\n"));
+    scene.repo.write(VALUES, &(scene.read(VALUES) + "login: planted-login\n"));
     scene.tenure("bootstrap").exits(1).says("commit the files and push");
     scene.repo.publish("Add the platform");
     scene.tenure("bootstrap --context other").exits(1).says("Terraform uses context lab");
@@ -116,18 +106,13 @@ fn only_break_glass_may_write(scene: &Scene) {
 
 fn survive_a_bad_commit(scene: &Scene) {
     let secret = scene.get("secret/argocd-secret")["data"].clone();
-    let good = fs::read_to_string(scene.repo.dir().join(VALUES)).expect("init wrote it");
+    let good = scene.read(VALUES);
     let rotated = good.replace("planted-login", "planted-rotated");
     let env = "env: [{name: BAD, value: 'redis://app:planted-url@redis'}]";
     scene.repo.write(VALUES, &format!("{rotated}image: argocd:broken\n{env}\n"));
     let bad = scene.repo.publish("Break Argo CD");
     let app = scene.lab.app("argocd");
-    app.patch(json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}}));
-    wait_until("the controller to stop", || {
-        // The repo server remembers a branch's commit for a moment.
-        app.patch(json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}}));
-        !scene.is_running()
-    });
+    scene.wait_until_broken();
     app.patch(json!({"operation": {"sync": {"revisions": ["10.1.1", bad]}}}));
     let deleted = scene.lab.app("sample");
     deleted.patch(json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}));
@@ -154,10 +139,7 @@ fn survive_a_bad_commit(scene: &Scene) {
 }
 
 fn survive_deletion(scene: &Scene) {
-    scene.kubectl("delete statefulset argocd-application-controller -n argocd");
-    wait_until("the controller to stop", || !scene.is_running());
-    scene.kubectl("delete crd applications.argoproj.io appprojects.argoproj.io");
-    scene.kubectl("delete namespace argocd");
+    scene.delete_argocd();
 
     scene
         .tenure(&format!("recover --fetch {APPLY}"))

@@ -4,9 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenure_lab::secrets::Searcher;
-use tenure_lab::{Component, GitRepo, Lab, Options, Ran};
+use tenure_lab::{Component, GitRepo, Lab, Options, Ran, wait_until};
+
+pub(crate) const VALUES: &str = "clusters/dev/values/argocd.yaml";
+pub(crate) const CONTROLLER: &str = "statefulset/argocd-application-controller";
+pub(crate) const APPLY: &str = "--apply --yes --timeout 3m";
 
 const CONTROLLER_POD: &str = "/api/v1/namespaces/argocd/pods/argocd-application-controller-0";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -72,6 +76,43 @@ impl Scene {
         let ran = self.searcher.tenure(&self.lab, self.repo.dir(), arguments);
         eprintln!("$ tenure {arguments}\n{}{}", ran.stdout, ran.stderr);
         ran
+    }
+
+    pub(crate) fn init(&self) {
+        let (url, charts) = (self.repo.url(), self.lab.charts_url());
+        let flags = format!("--platform existing --repo-url {url} --argocd-chart-repo {charts}");
+        self.tenure(&format!("init . {flags} --yes")).exits(0);
+    }
+
+    pub(crate) fn write_platform(&self) {
+        self.init();
+        self.repo.publish("Add the platform");
+    }
+
+    pub(crate) fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.repo.dir().join(path)).expect("init wrote it")
+    }
+
+    pub(crate) fn controller_image(&self) -> Value {
+        self.get(CONTROLLER)["spec"]["template"]["spec"]["containers"][0]["image"].take()
+    }
+
+    /// Has Argo CD apply a pushed commit that stops it.
+    pub(crate) fn wait_until_broken(&self) {
+        wait_until("the controller to stop", || {
+            // The repo server remembers a branch's commit for a moment.
+            let refresh =
+                json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "hard"}}});
+            self.lab.app("argocd").patch(refresh);
+            !self.is_running()
+        });
+    }
+
+    pub(crate) fn delete_argocd(&self) {
+        self.kubectl("delete statefulset argocd-application-controller -n argocd");
+        wait_until("the controller to stop", || !self.is_running());
+        self.kubectl("delete crd applications.argoproj.io appprojects.argoproj.io");
+        self.kubectl("delete namespace argocd");
     }
 
     pub(crate) fn kubectl(&self, arguments: &str) -> String {
