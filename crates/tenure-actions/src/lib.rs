@@ -3,6 +3,7 @@
 //! A command reads the world, builds a [`Plan`] of [`Step`]s and hands it to [`run`]. Whatever
 //! makes it refuse or stop short is a [`Stop`] inside an ordinary error. Everything here blocks.
 
+pub mod harm;
 pub mod managers;
 pub mod pause;
 pub mod pin;

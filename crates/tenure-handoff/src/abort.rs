@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use serde_json::json;
-use tenure_actions::{Edits, MANAGER, Plan, Step};
+use tenure_actions::{Edits, MANAGER, Plan, Step, stop_short};
 use tenure_model::config::handoff::Handoff;
 use tenure_model::words::shell_word;
 
 use crate::application::{self, declares, refresh};
 use crate::files;
+use crate::git::Git;
 use crate::job::{Job, Stage};
 use crate::to_argocd::protection;
 
@@ -19,24 +20,25 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
     let mut edits = job.edits(Stage::Undo);
     if !entry.aborted {
         for (path, blobs) in job.edited_files()? {
-            let (Some(git), Some(blobs)) = (crate::git::Git::around(&path), blobs.split_once(".."))
-            else {
+            let (Some(git), Some(blobs)) = (Git::around(&path), blobs.split_once("..")) else {
                 continue;
             };
             match git.undo(&path, edits.text(&path)?, blobs.into())? {
                 Some(text) => edits.write(&path, text)?,
                 None => edits.remove(&path)?,
             }
+            edits.mark_as_copied(&path)?;
         }
         job.write_entry(&mut edits, &Handoff { aborted: true, ..entry.clone() })?;
     }
-    // What was never merged has reached nobody, so putting the files back is all there is to it.
-    match was_merged {
-        true => plan
-            .steps(job.publishing_steps(edits, Stage::Undo)?)
-            .step(Step::check("Check that this is merged", || job.require_merged())),
-        false => plan.steps((!edits.is_empty()).then(|| edits.write_step())),
-    };
+    plan.step(undo_step(job, edits, was_merged)?);
+    if was_merged {
+        plan.step(Step::check("Check that this is merged", || job.require_merged()));
+    } else if !entry.only.is_empty() {
+        plan.step(Step::check("Check that no branch still has the edits", || {
+            require_withdrawn(job)
+        }));
+    }
     plan.steps(
         job.target()?.filter(|_| entry.creates).map(|app| application::delete_step(world, app)),
     );
@@ -67,15 +69,67 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
             ));
         }
     }
-    let without_entry = || job.without_entry(Stage::Aborted);
-    let (what, is_gone) = ("Remove the entry from tenure.toml", || Ok(job.recorded()?.is_none()));
-    plan.step(match was_merged {
-        true => job.late_step(Stage::Aborted, what, is_gone, without_entry),
-        false => Step::new(what, is_gone, move || without_entry()?.write_step().carry_out()),
-    });
+    plan.step(Step::new(
+        "Remove the entry from tenure.toml",
+        move || {
+            Ok(job.recorded()?.is_none() && !(was_merged && job.is_unpublished(Stage::Aborted)?))
+        },
+        move || write(job, job.without_entry(job.edits(Stage::Aborted))?, was_merged),
+    ));
     plan.afterwards("The old owner keeps it all.");
     if !was_merged {
         plan.afterwards("If the edits are in a pull request, close it.");
+    }
+    Ok(())
+}
+
+fn undo_step<'j>(job: &'j Job<'j>, edits: Edits, was_merged: bool) -> Result<Step<'j>> {
+    let (details, is_written) = (edits.diff()?, edits.is_empty());
+    let mut files: Vec<_> = job.edited_files()?.into_iter().map(|(path, _)| path).collect();
+    files.push(job.world.config_file.clone());
+    let is_done = move || {
+        Ok(is_written && !(is_committed(job, was_merged)? && job.is_unpublished(Stage::Undo)?))
+    };
+    let undo = move || {
+        for stage in [Stage::Move, Stage::Disarm] {
+            edits.take_over(&stage.message(job.world), &files)?;
+        }
+        write(job, edits.clone(), was_merged)
+    };
+    Ok(Step::new(
+        "Undo the edits, and take back a commit of them that was never pushed",
+        is_done,
+        undo,
+    )
+    .details(details))
+}
+
+/// What was never committed has reached nobody, so putting the files back is all there is to it.
+fn write(job: &Job<'_>, edits: Edits, was_merged: bool) -> Result<()> {
+    match is_committed(job, was_merged)? {
+        true => edits.steps(job.world.request.push)?.iter().try_for_each(Step::carry_out),
+        false => edits.write_step()?.carry_out(),
+    }
+}
+
+fn is_committed(job: &Job<'_>, was_merged: bool) -> Result<bool> {
+    Ok(was_merged || job.entry_at("HEAD")?.is_some())
+}
+
+/// Once the objects have lost their protection, merging such a branch would have them pruned.
+fn require_withdrawn(job: &Job<'_>) -> Result<()> {
+    let branches =
+        Git::around(&job.world.config_file).map(|git| git.open_branches()).transpose()?;
+    for branch in branches.into_iter().flatten() {
+        // Another branch's tenure.toml need not be one that this release can read.
+        if job.entry_at(&branch).is_ok_and(|entry| entry.is_some_and(|it| !it.aborted)) {
+            return Err(stop_short(
+                format!(
+                    "branch {branch} still has the edits, and merging it would prune the objects"
+                ),
+                "delete that branch or push their undoing to it, then run the same command again",
+            ));
+        }
     }
     Ok(())
 }
@@ -111,6 +165,8 @@ fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
         && (entry.creates || entry.target_app().is_some())
     {
         "Terraform's state has changed hands"
+    } else if job.interrupted_release().is_some() {
+        "Terraform's apply has begun"
     } else if !source_keeps_all {
         "the old Application has let go"
     } else if was_merged && wrote_for_it && !entry.aborted && target.is_some_and(has_synced) {

@@ -224,11 +224,12 @@ impl<'j> Leaving<'j> {
         &self,
         edits: &Edits,
         afresh: impl Fn(Option<&Leaving<'_>>) -> Result<Edits> + 'j,
-    ) -> Step<'j> {
+    ) -> Result<Step<'j>> {
         let (job, is_written) = (self.job, edits.is_empty());
         let late = move || afresh(Leaving::of(job)?.as_ref());
-        job.late_step(Stage::Move, "Edit the files", move || Ok(is_written), late)
-            .details(edits.changed().map(|(path, _)| files::shown(path)))
+        Ok(job
+            .late_step(Stage::Move, "Edit the files", move || Ok(is_written), late)
+            .details(edits.diff()?))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use tenure_actions::{Consent, Console, Edits, Ending, Plan};
+use tenure_actions::Edits;
 use tenure_files::relative;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId};
@@ -84,23 +84,4 @@ fn change_resources(
     let Some(document) = yaml::documents(&text)?.into_iter().next() else { return Ok(()) };
     let edit = change(FieldPath::parse("/resources"), document.value["resources"].items());
     edits.write(&path, yaml::edit(&text, document.line, edit.as_slice())?)
-}
-
-/// Whether a stopped run left edits with this message uncommitted or unpushed.
-pub(crate) fn is_unpublished(message: &str) -> Result<bool> {
-    let mut plan = Plan::new("");
-    plan.steps(Edits::new(message).steps(false)?);
-    Ok(tenure_actions::run(&plan, Consent::PlanOnly, &Nobody)? == Ending::Planned)
-}
-
-struct Nobody;
-
-impl Console for Nobody {
-    fn show(&self, _: &str) -> Result<()> {
-        Ok(())
-    }
-
-    fn confirm(&self, _: &str) -> Result<bool> {
-        Ok(false)
-    }
 }

@@ -80,6 +80,24 @@ impl Git {
         self.has(&object).then(|| self.content(&object, file)).transpose()
     }
 
+    /// The branches that somebody could yet merge: this one, its upstream, and any with other commits.
+    pub(crate) fn open_branches(&self) -> Result<Vec<String>> {
+        let list = |which| {
+            self.run(
+                &[
+                    "for-each-ref",
+                    which,
+                    "--format=%(refname:short) %(upstream:short)",
+                    "refs/heads",
+                    "refs/remotes",
+                ],
+                "",
+            )
+        };
+        let listed = list("--no-merged=HEAD")? + &list("--points-at=HEAD")?;
+        Ok(listed.split_whitespace().chain(["HEAD"]).map(str::to_owned).collect())
+    }
+
     pub(crate) fn files_named(&self, name: &str) -> Result<Vec<PathBuf>> {
         let listed = self.run(&["ls-files", "-z", "--", &format!(":(glob)**/{name}")], "")?;
         Ok(listed.split_terminator('\0').map(|path| self.top.join(path)).collect())

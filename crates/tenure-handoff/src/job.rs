@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::proof::Desired;
 use anyhow::Result;
+use tenure_actions::harm::marks;
 use tenure_actions::{Consent, Edits, Plan, Step, stop_short};
+use tenure_model::argocd::is_hook;
 use tenure_model::config::handoff::{Handoff, resolve};
 use tenure_model::estate::App;
 use tenure_model::live::Release;
 use tenure_model::{ObjectId, words};
 
-use crate::files::{self, shown};
+use crate::files::shown;
 use crate::git::Git;
 use crate::request::Target;
 use crate::world::World;
-use crate::{entry, survey};
+use crate::{entry, objects, survey};
 
 pub(crate) struct Job<'w> {
     pub(crate) world: &'w World<'w>,
@@ -34,7 +37,9 @@ pub(crate) enum Stage {
 }
 
 impl Stage {
-    pub(crate) fn message(self, subject: &str) -> String {
+    /// It tells this handoff's unpublished edits from those of a namesake in another place.
+    pub(crate) fn message(self, world: &World<'_>) -> String {
+        let subject = world.placed_subject();
         match self {
             Self::Disarm => format!("Keep the objects of {subject} when it is deleted"),
             Self::Move => format!("Hand off {subject}"),
@@ -74,10 +79,11 @@ impl<'w> Job<'w> {
         }
         entry.accepted.extend(world.request.accept.iter().cloned());
         entry.pipeline |= world.request.pipeline || world.has_state_file();
-        if !world.request.abort && !entry.aborted {
-            survey::add_releases(world, &mut entry)?;
+        let mut job = Self { world, entry, is_new: false };
+        if !world.request.abort && !job.entry.aborted && job.interrupted_release().is_none() {
+            survey::add_releases(world, &mut job.entry)?;
         }
-        Ok(Self { world, entry, is_new: false })
+        Ok(job)
     }
 
     pub(crate) fn plan(&self) -> Plan<'_> {
@@ -100,6 +106,20 @@ impl<'w> Job<'w> {
         self.entry.object_uids().map(|(id, _)| id).collect()
     }
 
+    /// The sync options that say in which ways the old owner would not delete an object.
+    pub(crate) fn protections_of(&self, id: &ObjectId) -> Vec<&str> {
+        let options = self.entry.protections.get(&Handoff::object_key(id));
+        options.into_iter().flat_map(|options| marks::split(options)).collect()
+    }
+
+    /// Saves the objects, and the hooks that are still there, before the new owner writes them.
+    pub(crate) fn back_up(&self, desired: &Desired) -> Result<()> {
+        let hooks = desired.manifests.iter().filter(|it| is_hook(it)).map(|it| it.id.clone());
+        let hooks = hooks.filter(|id| self.world.live.object(id).is_some());
+        let ids: Vec<_> = self.ids().into_iter().chain(hooks).collect();
+        objects::back_up(&self.world.cluster, &self.entry.subject, &ids)
+    }
+
     /// The Application that lets go, while it is live or declared.
     pub(crate) fn source(&self) -> Result<Option<&'w App>> {
         self.entry.source_app().map_or(Ok(None), |name| self.world.app(name))
@@ -116,7 +136,7 @@ impl<'w> Job<'w> {
     }
 
     pub(crate) fn edits(&self, stage: Stage) -> Edits {
-        Edits::new(stage.message(&self.world.subject.to_string()))
+        Edits::new(stage.message(self.world))
     }
 
     /// The steps that write and publish a stage's edits; none if no run has left any to do.
@@ -141,8 +161,8 @@ impl<'w> Job<'w> {
         )
     }
 
-    fn is_unpublished(&self, stage: Stage) -> Result<bool> {
-        files::is_unpublished(&stage.message(&self.world.subject.to_string()))
+    pub(crate) fn is_unpublished(&self, stage: Stage) -> Result<bool> {
+        self.edits(stage).is_unpublished()
     }
 
     /// The entry as `tenure.toml` has it now.
@@ -179,12 +199,13 @@ impl<'w> Job<'w> {
 
     pub(crate) fn write_entry(&self, edits: &mut Edits, entry: &Handoff) -> Result<()> {
         let text = edits.text(&self.world.config_file)?.unwrap_or_default();
+        edits.mark_as_copied(&self.world.config_file)?;
         edits.write(&self.world.config_file, entry::with(&text, entry)?)
     }
 
-    /// The edit that ends the handoff, and removes a `tenure.toml` that held nothing else.
-    pub(crate) fn without_entry(&self, stage: Stage) -> Result<Edits> {
-        let (mut edits, file) = (self.edits(stage), &self.world.config_file);
+    /// With the edit that ends the handoff, and removes a `tenure.toml` that held nothing else.
+    pub(crate) fn without_entry(&self, mut edits: Edits) -> Result<Edits> {
+        let file = &self.world.config_file;
         let Some(text) = edits.text(file)? else { return Ok(edits) };
         match entry::without(&text, &self.entry)? {
             rest if rest.trim().is_empty() && rest != text => edits.remove(file)?,
@@ -198,9 +219,15 @@ impl<'w> Job<'w> {
         let file = &self.world.config_file;
         let Some(git) = Git::around(file) else { return Ok(None) };
         match git.fetch(self.world.request.branch.as_deref())? {
-            Some(tip) => self.entry_in(&git.text_at(&tip, file)?.unwrap_or_default()),
+            Some(tip) => self.entry_at(&tip),
             None => self.recorded(),
         }
+    }
+
+    pub(crate) fn entry_at(&self, commit: &str) -> Result<Option<Handoff>> {
+        let file = &self.world.config_file;
+        let text = Git::around(file).map(|git| git.text_at(commit, file)).transpose()?;
+        self.entry_in(&text.flatten().unwrap_or_default())
     }
 
     /// The files that the handoff has edited. The entry may be anybody's, so it cannot reach
@@ -236,7 +263,10 @@ impl<'w> Job<'w> {
         for (git, paths) in by_checkout {
             let Some(tip) = git.fetch(self.world.request.branch.as_deref())? else { continue };
             for path in paths {
-                if git.text_at(&tip, path)? != Edits::new("").text(path)? {
+                // Git may convert line endings on checkout, and tenure's own edit was not checked out.
+                let [theirs, ours] = [git.text_at(&tip, path)?, Edits::new("").text(path)?]
+                    .map(|text| text.map(|text| text.replace("\r\n", "\n")));
+                if theirs != ours {
                     behind.insert(shown(path));
                 }
             }

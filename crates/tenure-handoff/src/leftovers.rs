@@ -4,6 +4,7 @@
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::{Value, json};
+use tenure_actions::harm::marks;
 use tenure_actions::{MANAGER, Step, managers, records};
 use tenure_model::live::FieldManager;
 use tenure_model::{Json, ObjectId, System, secret, words};
@@ -41,7 +42,8 @@ impl<'c> Traces<'c> {
     }
 
     fn is_old(&self, manager: &FieldManager) -> bool {
-        let to_argo = self.job.entry.target_app().is_some();
+        let entry = &self.job.entry;
+        let to_argo = entry.target_app().is_some();
         let is_new = if to_argo {
             manager.name == ARGO_MANAGER
         } else {
@@ -50,7 +52,10 @@ impl<'c> Traces<'c> {
         manager.subresource.is_empty()
             && match is_new {
                 true => to_argo && self.is_server_side && !manager.applied,
-                false => self.job.entry.managers.contains(&manager.name),
+                false => {
+                    entry.managers.contains(&manager.name)
+                        || (to_argo && !entry.releases.is_empty() && objects::is_helms(manager))
+                }
             }
     }
 
@@ -76,9 +81,20 @@ pub(crate) fn has_traces(job: &Job<'_>, objects: &[Current]) -> bool {
     objects.iter().any(|object| !Traces::on(job, object).names().is_empty())
 }
 
-/// Removes marks and field managers. No field changes, so nothing restarts.
-pub(crate) fn traces_step<'j>(job: &'j Job<'j>) -> Step<'j> {
-    let fetch = || objects::fetch(&job.world.cluster, &job.ids());
+/// Removes marks and field managers. No field changes, so nothing restarts. `bundled` are the
+/// chart's `crds/`, which count once Argo CD has written them.
+pub(crate) fn traces_step<'j>(job: &'j Job<'j>, bundled: &[ObjectId]) -> Step<'j> {
+    let (ids, mut bundled) = (job.ids(), bundled.to_vec());
+    bundled.retain(|id| !ids.contains(id));
+    let fetch = move || {
+        let mut objects = objects::fetch(&job.world.cluster, &bundled)?;
+        objects.retain(|it| {
+            marks::is_marked_by(&it.body, ARGO_MANAGER) && it.annotation(HELM_MARKS[0]).is_none()
+        });
+        objects.extend(objects::fetch(&job.world.cluster, &ids)?);
+        anyhow::Ok(objects)
+    };
+    let seen = fetch.clone();
     let remove = move || {
         let objects = fetch()?;
         let present: Vec<_> = objects.iter().filter(|object| !object.body.is_null()).collect();
@@ -86,7 +102,7 @@ pub(crate) fn traces_step<'j>(job: &'j Job<'j>) -> Step<'j> {
     };
     Step::new(
         "Remove the old owner's annotations and field managers",
-        move || Ok(!has_traces(job, &fetch()?)),
+        move || Ok(!has_traces(job, &seen()?)),
         remove,
     )
     .details(job.entry.managers.iter().map(|name| format!("manager {name}")))

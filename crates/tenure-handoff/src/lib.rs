@@ -57,10 +57,9 @@ pub fn run(
         None => {
             // A run that was stopped may have removed the entry and not yet published that.
             let last = if request.abort { Stage::Aborted } else { Stage::Finish };
-            let message = last.message(&world.subject.to_string());
-            if files::is_unpublished(&message)? {
-                let mut plan = Plan::new(&message);
-                return carry_out(plan.steps(Edits::new(message).steps(request.push)?));
+            let (message, edits) = (last.message(&world), Edits::new(last.message(&world)));
+            if edits.is_unpublished()? {
+                return carry_out(Plan::new(message).steps(edits.steps(request.push)?));
             }
             if request.abort {
                 bail!(

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
-use tenure_actions::managers;
+use tenure_actions::{Backup, managers, progress};
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{INSTALLATION_ID, Settings, TRACKING_ID};
-use tenure_model::live::LiveObject;
-use tenure_model::{Json, ObjectId, secret};
+use tenure_model::live::{FieldManager, LiveObject};
+use tenure_model::{Json, ObjectId, System, deletion, secret};
 
 /// The field manager under which Argo CD syncs.
 pub(crate) const ARGO_MANAGER: &str = "argocd-controller";
@@ -29,9 +29,25 @@ pub(crate) fn fetch(cluster: &Cluster, ids: &[ObjectId]) -> Result<Vec<Current>>
     ids.par_iter().map(get).collect()
 }
 
-/// `Kind/name`, as `--accept` names an object.
-pub(crate) fn short_name(id: &ObjectId) -> String {
-    format!("{}/{}", id.kind, id.name)
+/// Helm's manager is named after the program, and Terraform's after the provider's version.
+pub(crate) fn is_helms(manager: &FieldManager) -> bool {
+    manager.system() == System::Helm || manager.name.starts_with("terraform-provider-helm")
+}
+
+/// A Secret's values as digests, alike however they are spelled.
+pub(crate) fn secret_values(body: &Value) -> Value {
+    let mut body = body.clone();
+    secret::mask(&mut body);
+    body["data"].entries().map(|(key, digest)| (key.as_str(), digest.clone())).collect()
+}
+
+/// Saves the objects that a new owner is about to write.
+pub(crate) fn back_up(cluster: &Cluster, subject: &str, ids: &[ObjectId]) -> Result<()> {
+    let bodies = fetch(cluster, ids)?.into_iter().map(|object| object.body);
+    let bodies: Vec<_> = bodies.filter(|body| !body.is_null()).collect();
+    let file = Backup::create(subject, Some(cluster))?.objects(&bodies)?;
+    progress(format!("The objects are backed up in {}", file.display()));
+    Ok(())
 }
 
 impl Current {
@@ -53,8 +69,7 @@ impl Current {
         let (labels, annotations) = (pairs("labels"), pairs("annotations"));
         let object =
             LiveObject { id: self.id.clone(), labels, annotations, ..LiveObject::default() };
-        let is_crd = self.id.is("apiextensions.k8s.io", "CustomResourceDefinition");
-        (is_crd || settings.tracked_by(&object).as_deref() == Some(instance))
+        (deletion::is_crd(&self.id) || settings.tracked_by(&object).as_deref() == Some(instance))
             && managers::of(&self.body).iter().any(|manager| manager.name == ARGO_MANAGER)
     }
 }

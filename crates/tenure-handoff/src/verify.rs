@@ -5,13 +5,14 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use serde_json::Value;
+use tenure_actions::harm::short_name;
 use tenure_actions::{Console, Step, stop_short};
 use tenure_model::config::handoff::Handoff;
 use tenure_model::live::LiveObject;
 use tenure_model::{Json, ObjectId, words};
 
 use crate::job::Job;
-use crate::objects::{self, Current, short_name};
+use crate::objects::{self, Current, secret_values};
 use crate::{leftovers, terraform};
 
 /// From a pod to the object that a person declares: ReplicaSet, Deployment, an operator's resource.
@@ -19,9 +20,17 @@ const MAX_OWNER_DEPTH: usize = 5;
 
 pub(crate) struct Row {
     check: String,
-    /// `None` for what could not be checked.
-    passed: Option<bool>,
+    outcome: Outcome,
     result: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Passed,
+    /// Something changed, as the user had agreed.
+    Accepted,
+    Failed,
+    Unchecked,
 }
 
 impl Row {
@@ -34,11 +43,24 @@ impl Row {
     ) -> Self {
         let faults = words::list(faults, 3);
         let result = if faults.is_empty() { fine.to_owned() } else { format!("{wrong} {faults}") };
-        Self { check: check.into(), passed: Some(faults.is_empty()), result }
+        let outcome = if faults.is_empty() { Outcome::Passed } else { Outcome::Failed };
+        Self { check: check.into(), outcome, result }
     }
 
     pub(crate) fn unchecked(check: &str, why: &str) -> Self {
-        Self { check: check.into(), passed: None, result: why.into() }
+        Self { check: check.into(), outcome: Outcome::Unchecked, result: why.into() }
+    }
+
+    /// A row that would pass names the changes that were accepted, if there are any.
+    fn or_accepted(self, what: &str, changed: Vec<&ObjectId>) -> Self {
+        if self.outcome != Outcome::Passed || changed.is_empty() {
+            return self;
+        }
+        Self {
+            outcome: Outcome::Accepted,
+            result: format!("{what} {}", words::list(changed, 3)),
+            ..self
+        }
     }
 }
 
@@ -47,6 +69,10 @@ impl Row {
 struct Baseline {
     pods: Vec<(ObjectId, String)>,
     templates: BTreeMap<ObjectId, Value>,
+    /// The templates of the workloads whose restart the user has accepted.
+    restarting: BTreeMap<ObjectId, Value>,
+    /// Digests of each Secret's values.
+    secrets: BTreeMap<ObjectId, Value>,
 }
 
 impl Baseline {
@@ -55,8 +81,14 @@ impl Baseline {
             let template = format!("{}:/spec/template", short_name(id));
             job.accepts(&template) || job.entry.accepted.iter().any(|it| it.starts_with(&template))
         };
-        let mut objects = objects::fetch(&job.world.cluster, &job.ids())?;
-        objects.retain(|object| !may_restart(&object.id));
+        let objects = objects::fetch(&job.world.cluster, &job.ids())?;
+        let secrets = objects.iter().filter(|it| it.id.is("", "Secret"));
+        let secrets = secrets.map(|it| (it.id.clone(), secret_values(&it.body))).collect();
+        let (restarting, objects): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|object| may_restart(&object.id));
+        let templates = |objects: &[Current]| {
+            objects.iter().map(|it| (it.id.clone(), it.body["spec"]["template"].clone())).collect()
+        };
         let uids: BTreeSet<&str> = objects.iter().map(Current::uid).collect();
         let live = &job.world.live.objects;
         let by_uid: BTreeMap<&str, &LiveObject> =
@@ -74,10 +106,9 @@ impl Baseline {
         let pods = live.iter().filter(|it| it.id.is("", "Pod") && !it.deleting).filter(is_subjects);
         Ok(Self {
             pods: pods.map(|pod| (pod.id.clone(), pod.uid.clone())).collect(),
-            templates: objects
-                .iter()
-                .map(|it| (it.id.clone(), it.body["spec"]["template"].clone()))
-                .collect(),
+            templates: templates(&objects),
+            restarting: templates(&restarting),
+            secrets,
         })
     }
 
@@ -93,21 +124,41 @@ impl Baseline {
             pod.uid() == uid && pod.body["metadata"]["deletionTimestamp"].text().is_empty()
         };
         let replaced = pods.iter().zip(&self.pods).filter(|(pod, (_, uid))| !is_same(pod, uid));
-        let has_changed = |it: &&Current| {
-            self.templates.get(&it.id).is_some_and(|old| *old != it.body["spec"]["template"])
+        let changed = |templates: &BTreeMap<ObjectId, Value>| -> Vec<&ObjectId> {
+            let has_changed = |it: &&Current| {
+                templates.get(&it.id).is_some_and(|old| *old != it.body["spec"]["template"])
+            };
+            objects.iter().filter(has_changed).map(|it| &it.id).collect()
         };
-        let changed =
-            objects.iter().filter(has_changed).map(|it| format!("the template of {}", it.id));
-        let faults = replaced.map(|(pod, _)| pod.id.to_string()).chain(changed);
-        Ok(Row::of(check, &format!("{}, same UIDs", self.pods.len()), "changed:", faults))
+        let rolling =
+            changed(&self.templates).into_iter().map(|id| format!("the template of {id}"));
+        let faults = replaced.map(|(pod, _)| pod.id.to_string()).chain(rolling);
+        let row = Row::of(check, &format!("{}, same UIDs", self.pods.len()), "changed:", faults);
+        Ok(row.or_accepted("restarted:", changed(&self.restarting)))
+    }
+
+    fn compare_secrets(&self, job: &Job<'_>, objects: &[Current]) -> Option<Row> {
+        let (mut faults, mut accepted) = (Vec::new(), Vec::new());
+        for object in objects {
+            let Some(old) = self.secrets.get(&object.id) else { continue };
+            let (name, now) = (short_name(&object.id), secret_values(&object.body));
+            if old.entries().any(|(key, digest)| now[key] != *digest) {
+                let is_accepted =
+                    job.entry.accepted.iter().any(|it| it.split(':').any(|part| part == name));
+                if is_accepted { &mut accepted } else { &mut faults }.push(&object.id);
+            }
+        }
+        let row =
+            Row::of("Secrets", &format!("{}, same values", self.secrets.len()), "changed:", faults);
+        (!self.secrets.is_empty()).then(|| row.or_accepted("changed:", accepted))
     }
 }
 
-/// `owned` gives the row about the new owner.
+/// `owned` gives the rows about the new owner.
 pub(crate) fn step<'j>(
     job: &'j Job<'j>,
     console: &'j dyn Console,
-    owned: impl Fn(&[Current]) -> Result<Row> + 'j,
+    owned: impl Fn(&[Current]) -> Result<Vec<Row>> + 'j,
 ) -> Result<Step<'j>> {
     let baseline = Baseline::take(job)?;
     Ok(Step::check("Verify", move || {
@@ -125,14 +176,15 @@ pub(crate) fn step<'j>(
                 recreated,
             ),
             baseline.compare(job, &objects)?,
-            owned(&objects)?,
         ];
+        rows.extend(baseline.compare_secrets(job, &objects));
+        rows.extend(owned(&objects)?);
         if job.world.root().is_some() {
             rows.push(terraform::verify(job)?);
         }
         rows.extend(leftovers::verify(job, &objects)?);
         console.show(&table(&rows))?;
-        let failed: Vec<_> = rows.iter().filter(|row| row.passed == Some(false)).collect();
+        let failed: Vec<_> = rows.iter().filter(|row| row.outcome == Outcome::Failed).collect();
         if failed.is_empty() {
             return Ok(());
         }
@@ -148,8 +200,13 @@ pub(crate) fn step<'j>(
 
 fn table(rows: &[Row]) -> String {
     let width = rows.iter().map(|row| row.check.chars().count()).max().unwrap_or(0);
-    let line = |Row { check, passed, result }: &Row| {
-        let mark = passed.map_or("-", |passed| if passed { "ok" } else { "FAILED" });
+    let line = |Row { check, outcome, result }: &Row| {
+        let mark = match outcome {
+            Outcome::Passed => "ok",
+            Outcome::Accepted => "agreed",
+            Outcome::Failed => "FAILED",
+            Outcome::Unchecked => "-",
+        };
         format!("  {check:width$}  {mark:6}  {result}\n")
     };
     format!("\n{}\n", rows.iter().map(line).collect::<String>())

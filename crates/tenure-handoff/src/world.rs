@@ -94,6 +94,21 @@ impl<'r> World<'r> {
         self.root.map(|index| &self.estate.roots[index])
     }
 
+    /// The subject with the root or namespace in which its name is unique.
+    pub(crate) fn placed_subject(&self) -> String {
+        let recorded =
+            self.entry.as_ref().map(|it| it.namespace.as_str()).filter(|it| !it.is_empty());
+        let namespace = self.request.namespace.as_deref().or(recorded);
+        let place = match (&self.subject, self.root()) {
+            (Subject::Terraform(_), Some(root)) => self.configured(&root.path),
+            (Subject::Release(_) | Subject::Objects(_), _) => {
+                namespace.unwrap_or(self.cluster.default_namespace()).to_owned()
+            }
+            _ => return self.subject.to_string(),
+        };
+        format!("{} in {place}", self.subject)
+    }
+
     pub(crate) fn config_dir(&self) -> &Path {
         self.sources.config.dir()
     }

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::Value;
 use tenure_manifest::yaml::Edit;
 use tenure_model::argocd::Application;
 use tenure_model::estate::Estate;
 use tenure_model::pin::{Parent, Pin, Version, changes};
-use tenure_model::{FieldPath, Json, Location};
+use tenure_model::{FieldPath, Json, Location, words};
 
 use super::plan::sync_child;
 use super::{Author, is_pinned_to, record_path};
-use crate::worktree::written_application;
+use crate::worktree::{history_of, written_application};
 use crate::{Edits, LiveApp, Step, refuse, stop_short};
 
 /// The checkout that declares the Application.
@@ -34,6 +35,8 @@ impl<'a> InGit<'a> {
         if !is_pinned_to(&declared, version) {
             let pin =
                 Pin::new(&declared, version, None, (author.by, author.reason), Timestamp::now())?;
+            require_once_in_git(&declared, version, &location)?;
+            edits.mark_as_copied(&location.file)?;
             let record = Edit::Set(record_path(), pin.to_annotation().into());
             edits.yaml(
                 &location,
@@ -47,6 +50,7 @@ impl<'a> InGit<'a> {
         let mut edits = Edits::new(format!("Unpin {}", app.name()));
         let (declared, location) = self.declaration(app, &mut edits)?;
         if let Some(pin) = Pin::of(&declared)? {
+            edits.mark_as_copied(&location.file)?;
             let only_one = declared.manifest.body["metadata"]["annotations"].entries().count() == 1;
             let record = Edit::Remove(if only_one {
                 FieldPath::parse("/metadata/annotations")
@@ -140,6 +144,44 @@ impl<'a> InGit<'a> {
                 ),
             )),
         }
+    }
+}
+
+/// A history entry can hold values that were set with `argocd app set`, to keep them out of Git.
+fn require_once_in_git(declared: &Application, version: &Version, at: &Location) -> Result<()> {
+    let mut changed = changes(declared, &version.applied_to(declared));
+    changed.retain(|change| !change.is_of_revision());
+    if changed.is_empty() {
+        return Ok(());
+    }
+    let history = history_of(&at.file)?;
+    let unknown = changed.iter().filter(|it| it.to.as_ref().is_some_and(|to| !is_in(&history, to)));
+    match words::list(unknown.map(|change| FieldPath::parse(&change.path).dotted()), 3) {
+        none if none.is_empty() => Ok(()),
+        fields => Err(refuse(
+            format!(
+                "that version's {fields} was never in {}, and may hold a secret",
+                tenure_files::relative(&at.file).display()
+            ),
+            "pin in the cluster, without --push and --in-git; or name a version that came from Git",
+        )),
+    }
+}
+
+/// Whether each line of each text in `value` is a whole word or phrase of `history`.
+fn is_in(history: &str, value: &Value) -> bool {
+    let has_line = |line: &str| {
+        history.match_indices(line).any(|(at, _)| {
+            !history[..at].ends_with(char::is_alphanumeric)
+                && !history[at + line.len()..].starts_with(char::is_alphanumeric)
+        })
+    };
+    match value {
+        Value::String(text) => {
+            text.lines().map(str::trim).filter(|it| !it.is_empty()).all(has_line)
+        }
+        Value::Number(number) => has_line(&number.to_string()),
+        _ => value.entries().map(|(_, it)| it).chain(value.items()).all(|it| is_in(history, it)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Pins and unpins an Application in the cluster. These calls do not wait, so the gate uses them too.
 
+mod data;
 mod git;
 mod plan;
 mod target;
@@ -11,6 +12,7 @@ use tenure_model::argocd::Application;
 use tenure_model::pin::{ANNOTATION, Pin, Version, changes};
 use tenure_model::{FieldPath, Json};
 
+pub use self::data::Care;
 pub use self::git::InGit;
 pub use self::plan::{pin_plan, unpin_plan};
 pub use self::target::{Target, choose};

@@ -7,7 +7,7 @@ use tenure_model::argocd::Application;
 use tenure_model::pin::{self, Change, Parent, Pin, Undone, Version, changes};
 use tenure_model::{FieldPath, Json};
 
-use super::{Author, InGit, is_pinned_to};
+use super::{Author, Care, InGit, data, is_pinned_to};
 use crate::app::other_keeper;
 use crate::{LiveApp, Plan, Step, SyncRequest, managers, pause, refuse, stop_short};
 
@@ -16,12 +16,16 @@ pub fn pin_plan<'a>(
     version: &'a Version,
     author: Author<'a>,
     in_git: Option<InGit<'a>>,
+    care: Care<'_>,
     timeout: Duration,
 ) -> Result<Plan<'a>> {
     let now = app.get()?;
     let mut plan = Plan::new(format!("Pin {} to {version}", app.id));
     plan.lock(&app.cluster, &app.id);
-    let details = changes(&now, &version.applied_to(&now)).iter().map(describe).collect::<Vec<_>>();
+    let pinned = version.applied_to(&now);
+    let details = changes(&now, &pinned).iter().map(describe).collect::<Vec<_>>();
+    let is_pinned = move |now: &Application| is_pinned_to(now, version);
+    data::protect(&mut plan, app, &pinned, care, timeout, is_pinned)?;
     let undo = if in_git.is_some() { " --push" } else { "" };
     if let Some(in_git) = in_git {
         plan.steps(in_git.pin_steps(app, version, author, timeout)?);
@@ -37,7 +41,7 @@ pub fn pin_plan<'a>(
         plan.step(step.details(details));
     }
     if now.prunes() {
-        plan.note("It prunes: objects that the earlier version lacks will be deleted.");
+        plan.note("It prunes: what the earlier version lacks is deleted, unless it holds data.");
     }
     if pause::is_paused(app)? {
         plan.note("It is paused. The sync goes ahead all the same, and reverts live edits.");
@@ -47,6 +51,7 @@ pub fn pin_plan<'a>(
         move || app.get().map(|now| is_pinned_to(&now, version) && has_deployed(&now)),
         move || deploy(app, timeout),
     ));
+    plan.steps(data::lift_step(app, timeout, is_pinned)?);
     plan.step(Step::check("Wait until it is Healthy, and see that the pin holds", move || {
         app.refresh(timeout)?;
         let settled = |now: &Application| {
@@ -75,6 +80,7 @@ pub fn pin_plan<'a>(
 pub fn unpin_plan<'a>(
     app: &'a LiveApp,
     in_git: Option<InGit<'a>>,
+    care: Care<'_>,
     timeout: Duration,
 ) -> Result<Plan<'a>> {
     let now = app.get()?;
@@ -91,17 +97,31 @@ pub fn unpin_plan<'a>(
             })
         }
     };
-    if let Some(in_git) = in_git {
-        plan.steps(in_git.unpin_steps(app, timeout)?);
-        return Ok(plan);
+    let is_unpinned = |now: &Application| matches!(Pin::of(now), Ok(None));
+    if let Some(pin) = &record {
+        data::protect(&mut plan, app, &pin.unpinned(&now), care, timeout, is_unpinned)?;
     }
-    require_live_pin(&now)?;
+    match in_git {
+        Some(in_git) => plan.steps(in_git.unpin_steps(app, timeout)?),
+        None => plan.step(release_step(app, &now, record, timeout)?),
+    };
+    plan.steps(data::lift_step(app, timeout, is_unpinned)?);
+    Ok(plan)
+}
+
+fn release_step<'a>(
+    app: &'a LiveApp,
+    now: &Application,
+    record: Option<Pin>,
+    timeout: Duration,
+) -> Result<Step<'a>> {
+    require_live_pin(now)?;
     let manager = record
         .as_ref()
         .and_then(|pin| pin.manager.clone())
         .unwrap_or_else(|| pin::MANAGER.to_owned());
     let settings = app.settings()?;
-    let mut keeper = app.parents()?.into_iter().find(|parent| parent.takes_back(&now, &settings));
+    let mut keeper = app.parents()?.into_iter().find(|parent| parent.takes_back(now, &settings));
     if let Some(Parent::Application(parent)) = &keeper
         && pause::is_paused(&app.sibling(parent))?
     {
@@ -112,8 +132,7 @@ pub fn unpin_plan<'a>(
         Some(parent) => format!("Remove the pin, and let {} set the source", parent.manifest().id),
         None => "Put the source back and remove the pin".to_owned(),
     };
-    let restored =
-        record.filter(|_| keeper.is_none()).map(|pin| changes(&now, &pin.unpinned(&now)));
+    let restored = record.filter(|_| keeper.is_none()).map(|pin| changes(now, &pin.unpinned(now)));
     let name = manager.clone();
     let is_done = move || {
         let now = app.get()?;
@@ -132,10 +151,7 @@ pub fn unpin_plan<'a>(
         }
         .map(drop)
     };
-    plan.step(
-        Step::new(description, is_done, run).details(restored.iter().flatten().map(describe)),
-    );
-    Ok(plan)
+    Ok(Step::new(description, is_done, run).details(restored.iter().flatten().map(describe)))
 }
 
 pub(super) fn sync_child(parent: &LiveApp, child: &LiveApp, timeout: Duration) -> Result<()> {
@@ -200,7 +216,7 @@ fn require_it_holds(
 }
 
 /// Whether Argo CD has compared the present sources and found them live, but for objects that
-/// the Application is not allowed to prune.
+/// are not to be pruned.
 fn has_deployed(app: &Application) -> bool {
     let sync = &app.manifest.body["status"]["sync"];
     let compared = if app.has_multiple_sources() { "sources" } else { "source" };
@@ -209,10 +225,9 @@ fn has_deployed(app: &Application) -> bool {
             if sources.is_array() { sources.items() } else { std::slice::from_ref(sources) };
         sources.iter().map(|source| source["targetRevision"].text().to_owned()).collect()
     };
-    let applied = app
-        .resources()
-        .iter()
-        .all(|r| r.status != "OutOfSync" || (r.requires_pruning && !app.prunes()));
+    let applied = app.resources().iter().all(|r| {
+        r.status != "OutOfSync" || (r.requires_pruning && (!app.prunes() || data::is_kept(&r.id)))
+    });
     revisions(&sync["comparedTo"][compared]) == revisions(&app.spec()[compared])
         && sync["status"] != "Unknown"
         && applied

@@ -6,15 +6,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use tenure_files::{relative, write_atomically};
 use tenure_model::words;
 
 use super::on_disk;
 use crate::{private, refuse, stop_short};
 
-/// For each file that the command edited, the fingerprint of what it wrote. `None` when the file
-/// held somebody else's uncommitted work too.
-type Journal = BTreeMap<PathBuf, Option<String>>;
+/// The edits that are made and not yet committed.
+#[derive(Default, Deserialize, Serialize)]
+struct Journal {
+    /// The commit on which they were made.
+    base: String,
+    /// For each file, the fingerprint of what was written. `None` when the file held somebody
+    /// else's uncommitted work too.
+    files: BTreeMap<PathBuf, Option<String>>,
+}
 
 pub(super) struct Checkout {
     top: PathBuf,
@@ -41,12 +48,36 @@ impl Checkout {
         Self::top_of(path) == Some(&self.top)
     }
 
-    /// Notes an edit that is about to be made.
-    pub(super) fn record(&self, path: &Path, text: Option<&str>) -> Result<()> {
+    /// Notes the edits that are about to be made.
+    pub(super) fn record<'e>(
+        &self,
+        edits: impl Iterator<Item = (&'e Path, Option<&'e str>)>,
+    ) -> Result<()> {
         let mut journal = self.read_journal();
-        let only_ours = !self.has_foreign_edits(path, &journal)?;
-        journal.insert(path.to_owned(), only_ours.then(|| fingerprint(text)));
-        Ok(write_atomically(&self.journal, &serde_json::to_vec(&journal)?)?)
+        for (path, text) in edits {
+            let only_ours = !self.has_foreign_edits(path, &journal)?;
+            journal.files.insert(path.to_owned(), only_ours.then(|| fingerprint(text)));
+        }
+        self.write_journal(journal)
+    }
+
+    pub(super) fn take_over(&self, other: &Self) -> Result<()> {
+        // Under a commit of the user's it has to stay, and the caller commits its reverse.
+        while other.unpushed().first() == Some(&other.message) {
+            self.git(&["reset", "--quiet", "--soft", "HEAD~"], &[])?;
+        }
+        let files = other.read_journal().files;
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.git(
+            &["reset", "--quiet", "--"],
+            &files.keys().map(PathBuf::as_path).collect::<Vec<_>>(),
+        )?;
+        let mut journal = self.read_journal();
+        journal.files.extend(files);
+        self.write_journal(journal)?;
+        Ok(std::fs::remove_file(&other.journal)?)
     }
 
     pub(super) fn has_unpublished(&self) -> Result<bool> {
@@ -55,7 +86,7 @@ impl Checkout {
 
     pub(super) fn require_pushable(&self, files: &[&Path]) -> Result<()> {
         let journal = self.read_journal();
-        for path in files.iter().copied().chain(journal.keys().map(PathBuf::as_path)) {
+        for path in files.iter().copied().chain(journal.files.keys().map(PathBuf::as_path)) {
             if self.has_foreign_edits(path, &journal)? {
                 return Err(refuse(
                     format!(
@@ -104,9 +135,29 @@ impl Checkout {
         Ok(())
     }
 
+    /// Without the files that somebody has committed and then changed again: a journal outlives
+    /// edits that are merged by pull request, and must not claim later ones.
     fn read_journal(&self) -> Journal {
         let text = std::fs::read(&self.journal).unwrap_or_default();
-        serde_json::from_slice(&text).unwrap_or_default()
+        let mut journal: Journal = serde_json::from_slice(&text).unwrap_or_default();
+        let since = format!("{}..HEAD", journal.base);
+        journal.files.retain(|path, written| {
+            on_disk(path).is_ok_and(|now| *written == Some(fingerprint(now.as_deref())))
+                || self
+                    .git(&["rev-list", "-1", &since, "--"], &[path])
+                    .is_ok_and(|it| it.is_empty())
+        });
+        journal
+    }
+
+    fn write_journal(&self, journal: Journal) -> Result<()> {
+        if journal.files.is_empty() {
+            return Ok(());
+        }
+        let base = self.git(&["rev-parse", "--verify", "--quiet", "HEAD"], &[]).unwrap_or_default();
+        let text = serde_json::to_vec(&Journal { base, ..journal })?;
+        write_atomically(&self.journal, &text)
+            .with_context(|| format!("cannot write {}", relative(&self.journal).display()))
     }
 
     fn is_modified(&self, path: &Path) -> Result<bool> {
@@ -117,12 +168,12 @@ impl Checkout {
 
     fn has_foreign_edits(&self, path: &Path, journal: &Journal) -> Result<bool> {
         let ours = Some(fingerprint(on_disk(path)?.as_deref()));
-        Ok(journal.get(path) != Some(&ours) && self.is_modified(path)?)
+        Ok(journal.files.get(path) != Some(&ours) && self.is_modified(path)?)
     }
 
     fn uncommitted(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
-        for path in self.read_journal().into_keys() {
+        for path in self.read_journal().files.into_keys() {
             if self.is_modified(&path)? {
                 files.push(path);
             }
@@ -174,6 +225,13 @@ impl Checkout {
         ensure!(output.status.success(), "`git {}` failed: {}", words[0], said.join(" "));
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
+}
+
+/// Every line that a file has ever had in its checkout's history.
+pub(crate) fn history_of(file: &Path) -> Result<String> {
+    let Some(top) = Checkout::top_of(file) else { return Ok(String::new()) };
+    let log = ["log", "--follow", "--patch", "--format=", "--no-color", "--no-ext-diff", "--"];
+    Checkout::open(top, "")?.git(&log, &[file])
 }
 
 fn fingerprint(text: Option<&str>) -> String {

@@ -2,22 +2,23 @@
 
 mod checkout;
 mod declaration;
+mod diff;
+mod store;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use similar::{ChangeTag, TextDiff};
-use tenure_files::{FileError, MAX_SOURCE_BYTES, read_text, relative, write_atomically};
+use tenure_files::{FileError, MAX_SOURCE_BYTES, read_text, relative};
 use tenure_manifest::yaml::{self, Edit};
+use tenure_model::config::FILE_NAME;
 use tenure_model::{Location, words};
 
 use self::checkout::Checkout;
+pub(crate) use self::checkout::history_of;
 pub(crate) use self::declaration::written_application;
-use crate::{Backup, Step, progress, refuse, stop_short};
-
-const BOM: &str = "\u{feff}";
+use crate::{Step, refuse, stop_short};
 
 /// The edits of one commit.
 #[derive(Clone)]
@@ -31,6 +32,7 @@ pub struct Edits {
 struct Change {
     before: Option<String>,
     after: Option<String>,
+    is_copied: bool,
 }
 
 impl Edits {
@@ -53,6 +55,69 @@ impl Edits {
     pub fn remove(&mut self, path: &Path) -> Result<()> {
         self.change(path)?.after = None;
         Ok(())
+    }
+
+    /// Says that all which is new in a file is in this repository already, or is tenure's own. Only
+    /// such a file may gain what looks like a secret, and the plan leaves its values out.
+    pub fn mark_as_copied(&mut self, path: &Path) -> Result<()> {
+        self.change(path)?.is_copied = true;
+        Ok(())
+    }
+
+    /// No edits yet, of the files as these edits leave them.
+    pub fn followed_by(&self, message: impl Into<String>) -> Self {
+        let made = |Change { after, .. }: &Change| Change {
+            before: after.clone(),
+            after: after.clone(),
+            is_copied: false,
+        };
+        let files = self.files.iter().map(|(path, change)| (path.clone(), made(change)));
+        Self { message: message.into(), files: files.collect() }
+    }
+
+    /// The edits as a plan shows them. Every edit passes through here, and is refused if it would
+    /// bring a secret into Git.
+    pub fn diff(&self) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for (path, _) in self.changed() {
+            let Change { before, after, is_copied } = &self.files[path];
+            let [old, new] = [before, after].map(|text| text.as_deref().unwrap_or_default());
+            let path = relative(path).display().to_string();
+            let secrets = if *is_copied { BTreeSet::new() } else { diff::new_secrets(old, new) };
+            if !secrets.is_empty() {
+                return Err(refuse(
+                    format!(
+                        "a secret would be written into Git, at line {} of {path}",
+                        words::list(secrets, 5)
+                    ),
+                    "supply it from outside Git, as through an existing Secret; or make that edit yourself",
+                ));
+            }
+            lines.push(match (before, after) {
+                (None, _) => format!("{path} (new)"),
+                (_, None) => format!("{path} (removed)"),
+                _ => path,
+            });
+            if after.is_some() {
+                lines.extend(diff::lines(old, new, *is_copied).iter().map(|it| format!("  {it}")));
+            }
+        }
+        Ok(lines)
+    }
+
+    /// Whether a stopped run left edits with this message uncommitted or unpushed.
+    pub fn is_unpublished(&self) -> Result<bool> {
+        self.checkouts()?.iter().try_fold(false, |any, it| Ok(any || it.has_unpublished()?))
+    }
+
+    /// Makes the unpublished edits of another message, in the checkouts of `paths`, a part of these.
+    /// Its commit, if that was never pushed, is taken off the branch, or the user's next push would
+    /// publish it.
+    pub fn take_over(&self, message: &str, paths: &[PathBuf]) -> Result<()> {
+        let tops: BTreeSet<&Path> = paths.iter().filter_map(|it| Checkout::top_of(it)).collect();
+        tops.into_iter().try_for_each(|top| {
+            Checkout::open(top, &self.message)?.take_over(&Checkout::open(top, message)?)
+        })
     }
 
     /// Edits the YAML document at a location. Lines shift, so within one file go from the last up.
@@ -97,29 +162,27 @@ impl Edits {
                 ))
             }),
         };
-        Ok(Vec::from_iter(
-            (!self.is_empty()).then(|| self.write_step()).into_iter().chain([publish]),
-        ))
+        let write = (!self.is_empty()).then(|| self.write_step()).transpose()?;
+        Ok(write.into_iter().chain([publish]).collect())
     }
 
     /// The step that writes the files and does no more.
-    pub fn write_step<'a>(self) -> Step<'a> {
-        let details: Vec<String> =
-            self.changed().map(|(path, _)| self.files[path].summary(path)).collect();
-        let edits = Rc::new(self);
+    pub fn write_step<'a>(self) -> Result<Step<'a>> {
+        let description = format!("Edit {}", words::count(self.changed().count(), "file"));
+        let (details, edits) = (self.diff()?, Rc::new(self));
         let written = edits.clone();
-        Step::new(
-            format!("Edit {}", words::count(details.len(), "file")),
-            move || written.is_written(),
-            move || edits.write_all(),
-        )
-        .details(details)
+        Ok(Step::new(description, move || written.is_written(), move || edits.write_all())
+            .details(details))
     }
 
     fn change(&mut self, path: &Path) -> Result<&mut Change> {
         let path = real_path(path)?;
         let before = if self.files.contains_key(&path) { None } else { on_disk(&path)? };
-        Ok(self.files.entry(path).or_insert_with(|| Change { after: before.clone(), before }))
+        Ok(self.files.entry(path).or_insert_with(|| Change {
+            after: before.clone(),
+            before,
+            is_copied: false,
+        }))
     }
 
     fn checkouts(&self) -> Result<Vec<Checkout>> {
@@ -162,27 +225,18 @@ impl Edits {
                 ));
             }
         }
-        for (path, after) in self.changed() {
-            if let Some(checkout) = checkouts.iter().find(|checkout| checkout.holds(path)) {
-                checkout.record(path, after)?;
-            }
-            store(path, after)
-                .with_context(|| format!("cannot write {}", relative(path).display()))?;
+        let mut files: Vec<_> = self.changed().collect();
+        for checkout in &checkouts {
+            checkout.record(files.iter().copied().filter(|(path, _)| checkout.holds(path)))?;
         }
-        Ok(())
-    }
-}
-
-impl Change {
-    /// Counts and not lines, which may hold Helm values.
-    fn summary(&self, path: &Path) -> String {
-        let path = relative(path).display().to_string();
-        let (Some(before), Some(after)) = (&self.before, &self.after) else {
-            return format!("{path} ({})", if self.after.is_some() { "new" } else { "removed" });
-        };
-        let diff = TextDiff::from_lines(before.as_str(), after.as_str());
-        let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
-        format!("{path} (+{} -{})", count(ChangeTag::Insert), count(ChangeTag::Delete))
+        // For a run that is killed in between: a record of the edits comes before them and goes
+        // after them, and what moves is never in neither place.
+        files.sort_by_key(|(path, after)| {
+            let length = |text: Option<&str>| text.map_or(0, str::len);
+            let shrinks = length(*after) < length(self.files[*path].before.as_deref());
+            (shrinks, path.ends_with(FILE_NAME) == shrinks)
+        });
+        store::store(&files)
     }
 }
 
@@ -202,25 +256,4 @@ fn on_disk(path: &Path) -> Result<Option<String>> {
         Err(FileError::Missing) => Ok(None),
         Err(error) => bail!("cannot read {}: {error}", relative(path).display()),
     }
-}
-
-fn store(path: &Path, text: Option<&str>) -> Result<()> {
-    match (std::fs::read(path).ok(), text) {
-        (Some(old), Some(text)) => {
-            let mark = if old.starts_with(BOM.as_bytes()) { BOM } else { "" };
-            write_atomically(path, format!("{mark}{text}").as_bytes())?;
-        }
-        (None, Some(text)) => {
-            path.parent().map(std::fs::create_dir_all).transpose()?;
-            std::fs::write(path, text)?;
-        }
-        (Some(old), None) => {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let copy = Backup::create(&name, None)?.file(&format!("removed-{name}"), &old)?;
-            progress(format!("A copy of {} is in {}", relative(path).display(), copy.display()));
-            std::fs::remove_file(path)?;
-        }
-        (None, None) => {}
-    }
-    Ok(())
 }

@@ -176,13 +176,27 @@ impl Client {
         texts.iter().map(manifest).collect()
     }
 
+    /// Its major and minor version.
+    pub fn version(&self) -> Result<(u64, u64), ApiError> {
+        let url = format!("{}/version", self.url.trim_end_matches("/v1"));
+        let answer: serde_json::Value = self.get(&url, &[])?;
+        let text = answer["Version"].as_str().unwrap_or_default().trim_start_matches('v');
+        let mut numbers = text.split('.').map_while(|number| number.parse().ok());
+        numbers.next().zip(numbers.next()).ok_or_else(|| self.not_argo())
+    }
+
     fn list<T: DeserializeOwned>(
         &self,
         path: &str,
         query: &[(&str, String)],
     ) -> Result<Vec<T>, ApiError> {
+        let list: List<T> = self.get(&format!("{}{path}", self.url), query)?;
+        Ok(list.items.unwrap_or_default())
+    }
+
+    fn get<T: DeserializeOwned>(&self, url: &str, query: &[(&str, String)]) -> Result<T, ApiError> {
         let Login { server, token, headers, .. } = &self.login;
-        let mut request = self.agent.get(format!("{}{path}", self.url));
+        let mut request = self.agent.get(url);
         request = request.query_pairs(query.iter().map(|(name, value)| (*name, value.as_str())));
         if !token.is_empty() {
             request = request.header("Authorization", format!("Bearer {token}"));
@@ -199,9 +213,7 @@ impl Client {
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES);
         let body = body.read_to_vec().map_err(unreachable)?;
         match response.status().as_u16() {
-            200 => serde_json::from_slice(&body)
-                .map(|list: List<T>| list.items.unwrap_or_default())
-                .map_err(|_| self.not_argo()),
+            200 => serde_json::from_slice(&body).map_err(|_| self.not_argo()),
             300..=399 => Err(self.not_argo()),
             401 => Err(ApiError::login(format!("Argo CD at {server} does not accept the login"))),
             403 => Err(ApiError {

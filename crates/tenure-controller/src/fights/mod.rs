@@ -213,7 +213,7 @@ fn name_applications(fights: &mut [Fight], live: &LiveCluster) {
     }
     let apps = live.objects.iter().filter(|object| object.id.is(GROUP, "Application"));
     let apps = apps.filter_map(|app| Application::from_manifest(app.manifest()?));
-    for app in apps.filter(deploys_here) {
+    for app in apps.filter(Application::deploys_here) {
         for resource in app.resources() {
             let start = fights.partition_point(|fight| fight.object < resource.id);
             for fight in fights[start..].iter_mut().take_while(|fight| fight.object == resource.id)
@@ -222,12 +222,6 @@ fn name_applications(fights: &mut [Fight], live: &LiveCluster) {
             }
         }
     }
-}
-
-pub(crate) fn deploys_here(app: &Application) -> bool {
-    let destination = app.destination();
-    destination.server == tenure_model::argocd::IN_CLUSTER_SERVER
-        || destination.name == tenure_model::argocd::IN_CLUSTER_NAME
 }
 
 impl Fight {

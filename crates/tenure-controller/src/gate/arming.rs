@@ -4,24 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use tenure_model::argocd::{self, Application};
+use tenure_actions::harm::exposed_to_prune;
+use tenure_argocd::api::Client;
 use tenure_model::pin::{self, MANAGER, Parent, Pin};
-use tenure_model::{Manifest, ObjectId, pause, words};
+use tenure_model::{Manifest, deletion, pause, words};
 
 use super::resource::{Action, Contents, Why, why};
 use super::version::{Deployment, Version, same_settings, sources_of};
 use super::world::{AUTHOR, Live};
-use crate::fights::deploys_here;
 use crate::prometheus::{BadQuery, Range};
 
-/// Deleting one of these deletes data that no sync brings back.
-const DATA_KINDS: [(&str, &str); 4] = [
-    ("", "PersistentVolumeClaim"),
-    ("", "PersistentVolume"),
-    ("", "Namespace"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-];
-const NO_PRUNE: [&str; 2] = ["Prune=false", "Prune=confirm"];
 /// The phases, Argo CD's and Helm's, that a sync which succeeds goes through.
 const SYNC_PHASES: [&str; 7] =
     ["PreSync", "Sync", "PostSync", "pre-install", "pre-upgrade", "post-install", "post-upgrade"];
@@ -128,6 +120,17 @@ impl Live<'_> {
         if let Some(known) = &self.status.last_good_contents {
             return Ok(known.clone());
         }
+        let manifests = self.render_last_good()?;
+        let named = |wanted: fn(&Manifest) -> bool| {
+            manifests.iter().filter(|manifest| wanted(manifest)).map(label).collect()
+        };
+        Ok(Contents {
+            data: named(|manifest| deletion::may_lose_data(&manifest.id, None)),
+            hooks: named(runs_at_sync),
+        })
+    }
+
+    fn render_last_good(&self) -> Result<Vec<Manifest>> {
         let is_renderable = |good: &&Version| {
             self.spec.action == Action::Revert
                 && same_settings(&good.sources, &sources_of(self.app))
@@ -136,26 +139,29 @@ impl Live<'_> {
         let good = good.context(
             "the last good version's settings were replaced before it could be rendered",
         )?;
-        let manifests = self.render(self.app, &good.revisions)?;
-        let named = |wanted: fn(&Manifest) -> bool| {
-            manifests.iter().filter(|manifest| wanted(manifest)).map(label).collect()
-        };
-        Ok(Contents {
-            data: named(|manifest| holds_data(&manifest.id)),
-            hooks: named(runs_at_sync),
-        })
+        self.render(self.app, &good.revisions)
     }
 
     /// What a revert would destroy or repeat, unless the gate allows that.
     pub(super) fn hazard(&self) -> Result<Option<Why>> {
-        let prunes =
-            self.app.prunes() && !NO_PRUNE.iter().any(|option| self.app.has_sync_option(option));
-        let guards_data = prunes && !self.spec.allow_data_loss;
-        if !guards_data && self.spec.allow_hooks {
+        let heeds_default = || self.ask_argocd(Client::version).is_ok_and(|it| it >= (3, 4));
+        let exposed = match self.spec.allow_data_loss {
+            true => Vec::new(),
+            false => exposed_to_prune(self.app, &self.handle.cluster, heeds_default),
+        };
+        if exposed.is_empty() && self.spec.allow_hooks {
             return Ok(None);
         }
         let contents = self.last_good_contents()?;
-        let lost = if guards_data { self.data_lost(self.app, &contents) } else { Vec::new() };
+        let exposed = exposed.into_iter().map(|object| object.id);
+        let mut lost: Vec<_> =
+            exposed.filter(|id| !contents.data.contains(&id.to_string())).collect();
+        // A stored list may be from a release that knew fewer kinds.
+        if !lost.is_empty()
+            && let Ok(rendered) = self.render_last_good()
+        {
+            lost.retain(|id| rendered.iter().all(|manifest| manifest.id != *id));
+        }
         Ok(if !lost.is_empty() {
             let lost = words::list(lost, 3);
             Some(why(
@@ -172,23 +178,6 @@ impl Live<'_> {
             None
         })
     }
-
-    fn data_lost(&self, app: &Application, kept: &Contents) -> Vec<ObjectId> {
-        let is_spared = |id: &ObjectId| {
-            let live =
-                deploys_here(app).then(|| self.handle.cluster.get(id).ok()??.manifest()).flatten();
-            live.is_some_and(|live| {
-                NO_PRUNE.iter().any(|option| argocd::has_sync_option(&live, option))
-            })
-        };
-        let ids = app
-            .resources()
-            .into_iter()
-            .filter(|resource| !resource.hook)
-            .map(|resource| resource.id);
-        ids.filter(|id| holds_data(id) && !kept.data.contains(&id.to_string()) && !is_spared(id))
-            .collect()
-    }
 }
 
 /// A hook may have only a `generateName`.
@@ -196,13 +185,6 @@ fn label(manifest: &Manifest) -> String {
     let prefix =
         manifest.body["metadata"]["generateName"].as_str().filter(|_| manifest.id.name.is_empty());
     format!("{}{}", manifest.id, prefix.unwrap_or_default())
-}
-
-/// Argo CD prunes a child Application together with everything that it deployed.
-fn holds_data(id: &ObjectId) -> bool {
-    DATA_KINDS.iter().any(|(group, kind)| id.is(group, kind))
-        || (id.group == argocd::GROUP
-            && matches!(id.kind.as_str(), "Application" | "ApplicationSet"))
 }
 
 fn runs_at_sync(manifest: &Manifest) -> bool {

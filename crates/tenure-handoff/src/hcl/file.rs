@@ -59,15 +59,32 @@ pub(crate) fn append(edits: &mut Edits, path: &Path, blocks: &str) -> Result<()>
 /// Gives a resource's block one more argument, which it does not have yet.
 pub(crate) fn add_argument(edits: &mut Edits, dir: &Path, of: &Segment, line: &str) -> Result<()> {
     let files = files_in(edits, dir)?;
+    let (file, block) = declaration(&files, dir, of)?;
+    file.add_line(edits, block, line, "")
+}
+
+/// The same in the resource's `lifecycle` block.
+pub(crate) fn add_to_lifecycle(
+    edits: &mut Edits,
+    dir: &Path,
+    of: &Segment,
+    line: &str,
+) -> Result<()> {
+    let files = files_in(edits, dir)?;
+    let (file, block) = declaration(&files, dir, of)?;
+    let name = line.split(' ').next().unwrap_or_default();
+    match block.body.blocks("lifecycle").next() {
+        Some(inner) if inner.body.attribute(name).is_some() => {
+            refuse!("{of} has to protect what the Application would not delete, and sets {name} otherwise"; "give it {line}")
+        }
+        Some(inner) => file.add_line(edits, inner, line, "  "),
+        None => file.add_line(edits, block, &super::write::lifecycle(line), ""),
+    }
+}
+
+fn declaration<'f>(files: &'f [File], dir: &Path, of: &Segment) -> Result<(&'f File, &'f Block)> {
     let found = files.iter().find_map(|file| Some((file, file.declaration(of)?)));
-    let (file, block) = found.ok_or_else(|| anyhow!("{of} is in no .tf file of {}", shown(dir)))?;
-    let brace = block.end - 1;
-    let mut splices = vec![(brace..brace, format!("\n  {line}\n"))];
-    // A block on one line can hold one argument only, so it is opened up.
-    let is_open = file.text[..brace].trim_end_matches([' ', '\t']).ends_with('\n');
-    let first = block.body.attributes.first().map(|it| it.name_span.start).filter(|_| !is_open);
-    splices.extend(first.map(|at| (file.text[..at].trim_end().len()..at, "\n  ".into())));
-    file.splice(edits, splices)
+    found.ok_or_else(|| anyhow!("{of} is in no .tf file of {}", shown(dir)))
 }
 
 impl File {
@@ -75,6 +92,22 @@ impl File {
         let body = Source::new(path, text.clone()).body();
         let body = body.map_err(|error| anyhow!("{}: {error}", shown(path)))?;
         Ok(Self { path: path.to_owned(), text, body })
+    }
+
+    /// Adds a line at the end of a block whose header has this `indent`.
+    fn add_line(&self, edits: &mut Edits, block: &Block, line: &str, indent: &str) -> Result<()> {
+        let brace = block.end - 1;
+        let content = self.text[..brace].trim_end_matches([' ', '\t']);
+        // After a blank line, its equals sign need not line up with any other.
+        let gap = if content.ends_with('\n') { "\n" } else { "\n\n" };
+        let mut splices = vec![(content.len()..brace, format!("{gap}{indent}  {line}\n{indent}"))];
+        // A block on one line can hold one argument only, so it is opened up.
+        let first = block.body.attributes.first().map(|it| it.name_span.start);
+        let first = first.filter(|_| !content.ends_with('\n'));
+        splices.extend(
+            first.map(|at| (self.text[..at].trim_end().len()..at, format!("\n{indent}  "))),
+        );
+        self.splice(edits, splices)
     }
 
     /// The `resource` or `module` block that declares a segment.

@@ -12,6 +12,6 @@ mod mutations;
 mod tests;
 
 pub(crate) use address::{Address, Key, Segment};
-pub(crate) use file::{add_argument, append, files_in, module_dir};
+pub(crate) use file::{add_argument, add_to_lifecycle, append, files_in, module_dir};
 pub(crate) use forget::{Removal, forget, is_removed, readmit};
-pub(crate) use write::{block, heredoc, import, literal, quoted};
+pub(crate) use write::{block, heredoc, import, literal, quoted, with_lifecycle};

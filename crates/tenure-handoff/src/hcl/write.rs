@@ -56,6 +56,15 @@ pub(crate) fn block(header: &str, arguments: &[(&str, String)]) -> String {
     format!("{header} {}", braces(arguments))
 }
 
+/// A [`block`] with a `lifecycle` that has this one argument.
+pub(crate) fn with_lifecycle(block: &str, argument: &str) -> String {
+    format!("{}\n  {}\n}}", block.trim_end_matches('}'), lifecycle(argument))
+}
+
+pub(super) fn lifecycle(argument: &str) -> String {
+    format!("lifecycle {{\n    {argument}\n  }}")
+}
+
 pub(crate) fn import(address: &str, id: &str) -> String {
     block("import", &[("to", address.to_owned()), ("id", quoted(id))])
 }

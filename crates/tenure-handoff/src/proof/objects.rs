@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
+use tenure_actions::harm::{Harms, short_name};
 use tenure_actions::{FieldChange, Preview, managers};
-use tenure_model::argocd::{self, Application, Settings};
+use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
 use tenure_model::terraform::Declaration;
-use tenure_model::{FieldPath, Json, Manifest, Step, secret};
+use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step, secret};
 
-use super::{Desired, Differences};
+use super::Desired;
 use crate::job::Job;
-use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS, short_name};
-use crate::to_argocd::{SYNC_OPTIONS, without_defaults};
+use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS};
+use crate::to_argocd::without_defaults;
 use crate::to_terraform::label;
 
 /// The most that an object's annotations may hold, which a client-side apply copies it into.
@@ -39,14 +40,14 @@ pub(crate) enum Writer<'w> {
 struct Comparison<'c> {
     job: &'c Job<'c>,
     writer: Writer<'c>,
-    differences: &'c mut Differences,
+    harms: &'c mut Harms,
 }
 
 pub(crate) fn compare(
     job: &Job<'_>,
     desired: &Desired,
     writer: Writer<'_>,
-    differences: &mut Differences,
+    harms: &mut Harms,
 ) -> Result<()> {
     let ids: BTreeSet<_> = job.ids().into_iter().collect();
     let (hooks, mut wanted): (Vec<_>, Vec<_>) =
@@ -55,13 +56,15 @@ pub(crate) fn compare(
     if matches!(writer, Writer::Application { is_new: false, .. }) {
         wanted.retain(|manifest| ids.contains(&manifest.id));
     }
-    let mut comparison = Comparison { job, writer, differences };
+    let mut comparison = Comparison { job, writer, harms };
     comparison.application();
-    hooks.into_iter().for_each(|hook| comparison.hook(hook));
+    for hook in hooks {
+        super::hooks::judge(job, hook, desired, writer, comparison.harms)?;
+    }
     for (id, path) in desired.unstable.iter().filter(|(id, _)| wanted.iter().any(|it| it.id == *id))
     {
         let what = "two renders differ here, so each sync would change it; give the chart this value, or an existing Secret";
-        comparison.differences.add(format!("{}:{path}", short_name(id)), what);
+        comparison.field(id, path, what);
     }
     for id in ids.iter().filter(|id| desired.get(id).is_none()) {
         let hint = if job.entry.releases.is_empty() {
@@ -69,7 +72,7 @@ pub(crate) fn compare(
         } else {
             "; are the release name and namespace the same?"
         };
-        comparison.differences.add(
+        comparison.harms.add(
             format!("left:{}", short_name(id)),
             format!("the new owner does not render it{hint}"),
         );
@@ -84,11 +87,11 @@ pub(crate) fn compare(
     for ((manifest, preview), live) in wanted.iter().zip(&previews).zip(&current) {
         let name = short_name(&manifest.id);
         if preview.creates {
-            comparison.differences.add(format!("new:{name}"), "it would be created");
+            comparison.harms.add(format!("new:{name}"), "it would be created");
             continue;
         }
         if !ids.contains(&manifest.id) && !desired.bundled.contains(&manifest.id) {
-            comparison.differences.add(
+            comparison.harms.add(
                 format!("new:{name}"),
                 "it would be taken over, though it is not the subject's",
             );
@@ -103,37 +106,23 @@ impl Comparison<'_> {
         let Writer::Application { app, .. } = self.writer else { return };
         let name = app.name();
         for option in UNPROVABLE_OPTIONS.iter().filter(|option| app.has_sync_option(option)) {
-            self.differences.fatal(format!(
+            self.harms.fatal(format!(
                 "Application {name} syncs with {option}, which can rebuild an object"
             ));
         }
         if app.manifest.annotation(MIGRATION).is_some() {
-            self.differences.fatal(format!(
+            self.harms.fatal(format!(
                 "Application {name} has the annotation {MIGRATION}, with which a sync deletes fields and can restart pods; the handoff drops the old manager without it"
             ));
         }
     }
 
-    fn hook(&mut self, hook: &Manifest) {
-        let phases = ["argocd.argoproj.io/hook", "helm.sh/hook"].map(|key| hook.annotation(key));
-        let phases = match self.writer {
-            Writer::Terraform => phases[1],
-            Writer::Application { .. } => phases[0].or(phases[1]),
-        };
-        let runs = |phase: &str| {
-            ["install", "upgrade", "Sync"].iter().any(|it| phase.trim().ends_with(it))
-        };
-        // Helm would apply one of Argo CD's hooks as an ordinary object.
-        if phases.is_none_or(|phases| phases.split(',').any(runs)) {
-            let when = if matches!(self.writer, Writer::Terraform) {
-                "when Terraform takes over"
-            } else {
-                "at each full sync"
-            };
-            self.differences.add(
-                format!("hook:{}", short_name(&hook.id)),
-                format!("it would run again {when}"),
-            );
+    /// A Secret's value may be the only copy of a password.
+    fn field(&mut self, id: &ObjectId, path: &FieldPath, what: impl Into<String>) {
+        let name = format!("{}:{path}", short_name(id));
+        match id.is("", "Secret") && !path.starts_with(&FieldPath::parse("/metadata")) {
+            true => self.harms.add_grave(id, name, what),
+            false => self.harms.add(name, what),
         }
     }
 
@@ -145,12 +134,12 @@ impl Comparison<'_> {
             } else {
                 "the server would refuse it"
             };
-            self.differences.fatal(format!("{name}: {what}: {why}"));
+            self.harms.fatal(format!("{name}: {what}: {why}"));
         }
         let recorded =
             self.job.entry.objects.get(&tenure_model::config::handoff::Handoff::object_key(id));
         if recorded.is_some_and(|uid| uid != live.uid()) {
-            self.differences
+            self.harms
                 .add(format!("uid:{name}"), "somebody has recreated it since the handoff began");
         }
         self.sync_options(manifest);
@@ -160,8 +149,7 @@ impl Comparison<'_> {
         for change in preview.changes.iter().filter(|change| counts(&change.path)) {
             let restarts = preview.restarts_pods && change.path.starts_with(&template);
             let effect = if restarts { ", which restarts its pods" } else { "" };
-            self.differences
-                .add(format!("{name}:{}", change.path), format!("{}{effect}", describe(change)));
+            self.field(id, &change.path, format!("{}{effect}", describe(change)));
         }
         let mut dropped = Vec::new();
         for old in self.old_declarations(live) {
@@ -170,7 +158,7 @@ impl Comparison<'_> {
         }
         for path in dropped.iter().filter(|path| counts(path)) {
             let what = "only the old owner declares it, so it would be removed or stay behind with no owner";
-            self.differences.add(format!("{name}:{path}"), what);
+            self.field(id, path, what);
         }
     }
 
@@ -178,13 +166,13 @@ impl Comparison<'_> {
         let Writer::Application { app, .. } = self.writer else { return };
         let name = short_name(&manifest.id);
         for option in UNPROVABLE_OPTIONS.iter().filter(|it| argocd::has_sync_option(manifest, it)) {
-            self.differences.fatal(format!("{name} is synced with {option}, which can rebuild it"));
+            self.harms.fatal(format!("{name} is synced with {option}, which can rebuild it"));
         }
         let option = "ServerSideApply=true";
         let is_server_side =
             app.has_sync_option(option) || argocd::has_sync_option(manifest, option);
         if !is_server_side && manifest.body.to_string().len() > MAX_ANNOTATION_BYTES {
-            self.differences.fatal(format!(
+            self.harms.fatal(format!(
                 "{name} is too large for a client-side apply; give the Application {option}"
             ));
         }

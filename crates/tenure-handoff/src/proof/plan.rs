@@ -2,17 +2,11 @@
 
 use anyhow::{Context, Result};
 use tenure_actions::SavedPlan;
+use tenure_actions::harm::Harms;
 use tenure_model::terraform::{Action, Change, Resource};
-use tenure_model::{Step, unknown};
+use tenure_model::unknown;
 
-use super::Differences;
 use crate::job::Job;
-
-/// Attributes that Terraform marks sensitive whatever they hold, or that are never written out.
-#[rustfmt::skip]
-const ALWAYS_MARKED: &[&str] = &[
-    "live_manifest_incluster", "repository_password", "resources", "yaml_body", "yaml_incluster",
-];
 
 /// Whether a resource of a plan is one that the handoff moves.
 pub(crate) fn is_expected(job: &Job<'_>, resource: &Resource) -> bool {
@@ -25,7 +19,7 @@ pub(crate) fn judge_plan(
     job: &Job<'_>,
     plan: &SavedPlan,
     copied_to: Option<&str>,
-    differences: &mut Differences,
+    harms: &mut Harms,
 ) -> Result<()> {
     let root = plan.root().context("the plan describes no root")?;
     let forgets = job.entry.target_app().is_some();
@@ -38,27 +32,25 @@ pub(crate) fn judge_plan(
             super::require_same_cluster(job.world, root, resource)?;
         }
         if expected && forgets && job.is_new && job.entry.creates {
-            require_unmarked(resource, change)?;
+            super::require_unmarked(resource, &change.sensitive, &change.before)?;
         }
-        let mut unrelated = |verb| {
-            differences.add(format!("plan:{address}"), format!("the plan would also {verb} it"))
-        };
+        let mut unrelated =
+            |verb| harms.add(format!("plan:{address}"), format!("the plan would also {verb} it"));
         match (change.action, expected, forgets) {
             (Action::Forget, true, true) => {}
-            (Action::Delete, ..) => differences.fatal(format!("the plan would destroy {address}")),
-            (Action::Replace, ..) => differences.fatal(format!("the plan would replace {address}")),
+            (Action::Delete, ..) => harms.fatal(format!("the plan would destroy {address}")),
+            (Action::Replace, ..) => harms.fatal(format!("the plan would replace {address}")),
             (_, true, true) | (Action::Forget, true, false) => {
-                differences
-                    .fatal(format!("the plan does not do with {address} what the handoff needs"));
+                harms.fatal(format!("the plan does not do with {address} what the handoff needs"));
             }
             (Action::Create, true, false) if change.after["take_ownership"] == true => {}
             (Action::Create, true, false) => {
-                differences.fatal(format!("the plan would create {address} anew"))
+                harms.fatal(format!("the plan would create {address} anew"))
             }
             (Action::Update, true, false) if change.importing => {
                 // A typed resource fills in fields that the object lacks, some in the pod template.
                 if !is_same(&change.before["spec"], &change.after["spec"]) {
-                    differences.add(format!("plan:{address}"), "the import would change its spec");
+                    harms.add(format!("plan:{address}"), "the import would change its spec");
                 }
             }
             (Action::NoOp, true, false) => {}
@@ -72,24 +64,7 @@ pub(crate) fn judge_plan(
         }
     }
     if !forgets && seen < job.entry.addresses.len() {
-        differences.fatal("the plan lacks a resource that is to take over".into());
-    }
-    Ok(())
-}
-
-/// Terraform knows of sensitive variables whose values tenure was never given.
-fn require_unmarked(resource: &Resource, change: &Change) -> Result<()> {
-    let is_release = resource.type_name == "helm_release";
-    for path in &change.sensitive {
-        let Some(Step::Key(attribute)) = path.0.first() else { continue };
-        let is_copy = is_release && ["metadata", "manifest"].contains(&attribute.as_str());
-        let has_value = path.get(&change.before).is_some_and(|it| !super::objects::is_blank(it));
-        if has_value && !is_copy && !ALWAYS_MARKED.contains(&attribute.as_str()) {
-            refuse!(
-                "{} of {} is sensitive, and would be written into Git", path.dotted(), resource.address;
-                "{}", super::secrets::SUPPLY
-            );
-        }
+        harms.fatal("the plan lacks a resource that is to take over".into());
     }
     Ok(())
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use tenure_cluster::Target;
 use tenure_estate::Reader;
+use tenure_manifest::DryRun;
 use tenure_model::argocd::{Application, RenderedSource};
 use tenure_model::helm::{ChartInstall, Rendering};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId};
@@ -20,17 +22,29 @@ pub(crate) struct Desired {
     pub(crate) unstable: Vec<(ObjectId, FieldPath)>,
     /// The CRDs that come with a chart without being part of its release.
     pub(crate) bundled: Vec<ObjectId>,
+    /// The charts that Terraform is to install, each with the objects that it gave here.
+    pub(crate) installs: Vec<(ChartInstall, Vec<ObjectId>)>,
 }
 
 impl Desired {
     pub(crate) fn of<'r>(renderings: impl IntoIterator<Item = &'r Rendering>) -> Self {
         let mut desired = Self::default();
-        for rendering in renderings {
-            desired.manifests.extend(rendering.manifests.iter().cloned());
-            desired.unstable.extend(rendering.unstable.iter().cloned());
-            desired.bundled.extend(rendering.from_crds_directory.iter().cloned());
-        }
+        renderings.into_iter().for_each(|rendering| desired.add(rendering));
         desired
+    }
+
+    pub(crate) fn add_chart(&mut self, world: &World<'_>, install: &ChartInstall) -> Result<()> {
+        let rendering = render_chart(world, &world.fresh_reader()?, install)?;
+        self.add(&rendering);
+        let ids = rendering.manifests.into_iter().map(|manifest| manifest.id);
+        self.installs.push((install.clone(), ids.collect()));
+        Ok(())
+    }
+
+    fn add(&mut self, rendering: &Rendering) {
+        self.manifests.extend(rendering.manifests.iter().cloned());
+        self.unstable.extend(rendering.unstable.iter().cloned());
+        self.bundled.extend(rendering.from_crds_directory.iter().cloned());
     }
 
     pub(crate) fn get(&self, id: &ObjectId) -> Option<&Manifest> {
@@ -42,7 +56,6 @@ impl Desired {
 pub(crate) fn render_application(
     world: &World<'_>,
     app: &Application,
-
     revisions: &[String],
 ) -> Result<Vec<RenderedSource>> {
     let (reader, version) = (world.fresh_reader()?, world.cluster.server_version()?);
@@ -113,6 +126,36 @@ pub(crate) fn render_chart(
     let mut rendering = reader.renderer.helm(&install, reader.repositories.sandbox());
     settle(world, &mut rendering)?;
     Ok(rendering)
+}
+
+/// `desired`, with each chart as Helm's own dry run in the cluster gives it.
+pub(super) fn in_cluster(
+    world: &World<'_>,
+    desired: &Desired,
+    is_later_upgrade: bool,
+) -> Result<Desired> {
+    let (reader, Target { kubeconfig, context }) =
+        (world.fresh_reader()?, world.cluster.target().clone());
+    let dry_run = DryRun { kubeconfig, context, is_later_upgrade };
+    let is_templated = |id: &ObjectId| {
+        !desired.bundled.contains(id) && desired.installs.iter().any(|(_, ids)| ids.contains(id))
+    };
+    let others = desired.manifests.iter().filter(|it| !is_templated(&it.id));
+    let (manifests, bundled) = (others.cloned().collect(), desired.bundled.clone());
+    let mut real = Desired { manifests, bundled, ..Desired::default() };
+    for (install, _) in &desired.installs {
+        let mut rendering =
+            reader.renderer.helm_in_cluster(install, reader.repositories.sandbox(), &dry_run);
+        if let Some(spot) = rendering.blind_spots.first() {
+            refuse!(
+                "Helm's dry run of {} in the cluster gave no answer, so nothing can be proved: {}", spot.what, spot.why;
+                "`helm upgrade --install --dry-run=server --take-ownership` has to work here, which takes Helm 3.17 or later"
+            );
+        }
+        settle(world, &mut rendering)?;
+        real.add(&rendering);
+    }
+    Ok(real)
 }
 
 /// Refuses a partial render, and lets the cluster say which custom kinds have no namespace.

@@ -4,25 +4,19 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenure_model::helm::{ChartInstall, Rendering, ValuesLayer};
-use tenure_model::{FieldPath, Json, ObjectId, repo_url, words};
+use tenure_model::terraform::Resource;
+use tenure_model::{FieldPath, Json, ObjectId, Step, secret, words};
 
-use super::render_chart;
+use super::render::render_chart;
 use crate::world::World;
 
 pub(crate) const SUPPLY: &str = "supply it from outside Git, as through the chart's setting for an existing Secret or an ExternalSecret, and apply that first; \
      or write the new owner yourself and run this again";
 
-/// How the names of credentials end, without case or punctuation.
-const SECRET_NAMES: &[&str] = &[
-    "accesskey",
-    "apikey",
-    "clientsecret",
-    "passphrase",
-    "passwd",
-    "password",
-    "privatekey",
-    "secretkey",
-    "token",
+/// Attributes that Terraform marks sensitive whatever they hold, or that are never written out.
+#[rustfmt::skip]
+const ALWAYS_MARKED: &[&str] = &[
+    "live_manifest_incluster", "repository_password", "resources", "yaml_body", "yaml_incluster",
 ];
 
 /// Shorter text turns up in a Secret by chance.
@@ -31,7 +25,7 @@ const MIN_SEARCHED_BYTES: usize = 4;
 /// The most renders spent on finding which values reach a Secret.
 const MAX_PROBES: usize = 64;
 
-pub(crate) fn require_public_object(world: &World<'_>, id: &ObjectId, body: &Value) -> Result<()> {
+pub(crate) fn require_public_object(id: &ObjectId, body: &Value) -> Result<()> {
     let has_data = body["data"].entries().chain(body["stringData"].entries()).next().is_some();
     if id.is("", "Secret") && has_data {
         refuse!(
@@ -39,7 +33,7 @@ pub(crate) fn require_public_object(world: &World<'_>, id: &ObjectId, body: &Val
             "leave it with its owner and hand over the rest one by one, or have an ExternalSecret or a SealedSecret supply it"
         );
     }
-    refuse_any(&format!("in {id}"), "is sensitive", looks_secret(world, body))
+    refuse_any(&format!("in {id}"), "is sensitive", secret::found_in(body))
 }
 
 /// Refuses values that Terraform calls sensitive, that are named like credentials, or that the
@@ -47,7 +41,7 @@ pub(crate) fn require_public_object(world: &World<'_>, id: &ObjectId, body: &Val
 pub(crate) fn require_public_values(world: &World<'_>, install: &ChartInstall) -> Result<()> {
     let (values, place) =
         (install.merged_values(), format!("in the values of release {}", install.release));
-    refuse_any(&place, "is sensitive", looks_secret(world, &values))?;
+    refuse_any(&place, "is sensitive", secret::found_in(&values))?;
 
     let reader = world.fresh_reader()?;
     let stored_with = |values: Value| {
@@ -87,40 +81,31 @@ pub(crate) fn require_public_values(world: &World<'_>, install: &ChartInstall) -
     refuse_any(&place, "decides what a Secret holds", found)
 }
 
+/// Terraform marks what derives from a sensitive value, even one that tenure was never given.
+pub(crate) fn require_unmarked(
+    resource: &Resource,
+    marked: &[FieldPath],
+    attributes: &Value,
+) -> Result<()> {
+    let is_release = resource.type_name == "helm_release";
+    let is_secret = |path: &&FieldPath| {
+        let Some(Step::Key(attribute)) = path.0.first() else { return false };
+        let is_copy = is_release && ["metadata", "manifest"].contains(&attribute.as_str());
+        let has_value = path.get(attributes).is_some_and(|it| !super::objects::is_blank(it));
+        has_value && !is_copy && !ALWAYS_MARKED.contains(&attribute.as_str())
+    };
+    refuse_any(
+        &format!("of {}", resource.address),
+        "is sensitive",
+        marked.iter().filter(is_secret).cloned().collect(),
+    )
+}
+
 fn refuse_any(place: &str, what: &str, paths: Vec<FieldPath>) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
     refuse!("{} {place} {what}, and would be written into Git", words::list(paths.iter().map(FieldPath::dotted), 5); "{SUPPLY}")
-}
-
-fn looks_secret(world: &World<'_>, tree: &Value) -> Vec<FieldPath> {
-    let is_secret = |(path, text): &(FieldPath, String)| {
-        let parent = FieldPath(path.0[..path.0.len().saturating_sub(1)].to_vec());
-        let name = match path.0.last() {
-            // An environment variable, or the like.
-            Some(tenure_model::Step::Key(key)) if key == "value" => {
-                parent.get(tree).map_or("", |it| it["name"].text())
-            }
-            Some(tenure_model::Step::Key(key)) => key,
-            _ => "",
-        };
-        let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-        // `existingSecretKey` and `secretPasswordKey` name a key, and hold none.
-        let is_named =
-            SECRET_NAMES.iter().any(|it| name.ends_with(it)) && !name.starts_with("existing");
-        (is_named && !text.is_empty())
-            || (text.starts_with("http")
-                && repo_url::without_credentials(text) != *text
-                && text.contains('@'))
-            || text.contains("PRIVATE KEY-----")
-            || world.estate.sensitive.iter().any(|secret| text.contains(secret))
-    };
-    leaves(tree, &FieldPath::default())
-        .into_iter()
-        .filter(is_secret)
-        .map(|(path, _)| path)
-        .collect()
 }
 
 /// Every string and number, as text.

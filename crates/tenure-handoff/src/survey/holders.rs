@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use tenure_actions::proof;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::estate::Role;
-use tenure_model::live::FieldManager;
+use tenure_model::live::{FieldManager, LiveObject};
 use tenure_model::terraform::Declaration;
 use tenure_model::words::{self, shell_word};
 use tenure_model::{ObjectId, System};
@@ -219,11 +219,22 @@ pub(super) fn objects(
             };
             refuse!("{id} belongs to {owner}"; "hand that over: tenure handoff {subject} --to argocd");
         }
+        let author = author(live);
         add_object(world, entry, &id, |it| {
-            matches!(it.system(), System::Human | System::Terraform)
+            matches!(it.system(), System::Human | System::Terraform | System::Helm)
+                || it.name == ARGO_MANAGER
+                || Some(&it.name) == author
         })?;
     }
     Ok(None)
+}
+
+/// The manager with the most fields, unless it is a known controller. Any client can have made an
+/// object: scripts and Ansible write as `OpenAPI-Generator`, and a Go program under its own name.
+fn author(object: &LiveObject) -> Option<&String> {
+    let writers = object.managers.iter().filter(|it| it.subresource.is_empty());
+    let most = writers.max_by_key(|it| it.fields.matches("\"f:").count())?;
+    (most.system() == System::Unknown).then_some(&most.name)
 }
 
 /// The user's word for it that an installer whose code is not at hand holds the subject no longer.

@@ -1,15 +1,18 @@
 //! Works out what a subject is made of and who takes it over: the entry of a new handoff.
 
 mod holders;
+pub(crate) mod protections;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
+use tenure_model::argocd::Settings;
 use tenure_model::config::handoff::Handoff;
-use tenure_model::estate::{Claim, Hold, Object, OwnerId, Role};
+use tenure_model::estate::{Claim, Hold, Object, Owner, OwnerId, Role};
 use tenure_model::live::FieldManager;
 use tenure_model::{ObjectId, System, words};
 
+use crate::objects::is_helms;
 use crate::request::{Subject, Target, app_name};
 use crate::world::World;
 
@@ -55,6 +58,7 @@ pub(crate) fn survey(world: &World<'_>) -> Result<Survey> {
         Target::Terraform(_) => crate::to_terraform::choose_addresses(world, &mut entry)?,
     }
     require_no_third_owner(world, &entry)?;
+    protections::record(world, &mut entry)?;
     Ok(Survey::Moves(Box::new(entry)))
 }
 
@@ -71,16 +75,12 @@ pub(crate) fn add_releases(world: &World<'_>, entry: &mut Handoff) -> Result<()>
                 "let a running upgrade finish, or settle it with `helm rollback {name} -n {namespace}`"
             );
         }
-        // Helm's manager is named after the program, and Terraform's after the provider's version.
-        let is_helm = |it: &FieldManager| {
-            it.system() == System::Helm || it.name.starts_with("terraform-provider-helm")
-        };
         let crds = release
             .crds
             .iter()
             .filter(|id| world.live.object(id).is_some() && claims(world, id).next().is_none());
         for id in release.manifests.iter().map(|manifest| &manifest.id).chain(crds) {
-            add_object(world, entry, id, is_helm)?;
+            add_object(world, entry, id, is_helms)?;
         }
     }
     Ok(())
@@ -113,7 +113,7 @@ fn add_object(
 }
 
 /// The claims on an object in the workload's cluster that keep it up, whole or in part.
-fn claims<'w>(world: &'w World<'_>, id: &ObjectId) -> impl Iterator<Item = &'w Claim> {
+pub(crate) fn claims<'w>(world: &'w World<'_>, id: &ObjectId) -> impl Iterator<Item = &'w Claim> {
     let is_here = |object: &&Object| {
         world.estate.live_cluster(object.cluster).is_some_and(|it| it.server == world.live.server)
     };
@@ -149,12 +149,26 @@ fn choose_application(world: &World<'_>, named: Option<String>, entry: &mut Hand
     Ok(())
 }
 
+/// Whether these are the marks of an Application that this Argo CD had, and has no longer.
+fn is_deleted_application(world: &World<'_>, entry: &Handoff, owner: &Owner) -> bool {
+    let is_marked_here = |settings: Settings| {
+        let mut objects = entry.object_uids().filter_map(|(id, _)| world.live.object(&id));
+        objects
+            .any(|object| settings.tracked_by(object).is_some_and(|it| it.ends_with(&owner.name)))
+    };
+    owner.role == Role::Marks
+        && owner.system == System::ArgoCd
+        && world.settings().is_ok_and(is_marked_here)
+}
+
 fn require_no_third_owner(world: &World<'_>, entry: &Handoff) -> Result<()> {
     let estate = &world.estate;
     let others = claimants(world, entry).into_iter().map(|owner| estate.owner(owner));
     // A controller that keeps one of a release's objects up does so under any owner.
-    let counts = |owner: &&tenure_model::estate::Owner| {
-        !entry.covers(estate, owner) && (owner.role != Role::Native || owner.system == System::Flux)
+    let counts = |owner: &&Owner| {
+        !entry.covers(estate, owner)
+            && !is_deleted_application(world, entry, owner)
+            && (owner.role != Role::Native || owner.system == System::Flux)
     };
     let others: Vec<_> = others.filter(counts).collect();
     if !others.is_empty() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tenure_actions::Edits;
+use tenure_actions::harm::short_name;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::argocd::{Application, RenderedSource, Settings};
 use tenure_model::estate::App;
@@ -19,7 +20,9 @@ use crate::application::{Leaving, file_of, parent_of};
 use crate::chart::chart_of;
 use crate::git::Git;
 use crate::job::{Job, Stage};
+use crate::objects::Current;
 use crate::proof::{self, Desired};
+use crate::survey::protections::is_undestroyable;
 use crate::world::World;
 use crate::{files, objects, terraform};
 
@@ -39,6 +42,12 @@ pub(super) struct Heir {
 }
 
 impl Heir {
+    /// What it gets last, as a merge patch.
+    pub(super) fn deferred_patch(&self, job: &Job<'_>) -> Value {
+        serde_json::from_str(self.deferred.as_deref().unwrap_or(&job.entry.deferred))
+            .unwrap_or_default()
+    }
+
     fn written(
         world: &World<'_>,
         app: Application,
@@ -78,6 +87,11 @@ pub(super) fn draft(
         (None, None) => writing.create(name)?,
     };
     let mut edits = writing.edits;
+    if edits.changed().any(|(path, _)| path.extension().is_some_and(|it| it == "yaml")) {
+        for (resource, state) in job.resources().filter_map(|it| Some((it, it.state.as_ref()?))) {
+            proof::require_unmarked(resource, &resource.sensitive, state)?;
+        }
+    }
     if let Some((leaving, file)) = leaving.and_then(|it| Some((it, it.file.as_ref()?))) {
         files::take_out(&mut edits, file, &leaving.app.spec.manifest.id)?;
     }
@@ -102,8 +116,7 @@ impl Writing<'_> {
         let mut desired = Desired::of(sources.iter().map(|source| &source.rendering));
         let mut lacking = self.plain_objects();
         lacking.retain(|id| {
-            desired.get(id).is_none()
-                && !self.job.accepts(&format!("left:{}", objects::short_name(id)))
+            desired.get(id).is_none() && !self.job.accepts(&format!("left:{}", short_name(id)))
         });
         let dir = sources.iter().find_map(plain_directory);
         let added =
@@ -154,6 +167,10 @@ impl Writing<'_> {
             desired.manifests.extend(self.bring(&plain, &dir)?);
         }
         let mut body = home.application(name, &namespace, sources)?;
+        // What Terraform would not destroy is not to go with the Application either.
+        if job.resources().any(is_undestroyable) {
+            body["metadata"].as_object_mut().map(|metadata| metadata.remove("finalizers"));
+        }
         let deferred = home::defer(&mut body);
         let file = home.dir.join(format!("{name}.yaml"));
         files::place(&mut self.edits, &file, yaml::to_string(&body))?;
@@ -193,7 +210,7 @@ impl Writing<'_> {
             Some(text) => text,
             None if leaving.file.is_some() => yaml::to_string(&old.spec.manifest.body),
             None => {
-                proof::require_public_object(world, id, &body)?;
+                proof::require_public_object(id, &body)?;
                 body["metadata"]["name"] = name.into();
                 yaml::to_string(&body)
             }
@@ -216,6 +233,9 @@ impl Writing<'_> {
             Application::from_manifest(Manifest::new(yaml::value(&text)?, &id.namespace, None))
                 .context("it is no Application")?;
         files::place(&mut self.edits, &file, text)?;
+        if leaving.file.as_ref().is_some_and(|old| Git::around(old) == Git::around(&file)) {
+            self.edits.mark_as_copied(&file)?;
+        }
         let sources = proof::render_application(world, &app, &[])?;
         let heir = Heir::written(world, app, &home, file, deferred)?;
         Ok((heir, Desired::of(sources.iter().map(|source| &source.rendering))))
@@ -244,10 +264,11 @@ impl Writing<'_> {
             Some(None) => Vec::new(),
             None => {
                 let live = objects::fetch(&world.cluster, ids)?;
-                let made: Vec<_> =
-                    live.iter().map(|it| manifests::from_live(it, &job.entry.managers)).collect();
-                made.iter()
-                    .try_for_each(|it| proof::require_public_object(world, &it.id, &it.body))?;
+                let from_live = |it: &Current| {
+                    manifests::from_live(it, &job.entry.managers, &job.protections_of(&it.id))
+                };
+                let made: Vec<_> = live.iter().map(from_live).collect();
+                made.iter().try_for_each(|it| proof::require_public_object(&it.id, &it.body))?;
                 made.into_iter()
                     .map(|manifest| (yaml::to_string(&manifest.body), manifest))
                     .collect()
@@ -256,7 +277,7 @@ impl Writing<'_> {
         let has_namesake = |id: &ObjectId| {
             ids.iter().any(|it| it != id && (&it.kind, &it.name) == (&id.kind, &id.name))
         };
-        for (text, Manifest { id, .. }) in &brought {
+        for (text, Manifest { id, location, .. }) in &brought {
             let place = if has_namesake(id) {
                 format!("-{}{}", id.namespace, id.group)
             } else {
@@ -265,7 +286,11 @@ impl Writing<'_> {
             let stem = format!("{}-{}{place}", id.kind, id.name)
                 .to_lowercase()
                 .replace([':', '/', '\\'], "-");
-            files::place(&mut self.edits, &dir.join(format!("{stem}.yaml")), text.clone())?;
+            let file = dir.join(format!("{stem}.yaml"));
+            files::place(&mut self.edits, &file, text.clone())?;
+            if location.as_ref().is_some_and(|it| Git::around(&it.file) == Git::around(&file)) {
+                self.edits.mark_as_copied(&file)?;
+            }
         }
         Ok(brought.into_iter().map(|(_, manifest)| manifest).collect())
     }
@@ -306,7 +331,7 @@ impl Writing<'_> {
                 };
                 if wanted.contains(id) {
                     if Git::around(file) != Git::around(to) {
-                        proof::require_public_object(world, id, &manifest.body)?;
+                        proof::require_public_object(id, &manifest.body)?;
                     }
                     taken.push((
                         moved_text(&self.edits.text(file)?.unwrap_or_default(), &written, id)?,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tenure_actions::harm::Harms;
 use tenure_actions::proof::destination_is;
 use tenure_model::argocd::{Application, GROUP, IN_CLUSTER_SERVER, Project, Verdict};
 use tenure_model::estate::App;
@@ -14,7 +15,7 @@ use super::DEFERRED;
 use crate::application::{file_of, parent_of};
 use crate::files::shown;
 use crate::git::Git;
-use crate::proof::{Desired, Differences};
+use crate::proof::Desired;
 use crate::world::World;
 
 /// Sync options that are a sibling's own business, or that rebuild objects.
@@ -246,7 +247,7 @@ pub(super) fn check_project(
     world: &World<'_>,
     app: &Application,
     desired: &Desired,
-    differences: &mut Differences,
+    harms: &mut Harms,
 ) {
     let namespace = world.settings_of(app).map_or(app.namespace().to_owned(), |it| it.namespace);
     let id = ObjectId::new(GROUP, "AppProject", &namespace, app.project());
@@ -268,7 +269,6 @@ pub(super) fn check_project(
         3,
     );
     if !forbidden.is_empty() {
-        differences
-            .add("project", format!("AppProject {} does not permit {forbidden}", project.name()));
+        harms.add("project", format!("AppProject {} does not permit {forbidden}", project.name()));
     }
 }

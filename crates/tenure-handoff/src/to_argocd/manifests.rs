@@ -3,20 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use tenure_actions::harm::marks::{self, NO_DELETE, NO_PRUNE};
 use tenure_actions::managers;
-use tenure_model::{FieldPath, Json, Manifest, ObjectId, System};
+use tenure_model::argocd::SYNC_OPTIONS;
+use tenure_model::{FieldPath, Json, Manifest, ObjectId, System, deletion};
 
 use crate::objects::{ARGO_MARKS, Current, HELM_MARKS};
-
-pub(crate) const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-
-/// Kinds that take others, or data, with them when they are pruned.
-const KEPT_KINDS: &[(&str, &str)] = &[
-    ("", "Namespace"),
-    ("", "PersistentVolume"),
-    ("", "PersistentVolumeClaim"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-];
 
 /// Annotations that controllers keep, by how their keys start.
 const KEPT_UP: &[&str] = &[
@@ -48,7 +40,12 @@ const DEFAULTS: &[(&str, &str, &str)] = &[
 
 /// The fields that the old owner or a person wrote. That includes what Terraform's typed resources
 /// add to a pod template unasked, and leaves out what controllers keep, such as a scaled `replicas`.
-pub(super) fn from_live(object: &Current, old_managers: &[String]) -> Manifest {
+/// Data, and what `protections` name, is never pruned or deleted with the Application.
+pub(super) fn from_live(
+    object: &Current,
+    old_managers: &[String],
+    protections: &[&str],
+) -> Manifest {
     let live = &object.body;
     let mut writers = managers::of(live);
     let is_unrecorded = writers.is_empty();
@@ -66,11 +63,35 @@ pub(super) fn from_live(object: &Current, old_managers: &[String]) -> Manifest {
     body["apiVersion"] = live["apiVersion"].clone();
     body["kind"] = live["kind"].clone();
     body["metadata"] = metadata(&object.id, &kept["metadata"]);
+    let has_data = deletion::may_lose_data(&object.id, Some(live));
+    let protections = if has_data { &[NO_PRUNE, NO_DELETE] } else { protections };
+    if !protections.is_empty() {
+        body["metadata"]["annotations"][SYNC_OPTIONS] = marks::with(&body, protections).into();
+    }
     Manifest {
         id: object.id.clone(),
         body: without_defaults(&object.id, &body).into(),
         location: None,
     }
+}
+
+/// The live fields that the manifest leaves out though a client that tenure does not know wrote
+/// them, each with that client. It may be a controller, or it may be the only source of the field.
+pub(super) fn left_out(object: &Current, manifest: &Manifest) -> Vec<(FieldPath, String)> {
+    let (live, mut found) = (without_defaults(&object.id, &object.body), Vec::new());
+    for manager in managers::of(&object.body) {
+        if manager.system() != System::Unknown || !manager.subresource.is_empty() {
+            continue;
+        }
+        let mut paths = manager.paths(&object.body);
+        paths.retain(|path| {
+            !["/metadata", "/status"].iter().any(|it| path.starts_with(&FieldPath::parse(it)))
+                && path.get(&live).is_some()
+                && path.counterpart(&live, &manifest.body).is_none()
+        });
+        found.extend(paths.into_iter().map(|path| (path, manager.name.clone())));
+    }
+    found
 }
 
 fn metadata(id: &ObjectId, written: &Value) -> Value {
@@ -87,11 +108,6 @@ fn metadata(id: &ObjectId, written: &Value) -> Value {
         for (key, value) in written[part].entries().filter(|(key, _)| !is_mark(key)) {
             metadata[part][key] = value.clone();
         }
-    }
-    if KEPT_KINDS.iter().any(|(group, kind)| id.is(group, kind))
-        && metadata.pointer("/annotations").is_none_or(|it| it[SYNC_OPTIONS].is_null())
-    {
-        metadata["annotations"][SYNC_OPTIONS] = "Prune=false,Delete=false".into();
     }
     metadata
 }
@@ -162,6 +178,6 @@ mod tests {
             "metadata": {"name": "web", "namespace": "prod", "labels": {"team": "a"}},
             "spec": {"template": {"spec": {"enableServiceLinks": true}}},
         });
-        assert_eq!(*from_live(&object, &["HashiCorp".into()]).body, expected);
+        assert_eq!(*from_live(&object, &["HashiCorp".into()], &[]).body, expected);
     }
 }

@@ -1,27 +1,34 @@
 //! The steps by which an Application takes over.
 
+mod carry;
 mod declare;
+mod finish;
 mod home;
 mod manifests;
 pub(crate) mod protection;
+mod strays;
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
+use serde_json::{Value, json};
+use tenure_actions::harm::{Harms, short_name};
 use tenure_actions::{Console, Edits, LiveApp, MANAGER, Plan, Step, SyncRequest, stop_short};
-use tenure_manifest::yaml::Edit;
-use tenure_model::argocd::{self, Application, Settings, Tracking};
-use tenure_model::{FieldPath, Json, ObjectId, words};
+use tenure_model::argocd::{
+    self, Application, INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId,
+};
+use tenure_model::{Json, ObjectId, words};
 
+use self::carry::Carried;
 use self::declare::Heir;
-pub(crate) use self::manifests::{SYNC_OPTIONS, without_defaults};
+pub(crate) use self::manifests::without_defaults;
 use crate::application::{self, Leaving, compared_revisions, declares, refresh};
 use crate::job::{Job, Stage};
-use crate::objects::{self, Current, short_name};
-use crate::proof::{self, Desired, Differences, Writer};
+use crate::objects::{self, Current};
+use crate::proof::{self, Desired, Writer};
+use crate::request::Subject;
 use crate::verify::{self, Row};
-use crate::{files, leftovers, terraform};
+use crate::{leftovers, terraform};
 
 pub(crate) fn steps<'j>(
     job: &'j Job<'j>,
@@ -31,7 +38,9 @@ pub(crate) fn steps<'j>(
     let (world, entry) = (job.world, &job.entry);
     let leaving = Leaving::of(job)?;
     let (edits, heir, desired) = declare::draft(job, leaving.as_ref())?;
-    let adoption = Rc::new(Adoption { job, heir });
+    let mut harms = Harms::default();
+    let carried = Carried::of(job, &heir, &desired, &mut harms);
+    let adoption = Rc::new(Adoption { job, heir, desired });
     plan.lock(&world.host, adoption.id());
     plan.note(tenure_actions::proof::destination_is(
         &adoption.heir.app,
@@ -44,11 +53,13 @@ pub(crate) fn steps<'j>(
     }
     let is_adopted = !job.is_new && adoption.is_done()?;
     if !is_adopted {
-        adoption.prove_draft(&edits, &desired, plan)?;
+        adoption.prove_draft(&edits, harms, plan)?;
     }
 
     terraform::kept_namespaces(job).into_iter().for_each(|line| _ = plan.note(line));
 
+    plan.steps(strays::step(job, &adoption.heir, &adoption.desired)?);
+    let after_move = edits.followed_by(Stage::Finish.message(world));
     let moves_files = source.is_some() && !(entry.creates && entry.only.is_empty());
     if let Some(source) = source.filter(|_| moves_files) {
         plan.step(protection::protect_step(job, source)?);
@@ -57,7 +68,7 @@ pub(crate) fn steps<'j>(
     match &leaving {
         Some(leaving) => {
             plan.steps(leaving.disarm_steps()?);
-            plan.step(leaving.move_step(&edits, |leaving| Ok(declare::draft(job, leaving)?.0)));
+            plan.step(leaving.move_step(&edits, |leaving| Ok(declare::draft(job, leaving)?.0))?);
         }
         None => _ = plan.steps(job.publishing_steps(edits, Stage::Move)?),
     }
@@ -72,7 +83,7 @@ pub(crate) fn steps<'j>(
             adoption.prove_merged().map(drop)
         }));
     }
-    plan.steps(world.root().map(|_| terraform::apply_step(job)));
+    plan.steps(world.root().map(|_| terraform::apply_step(job, || Ok(()))));
     match (&leaving, source) {
         (Some(leaving), _) => _ = plan.step(application::delete_step(world, leaving.app)),
         (None, Some(source)) => _ = plan.step(protection::let_go_step(job, source)),
@@ -80,12 +91,13 @@ pub(crate) fn steps<'j>(
     }
     plan.step(adoption.clone().sync_step());
     plan.steps(entry.source_app().map(|_| protection::lift_step(job, source)));
-    plan.step(leftovers::traces_step(job));
+    plan.steps(carried.step());
+    plan.step(leftovers::traces_step(job, &adoption.desired.bundled));
     plan.steps((!entry.releases.is_empty()).then(|| leftovers::records_step(job)));
     let verified = adoption.clone();
-    plan.step(verify::step(job, console, move |objects| verified.verify(objects))?);
+    plan.step(verify::step(job, console, move |objects| verified.verify(objects, &carried))?);
     if has_entry {
-        plan.steps(adoption.finishing_steps());
+        plan.steps(adoption.finishing_steps(after_move)?);
     }
     Ok(())
 }
@@ -93,6 +105,8 @@ pub(crate) fn steps<'j>(
 struct Adoption<'j> {
     job: &'j Job<'j>,
     heir: Heir,
+    /// What it renders from the working tree, with the edits.
+    desired: Desired,
 }
 
 impl<'j> Adoption<'j> {
@@ -108,24 +122,48 @@ impl<'j> Adoption<'j> {
         &self.heir.settings
     }
 
-    fn prove_draft(&self, edits: &Edits, desired: &Desired, plan: &mut Plan<'_>) -> Result<()> {
-        let (job, mut differences) = (self.job, Differences::default());
+    fn prove_draft(&self, edits: &Edits, mut harms: Harms, plan: &mut Plan<'_>) -> Result<()> {
+        let (job, desired) = (self.job, &self.desired);
         let writer = Writer::Application {
             app: &self.heir.app,
             settings: self.settings(),
             is_new: self.heir.is_new,
         };
-        proof::compare(job, desired, writer, &mut differences)?;
-        home::check_project(job.world, &self.heir.app, desired, &mut differences);
+        proof::compare(job, desired, writer, &mut harms)?;
+        self.check_completeness(edits, &mut harms)?;
+        home::check_project(job.world, &self.heir.app, desired, &mut harms);
         plan.note(format!(
             "A server-side dry run has compared {} with what it renders.",
             words::count(job.entry.objects.len(), "object")
         ));
         // A later run plans for real before it applies, or leaves that to the pipeline.
         if job.world.root().is_some() && !job.is_applied() && (job.is_new || !edits.is_empty()) {
-            plan.note(terraform::prove(job, edits, &mut differences)?);
+            plan.note(terraform::prove(job, edits, &mut harms)?);
         }
-        differences.settle(job)?.into_iter().for_each(|line| _ = plan.note(line));
+        job.settle(harms)?.into_iter().for_each(|line| _ = plan.note(line));
+        Ok(())
+    }
+
+    /// A dry run cannot tell that a new manifest lacks a field, since the live object keeps it.
+    fn check_completeness(&self, edits: &Edits, harms: &mut Harms) -> Result<()> {
+        let job = self.job;
+        if !matches!(job.world.subject, Subject::Objects(_))
+            || job.entry.source_app().is_some()
+            || edits.is_empty()
+        {
+            return Ok(());
+        }
+        for object in objects::fetch(&job.world.cluster, &job.ids())? {
+            let manifest = self.desired.get(&object.id);
+            for (path, client) in
+                manifest.into_iter().flat_map(|it| manifests::left_out(&object, it))
+            {
+                let what = format!(
+                    "{client} wrote it, and Git would not have it; accept if that is a controller"
+                );
+                harms.add(format!("{}:{path}", short_name(&object.id)), what);
+            }
+        }
         Ok(())
     }
 
@@ -137,14 +175,14 @@ impl<'j> Adoption<'j> {
         let revisions = compared_revisions(&app);
         let sources = proof::render_application(world, &app, &revisions)?;
         let desired = Desired::of(sources.iter().map(|source| &source.rendering));
-        let mut differences = Differences::default();
+        let mut harms = Harms::default();
         proof::compare(
             job,
             &desired,
             Writer::Application { app: &app, settings: self.settings(), is_new: self.heir.is_new },
-            &mut differences,
+            &mut harms,
         )?;
-        differences.settle(job)?;
+        job.settle(harms)?;
         let mut resources = self.taken(&app);
         if let Some(id) = resources.iter().find(|id| !declares(&app, id)) {
             refuse!("Argo CD does not render {id} for Application {}, though tenure does", app.name(); "compare with `argocd app manifests {}`", app.name());
@@ -152,6 +190,10 @@ impl<'j> Adoption<'j> {
         if resources.is_empty() {
             refuse!("Application {} would take over nothing", app.name(); "name the right one with --to argocd:APP");
         }
+        // Helm's record does not list the `crds/` of a chart's dependencies.
+        let bundled = desired.bundled.iter().filter(|id| self.heir.is_new && declares(&app, id));
+        let bundled: Vec<_> = bundled.filter(|id| !resources.contains(id)).cloned().collect();
+        resources.extend(bundled);
         // Only a whole sync enters the history, but it would run hooks and touch what is not ours.
         if app.resources().len() == resources.len()
             && !desired.manifests.iter().any(argocd::is_hook)
@@ -247,7 +289,10 @@ impl<'j> Adoption<'j> {
             move || seen.is_done(),
             move || {
                 let (handle, world) = (self.handle(), self.job.world);
-                handle.sync(&self.prove_merged()?, world.request.timeout)?;
+                let sync = self.prove_merged()?;
+                self.job.back_up(&self.desired)?;
+                handle.sync(&sync, world.request.timeout)?;
+                self.mark_what_the_sync_did_not(&handle.get()?)?;
                 let objects = objects::fetch(&world.cluster, &self.job.ids())?;
                 match self.untracked(&handle.get()?, &objects) {
                     none if none.is_empty() => Ok(()),
@@ -264,79 +309,40 @@ impl<'j> Adoption<'j> {
         )
     }
 
-    fn verify(&self, objects: &[Current]) -> Result<Row> {
-        let app = self.handle().get()?;
-        let fine = format!("{} of {}", self.taken(&app).len(), objects.len());
-        Ok(Row::of(
-            format!("Tracked by {}", app.name()),
-            &fine,
-            "not",
-            self.untracked(&app, objects),
-        ))
+    /// Argo CD hides a missing tracking annotation on an object that has the instance label. Where it
+    /// respects ignore rules, it takes that for an ignored difference and does not write the mark.
+    fn mark_what_the_sync_did_not(&self, app: &Application) -> Result<()> {
+        let (settings, cluster) = (self.settings(), &self.job.world.cluster);
+        if !app.has_sync_option("RespectIgnoreDifferences=true")
+            || settings.tracking == Tracking::Label
+        {
+            return Ok(());
+        }
+        let objects = objects::fetch(
+            cluster,
+            &self.untracked(app, &objects::fetch(cluster, &self.job.ids())?),
+        )?;
+        for object in objects
+            .iter()
+            .filter(|it| it.annotation(TRACKING_ID).is_none() && declares(app, &it.id))
+        {
+            let mark = TrackingId::new(app, settings, &object.id).to_string();
+            let installation = Some(&settings.installation_id).filter(|id| !id.is_empty());
+            let annotations = json!({TRACKING_ID: mark, INSTALLATION_ID: installation});
+            let patch = json!({"metadata": {"uid": object.uid(), "annotations": annotations}});
+            cluster.writer(MANAGER).merge_patch(&object.id, &patch)?;
+        }
+        Ok(())
     }
 
-    /// Automatic sync and the finalizer come last, when nothing is left for them to fight or lose.
-    fn finishing_steps(self: Rc<Self>) -> Vec<Step<'j>> {
-        let (job, world) = (self.job, self.job.world);
-        let deferred = match serde_json::from_str::<Value>(
-            self.heir.deferred.as_deref().unwrap_or(&job.entry.deferred),
-        ) {
-            Ok(patch) => {
-                DEFERRED.iter().filter_map(|at| Some((*at, patch.pointer(at)?.clone()))).collect()
-            }
-            Err(_) => Vec::new(),
-        };
-        let mut steps = Vec::new();
-        let (handle, wanted) = (self.handle(), deferred.clone());
-        let has_policy = move |app: &Application| {
-            wanted.iter().all(|(at, _)| app.manifest.body.pointer(at).is_some())
-        };
-        if !deferred.is_empty() && self.heir.parent.is_none() {
-            let (seen, has_policy, patch) =
-                (handle.clone(), has_policy.clone(), home::as_patch(&deferred));
-            let handle = handle.clone();
-            steps.push(Step::new(
-                format!("Give Application {} its sync policy", handle.name()),
-                move || Ok(seen.try_get()?.is_some_and(|app| has_policy(&app))),
-                move || handle.update(MANAGER, |_| Ok(Some(patch.clone()))).map(drop),
-            ));
-        }
-        let (adoption, is_deferred) = (self.clone(), !deferred.is_empty());
-        let edits = move || {
-            let mut edits = job.without_entry(Stage::Finish)?;
-            if is_deferred {
-                let file =
-                    adoption.heir.file.as_ref().context("the new Application's file is gone")?;
-                let changes = deferred
-                    .iter()
-                    .map(|(at, value)| Edit::Set(FieldPath::parse(at), value.clone()));
-                files::change(&mut edits, file, adoption.id(), &changes.collect::<Vec<_>>())?;
-            }
-            Ok(edits)
-        };
-        let what = if is_deferred {
-            "Write its sync policy, remove the entry from tenure.toml"
-        } else {
-            "Remove the entry from tenure.toml"
-        };
-        let is_written =
-            move || Ok(handle.try_get()?.is_some() && job.recorded()?.is_none() && !job.is_new);
-        steps.push(job.late_step(Stage::Finish, what, is_written, edits));
-        if let Some(parent) = self.heir.parent.clone().filter(|_| is_deferred && world.request.push)
-        {
-            let (seen, was_given) = (self.handle(), has_policy.clone());
-            steps.push(Step::new(
-                format!("Have Application {} pass that policy on", parent.name),
-                move || Ok(seen.try_get()?.is_some_and(|app| was_given(&app))),
-                move || {
-                    application::pass_down(world, &parent, self.id())?;
-                    self.handle()
-                        .wait("to get its sync policy", world.request.timeout, &has_policy)
-                        .map(drop)
-                },
-            ));
-        }
-        steps
+    fn verify(&self, objects: &[Current], carried: &Carried<'_>) -> Result<Vec<Row>> {
+        let app = self.handle().get()?;
+        let fine = format!("{} of {}", self.taken(&app).len(), objects.len());
+        let untracked = self.untracked(&app, objects);
+        let mut rows = vec![Row::of(format!("Tracked by {}", app.name()), &fine, "not", untracked)];
+        rows.extend(self.heir.is_new.then(|| strays::verify(self.job, &app)).transpose()?);
+        rows.extend(carried.verify()?);
+        Ok(rows)
     }
 }
 

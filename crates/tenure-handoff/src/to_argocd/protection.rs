@@ -4,38 +4,27 @@
 //! the new Application tracks the object, however long that takes, and nothing has to be paused.
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use tenure_actions::{LiveApp, Step, managers};
+use tenure_actions::harm::marks::{self, NO_PRUNE};
+use tenure_actions::{LiveApp, Step};
+use tenure_model::argocd::SYNC_OPTIONS;
 use tenure_model::estate::App;
-use tenure_model::{ObjectId, words};
+use tenure_model::words;
 
-use super::SYNC_OPTIONS;
 use crate::application::{declares, not_merged, refresh};
 use crate::job::Job;
-use crate::objects::{self, Current};
-
-const NO_PRUNE: &str = "Prune=false";
+use crate::objects;
 
 /// By this field manager a later run knows the marks that are the handoff's own.
-const PROTECTOR: &str = "tenure-handoff";
-
-fn is_protected(object: &Current) -> bool {
-    object
-        .annotation(SYNC_OPTIONS)
-        .is_some_and(|options| options.split(',').any(|it| it.trim() == NO_PRUNE))
-}
-
-fn mark(job: &Job<'_>, id: &ObjectId, value: &Value) -> Result<()> {
-    let patch = json!({"metadata": {"annotations": {SYNC_OPTIONS: value}}});
-    Ok(job.world.cluster.writer(PROTECTOR).merge_patch(id, &patch).map(drop)?)
-}
+pub(crate) const PROTECTOR: &str = "tenure-handoff";
 
 pub(super) fn protect_step<'j>(job: &'j Job<'j>, source: &'j App) -> Result<Step<'j>> {
     let (world, id) = (job.world, &source.spec.manifest.id);
     let exposed = move || {
         let held = world.handle(id).try_get()?.map(|app| app.resources()).unwrap_or_default();
         let mut objects = objects::fetch(&world.cluster, &job.ids())?;
-        objects.retain(|object| !is_protected(object) && held.iter().any(|it| it.id == object.id));
+        objects.retain(|object| {
+            !marks::has(&object.body, NO_PRUNE) && held.iter().any(|it| it.id == object.id)
+        });
         anyhow::Ok(objects)
     };
     if let Some(object) = exposed()?.iter().find(|it| it.annotation(SYNC_OPTIONS).is_some()) {
@@ -48,7 +37,9 @@ pub(super) fn protect_step<'j>(job: &'j Job<'j>, source: &'j App) -> Result<Step
         refuse!("Application {} syncs with Replace=true, which would undo the protection from pruning", id.name; "remove that option first");
     }
     let protect = move || {
-        exposed()?.iter().try_for_each(|object| mark(job, &object.id, &json!(NO_PRUNE)))?;
+        exposed()?.iter().try_for_each(|object| {
+            marks::add(&world.cluster, &object.id, PROTECTOR, &[NO_PRUNE])
+        })?;
         world.handle(id).refresh(world.request.timeout).map(drop)
     };
     Ok(Step::new(
@@ -83,7 +74,7 @@ pub(crate) fn lift_step<'j>(job: &'j Job<'j>, source: Option<&'j App>) -> Step<'
     let world = job.world;
     let marked = move || {
         let mut objects = objects::fetch(&world.cluster, &job.ids())?;
-        objects.retain(|object| managers::of(&object.body).iter().any(|it| it.name == PROTECTOR));
+        objects.retain(|object| marks::is_marked_by(&object.body, PROTECTOR));
         anyhow::Ok(objects)
     };
     let lift = move || {
@@ -97,10 +88,7 @@ pub(crate) fn lift_step<'j>(job: &'j Job<'j>, source: Option<&'j App>) -> Step<'
                 !LiveApp::is_busy(app) && app.resources().iter().all(|it| !ids.contains(&it.id))
             })?;
         }
-        marked()?.iter().try_for_each(|object| {
-            mark(job, &object.id, &Value::Null)?;
-            managers::drop(&world.cluster, &object.id, |it| it.name == PROTECTOR).map(drop)
-        })
+        marked()?.iter().try_for_each(|object| marks::lift(&world.cluster, &object.id, PROTECTOR))
     };
     let is_done = move || Ok(marked()?.is_empty());
     Step::new(format!("Take off any {NO_PRUNE} that the handoff put on"), is_done, lift)

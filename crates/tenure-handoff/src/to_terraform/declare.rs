@@ -13,6 +13,7 @@ use tenure_model::helm::{ChartInstall, ChartSource};
 use tenure_model::terraform::{Declaration, Resource, Root};
 use tenure_model::{Json, Manifest, ObjectId, repo_url};
 
+use super::protection::needs_prevent_destroy;
 use crate::application::Leaving;
 use crate::chart::chart_of;
 use crate::files::{self, shown};
@@ -20,8 +21,10 @@ use crate::git::Git;
 use crate::hcl::{self, Address, quoted};
 use crate::job::{Job, Stage};
 use crate::proof::{self, Desired};
+use crate::survey::protections::is_undestroyable;
 use crate::world::World;
 
+const PREVENT_DESTROY: &str = "prevent_destroy = true";
 const RELEASE: &str = "helm_release";
 
 /// The file for the blocks of a subject with this name.
@@ -117,7 +120,7 @@ pub(super) fn draft(job: &Job<'_>, leaving: Option<&Leaving<'_>>) -> Result<(Edi
     let mut edits = job.edits(Stage::Move);
     let declared: Vec<_> = job.resources().filter(|resource| resource.code.is_some()).collect();
     let (blocks, desired) = match declared.is_empty() {
-        true if job.entry.creates => write_new(job, leaving.map(|it| it.app))?,
+        true if job.entry.creates => write_new(job, leaving.map(|it| it.app), &mut edits)?,
         true => {
             refuse!("the code no longer has {}", job.entry.addresses.join(", "); "restore it, or add --abort")
         }
@@ -146,7 +149,7 @@ fn adopt_with(
     resources: &[&Resource],
     edits: &mut Edits,
 ) -> Result<(Vec<String>, Desired)> {
-    let (root, reader) = (job.root()?, job.world.fresh_reader()?);
+    let root = job.root()?;
     let files = hcl::files_in(edits, &root.path)?;
     let imports = files
         .iter()
@@ -154,14 +157,22 @@ fn adopt_with(
         .filter_map(|it| it.body.attribute("to"));
     let imported: Vec<_> =
         imports.filter_map(|to| Address::parse(to.source.slice(&to.expr.span))).collect();
-    let (mut blocks, mut renderings, mut objects) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut blocks, mut desired) = (Vec::new(), Desired::default());
     for resource in resources {
         let address = Address::parse(&resource.address).context("an address cannot be read")?;
         let needs_import = resource.state.is_none() && !imported.contains(&address);
+        let others = desired.manifests.len();
+        let dir = hcl::module_dir(&root.path, &address.0[..address.0.len() - 1]);
+        let dir = |argument| {
+            dir.as_ref().with_context(|| {
+                format!("{address} needs {argument}, and its module is not a local one")
+            })
+        };
+        let block = address.last().without_key();
         for declaration in &resource.declared {
             match declaration {
                 Declaration::Release { install, .. } => {
-                    renderings.push(proof::render_chart(job.world, &reader, install)?);
+                    desired.add_chart(job.world, install)?;
                     let takes = resource
                         .code
                         .as_ref()
@@ -172,18 +183,12 @@ fn adopt_with(
                             &format!("{}/{}", install.namespace, install.release),
                         ));
                     } else if needs_import && !takes {
-                        let dir = hcl::module_dir(&root.path, &address.0[..address.0.len() - 1]);
-                        let dir = dir.with_context(|| format!("{address} needs take_ownership = true, and its module is not a local one"))?;
-                        hcl::add_argument(
-                            edits,
-                            &dir,
-                            &address.last().without_key(),
-                            "take_ownership = true",
-                        )?;
+                        let argument = "take_ownership = true";
+                        hcl::add_argument(edits, dir(argument)?, &block, argument)?;
                     }
                 }
                 Declaration::Object { manifest, .. } => {
-                    objects.push(manifest.clone());
+                    desired.manifests.push(manifest.clone());
                     blocks.extend(needs_import.then(|| {
                         hcl::import(&resource.address, &import_id(&resource.type_name, manifest))
                     }));
@@ -191,9 +196,11 @@ fn adopt_with(
                 _ => {}
             }
         }
+        let own = desired.manifests[others..].iter().map(|manifest| &manifest.id);
+        if !is_undestroyable(resource) && needs_prevent_destroy(job, &desired, own) {
+            hcl::add_to_lifecycle(edits, dir(PREVENT_DESTROY)?, &block, PREVENT_DESTROY)?;
+        }
     }
-    let mut desired = Desired::of(&renderings);
-    desired.manifests.extend(objects);
     Ok((blocks, desired))
 }
 
@@ -213,14 +220,19 @@ fn import_id(type_name: &str, manifest: &Manifest) -> String {
     }
 }
 
-fn write_new(job: &Job<'_>, app: Option<&App>) -> Result<(Vec<String>, Desired)> {
+fn write_new(
+    job: &Job<'_>,
+    app: Option<&App>,
+    edits: &mut Edits,
+) -> Result<(Vec<String>, Desired)> {
     let (world, root) = (job.world, job.root()?);
     let address = job.entry.addresses.first().context("the entry has no address")?;
+    let mut desired = Desired::default();
     let Some(app) = app else {
         let release = job.releases().next().context("the subject is gone")?;
         let install = chart_of(job, release)?;
         let import = hcl::import(address, &format!("{}/{}", release.namespace, release.name));
-        let desired = Desired::of([&proof::render_chart(world, &world.fresh_reader()?, &install)?]);
+        desired.add_chart(world, &install)?;
         return Ok((vec![release_block(root, address, &install, &[])?, import], desired));
     };
     let sources = rendered(world, app)?;
@@ -231,6 +243,15 @@ fn write_new(job: &Job<'_>, app: Option<&App>) -> Result<(Vec<String>, Desired)>
         && app.live.as_ref().is_some_and(|live| live.sources() == app.spec.sources())
         && sources.len() == 1
         && sources[0].directory.as_deref().is_none_or(in_same_checkout);
+    if is_in_git && (sole_chart(&sources).is_some() || sources[0].install.is_none()) {
+        edits.mark_as_copied(&file_for(root, subject_name(&job.entry)))?;
+    }
+    let guarded = |block: String, desired: &Desired, ids: &[ObjectId]| match needs_prevent_destroy(
+        job, desired, ids,
+    ) {
+        true => hcl::with_lifecycle(&block, PREVENT_DESTROY),
+        false => block,
+    };
     if sole_chart(&sources).is_some() {
         // A chart at a revision is a temporary copy; the code has to name the checkout's.
         let source = sources.iter().find(|it| it.install.is_some()).context("it has no chart")?;
@@ -252,21 +273,21 @@ fn write_new(job: &Job<'_>, app: Option<&App>) -> Result<(Vec<String>, Desired)>
         }
         // An install that times out is tainted, and the next apply would uninstall it.
         let adopting = [("take_ownership", "true".to_owned()), ("wait", "false".to_owned())];
-        let desired = Desired::of([&proof::render_chart(world, &world.fresh_reader()?, &install)?]);
-        return Ok((vec![release_block(root, address, &install, &adopting)?], desired));
+        desired.add_chart(world, &install)?;
+        let block = release_block(root, address, &install, &adopting)?;
+        return Ok((vec![guarded(block, &desired, &job.ids())], desired));
     }
     let mut desired = Desired::of(sources.iter().map(|source| &source.rendering));
     desired.manifests.retain(|manifest| !is_hook(manifest));
     let mut blocks = Vec::new();
     for manifest in job.ids().iter().filter_map(|id| desired.get(id)) {
         if !is_in_git || sources[0].install.is_some() {
-            proof::require_public_object(world, &manifest.id, &manifest.body)?;
+            proof::require_public_object(&manifest.id, &manifest.body)?;
         }
         let address = manifest_address(&job.entry, &manifest.id);
-        blocks.push(hcl::block(
-            &header(&address),
-            &[("manifest", hcl::literal(&as_argument(manifest)))],
-        ));
+        let block =
+            hcl::block(&header(&address), &[("manifest", hcl::literal(&as_argument(manifest)))]);
+        blocks.push(guarded(block, &desired, std::slice::from_ref(&manifest.id)));
         blocks.push(hcl::import(&address, &import_id("kubernetes_manifest", manifest)));
     }
     Ok((blocks, desired))

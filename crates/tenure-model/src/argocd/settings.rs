@@ -50,7 +50,23 @@ pub struct TrackingId {
     pub object: ObjectId,
 }
 
+impl std::fmt::Display for TrackingId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let ObjectId { group, kind, namespace, name } = &self.object;
+        write!(f, "{}:{group}/{kind}:{namespace}/{name}", self.instance)
+    }
+}
+
 impl TrackingId {
+    /// The mark that an Application gives one of its objects.
+    pub fn new(app: &Application, settings: &Settings, id: &ObjectId) -> Self {
+        let mut object = id.clone();
+        if object.namespace.is_empty() {
+            object.namespace = app.destination().namespace;
+        }
+        Self { instance: app.instance_name(settings), object }
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let (instance, rest) = text.split_once(':')?;
         let (group_kind, qualified_name) = rest.split_once(':')?;

@@ -302,10 +302,35 @@ fn with_data_at_stake(stage: &Stage) {
     service.add_gate(json!({})).await_armed();
     let claim = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: orders},
                   spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
-    service.repo.write("app/claim.yaml", claim);
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "clusters.postgresql.cnpg.io"},
+        "spec": {
+            "group": "postgresql.cnpg.io", "scope": "Namespaced", "names": {"kind": "Cluster", "plural": "clusters"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+        },
+    });
+    let file = stage.lab.scratch_dir("definition").join("definition.json");
+    tenure_lab::write_file(&file, &definition.to_string());
+    stage.lab.kubectl(&["create", "-f", &file.to_string_lossy()]);
+    stage.lab.kubectl(&["wait", "--for=condition=Established", "crd/clusters.postgresql.cnpg.io"]);
+    let database =
+        "---\n{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: orders}}";
+    service.repo.write("app/claim.yaml", claim).write("app/database.yaml", database);
     service.roll_out("bad", "30");
     service.await_phase("Blocked", "WouldLoseData");
-    service.tenure("gate status APP").exits(0).says("a revert would prune PersistentVolumeClaim");
+    let status = service.tenure("gate status APP").exits(0);
+    status.says("a revert would prune PersistentVolumeClaim").says("Cluster");
+    // Only from 3.4 on does Argo CD heed this among an Application's own options.
+    let options =
+        |options| _ = service.app.patch(json!({"spec": {"syncPolicy": {"syncOptions": options}}}));
+    options(json!(["Prune=false"]));
+    service.edit_gate(json!({"watchFor": "11m"}));
+    let is_heeded = !tenure_lab::tools::is_argocd_2();
+    service.await_phase("Blocked", if is_heeded { "WouldRunHooks" } else { "WouldLoseData" });
+    options(json!(null));
+    service.edit_gate(json!({"watchFor": "10m"}));
+    service.await_phase("Blocked", "WouldLoseData");
     service.edit_gate(json!({"allowDataLoss": true}));
     service.await_phase("Blocked", "WouldRunHooks");
     assert_eq!(service.live_version(), "bad");

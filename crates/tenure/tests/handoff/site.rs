@@ -89,7 +89,10 @@ pub(crate) struct Site {
 
 impl Site {
     pub(crate) fn new(prefix: &str) -> Self {
-        let lab = Lab::shared();
+        Self::on(Lab::shared(), prefix)
+    }
+
+    pub(crate) fn on(lab: &'static Lab, prefix: &str) -> Self {
         let searcher = Searcher::new(lab);
         let site = Self { lab, repo: lab.git_repo(prefix), ns: lab.namespace(prefix), searcher };
         site.write(CHART).write("-- .gitignore --\n.terraform*\n*.tfstate*").publish();
@@ -216,6 +219,68 @@ impl Site {
         panic!("the handoff does not come to an end");
     }
 
+    /// The same without `--push`: whenever it stops for a merge, the edits are merged.
+    pub(crate) fn handoff_by_pull_request(&self, arguments: &str) {
+        let uids = self.uids();
+        let arguments = self.fill(&format!("handoff {arguments} --apply --yes"));
+        let mut merges = 0;
+        for _ in 0..30 {
+            let mut command = self.lab.command(tenure_lab::binary());
+            command.env(tenure_actions::STOP_AFTER_STEP, "1");
+            let ran = Ran::of(command, self.repo.dir(), &arguments);
+            assert_eq!(self.uids(), uids, "{}{}", ran.stdout, ran.stderr);
+            match ran.code {
+                0 => return assert!(merges > 0 && self.assert_committed().uids() == uids),
+                tenure_actions::STOPPED_EXIT_CODE => {}
+                _ => {
+                    ran.exits(1).says("have to be merged");
+                    self.publish();
+                    merges += 1;
+                }
+            }
+        }
+        panic!("the handoff does not come to an end");
+    }
+
+    pub(crate) fn create(&self, manager: &str, manifests: &str) -> &Self {
+        let file = self.lab.scratch_dir("created").join("objects.yaml");
+        tenure_lab::write_file(&file, &self.fill(manifests));
+        let file = file.to_string_lossy();
+        self.lab.kubectl(&["create", "-n", &self.ns, "--field-manager", manager, "-f", &file]);
+        self
+    }
+
+    /// The UIDs of some objects, each of which is there and is not being deleted.
+    #[track_caller]
+    pub(crate) fn living(&self, objects: &[&str]) -> Vec<Value> {
+        let uid = |object: &&str| {
+            let found = self.lab.try_get(&self.ns, object).unwrap_or_default();
+            let metadata = &found["metadata"];
+            assert!(
+                metadata.is_object() && metadata["deletionTimestamp"].is_null(),
+                "{object} is lost"
+            );
+            metadata["uid"].clone()
+        };
+        objects.iter().map(uid).collect()
+    }
+
+    /// A whole sync of the newest commit, which prunes.
+    pub(crate) fn prune(&self, app: &str) -> &Self {
+        let (name, app) = (self.fill(app), self.app(app));
+        app.refresh();
+        let head = self.repo.git(&["rev-parse", "HEAD"]);
+        // It fails while an automatic sync runs, and after it has skipped an object.
+        wait_until("a sync with pruning", || {
+            _ = self.lab.command("argocd").args(["app", "sync", &name, "--prune"]).try_run();
+            let state = &app.get()["status"]["operationState"];
+            state["operation"]["sync"]["prune"] == true
+                && state["syncResult"]["revision"] == head.trim()
+                && state["phase"] == "Succeeded"
+        });
+        self
+    }
+
     pub(crate) fn get(&self, object: &str) -> Value {
         self.lab.get(&self.ns, object)
     }
@@ -290,3 +355,20 @@ pub(crate) fn release(more: &str) -> String {
          chart     = \"${{path.module}}/../charts/web\"\n  wait      = false\n  {more}\n}}\n"
     )
 }
+
+/// A PersistentVolumeClaim, with more of its metadata.
+pub(crate) fn claim(name: &str, metadata: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: {name}, {metadata}}}\n\
+         spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}\n"
+    )
+}
+
+/// A root with no resources yet.
+pub(crate) const PROVIDERS: &str = r#"terraform {
+  required_providers {
+    helm       = { source = "hashicorp/helm" }
+    kubernetes = { source = "hashicorp/kubernetes" }
+  }
+}
+"#;

@@ -6,6 +6,7 @@ mod live_values;
 mod other_owners;
 mod pause;
 mod pin;
+mod pin_data;
 mod restore;
 mod scene;
 mod secrets;

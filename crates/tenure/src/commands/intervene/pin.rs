@@ -1,13 +1,14 @@
 use anyhow::Result;
-use tenure_actions::pin::{self, Author, InGit, Target};
+use tenure_actions::pin::{self, Author, Care, InGit, Target};
 use tenure_actions::{Ending, LiveApp};
 use tenure_cluster::Selection;
+use tenure_estate::Sources;
 use tenure_model::estate::Estate;
 use tenure_model::pin::MANAGER;
 
 use super::AppArgument;
 use crate::commands::writing::{PushFlag, WriteFlags, one_cluster, open};
-use crate::sources::{SourceFlags, read_all};
+use crate::sources::{SourceFlags, read_all, working_directory};
 
 /// Roll an Application back, in a way that holds under auto-sync and a parent
 #[derive(clap::Args)]
@@ -43,6 +44,10 @@ pub(crate) struct Unpin {
     #[arg(long)]
     in_git: bool,
 
+    /// Let this object be pruned with its data, as a refusal names it; may be repeated
+    #[arg(long, value_name = "NAME")]
+    accept: Vec<String>,
+
     #[command(flatten)]
     write: WriteFlags,
 
@@ -68,11 +73,13 @@ impl Pin {
             by: &by,
             reason: self.reason.as_deref().unwrap_or_default(),
         };
+        let sources = self.common.checkout();
         let mut plan = pin::pin_plan(
             &app,
             &version,
             author,
             self.common.in_git(&estate),
+            Care { sources: sources.as_ref(), accepted: &self.common.accept },
             self.common.write.timeout,
         )?;
         self.common.write.run(plan.note(origin))
@@ -82,7 +89,14 @@ impl Pin {
 impl Unpin {
     pub(super) fn run(self) -> Result<Ending> {
         let (app, estate) = self.find()?;
-        self.write.run(&pin::unpin_plan(&app, self.in_git(&estate), self.write.timeout)?)
+        let sources = self.checkout();
+        let care = Care { sources: sources.as_ref(), accepted: &self.accept };
+        self.write.run(&pin::unpin_plan(&app, self.in_git(&estate), care, self.write.timeout)?)
+    }
+
+    /// A rollback must not fail over a checkout that it seldom needs.
+    fn checkout(&self) -> Option<Sources> {
+        self.sources.sources(working_directory()).ok()
     }
 
     /// A pin in the cluster needs no checkout, so none is read.

@@ -1,0 +1,127 @@
+//! What a write would do beyond its purpose, and whether the user has agreed to that.
+
+pub mod marks;
+mod prune;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tenure_model::ObjectId;
+use tenure_model::words::{self, shell_word};
+
+pub use self::prune::{Exposed, exposed_to_prune};
+use crate::refuse;
+
+const MOST_SHOWN: usize = 20;
+
+/// Each harm has a name by which `--accept` lets it pass.
+#[derive(Default)]
+pub struct Harms {
+    named: BTreeMap<String, Harm>,
+    /// Those that no flag accepts.
+    fatal: Vec<String>,
+}
+
+struct Harm {
+    what: String,
+    /// For a loss of data or of a protection, the object that `--accept` has to name.
+    object: Option<String>,
+}
+
+/// `Kind/name`, as `--accept` names an object.
+pub fn short_name(id: &ObjectId) -> String {
+    format!("{}/{}", id.kind, id.name)
+}
+
+/// A name is accepted by itself, or by a start of it that ends before a `:` or `/`.
+pub fn accepts(accepted: &[String], name: &str) -> bool {
+    let mut rests = accepted.iter().filter_map(|given| name.strip_prefix(given));
+    rests.any(|rest| rest.is_empty() || rest.starts_with([':', '/']))
+}
+
+impl Harms {
+    pub fn add(&mut self, name: impl Into<String>, what: impl Into<String>) {
+        self.named.entry(name.into()).or_insert_with(|| Harm { what: what.into(), object: None });
+    }
+
+    /// A harm that only passes with its object named: never as one of a whole class.
+    pub fn add_grave(&mut self, id: &ObjectId, name: String, what: impl Into<String>) {
+        let harm = Harm { what: what.into(), object: Some(short_name(id)) };
+        self.named.entry(name).or_insert(harm);
+    }
+
+    pub fn loses_data(&mut self, id: &ObjectId, what: impl Into<String>) {
+        self.add_grave(id, format!("loses-data:{}", short_name(id)), what);
+    }
+
+    pub fn unguards(&mut self, id: &ObjectId, what: impl Into<String>) {
+        self.add_grave(id, format!("unguards:{}", short_name(id)), what);
+    }
+
+    pub fn fatal(&mut self, what: String) {
+        self.fatal.push(what);
+    }
+
+    /// Refuses with `why` unless all are accepted, and then gives a line about each. `remedy` says
+    /// how to do without accepting.
+    pub fn settle(self, accepted: &[String], why: &str, remedy: &str) -> Result<Vec<String>> {
+        let line = |(name, harm): &(String, Harm)| format!("{name}: {}", harm.what);
+        let (passed, mut open): (Vec<_>, Vec<_>) =
+            self.named.into_iter().partition(|(name, harm)| harm.is_accepted(name, accepted));
+        open.sort_by_key(|(_, harm)| harm.object.is_none());
+        let lines: Vec<String> = self.fatal.iter().cloned().chain(open.iter().map(line)).collect();
+        if lines.is_empty() {
+            return Ok(passed.iter().map(|it| format!("Accepted: {}", line(it))).collect());
+        }
+        let mut listed: String =
+            lines.iter().take(MOST_SHOWN).map(|line| format!("\n    {line}")).collect();
+        if lines.len() > MOST_SHOWN {
+            listed += &format!("\n    and {} more", lines.len() - MOST_SHOWN);
+        }
+        let help = match open.first().filter(|_| self.fatal.is_empty()) {
+            Some(_) if open.iter().all(|(name, _)| name.starts_with("hook:")) => {
+                "if they are safe to repeat, add --accept hook".to_owned()
+            }
+            Some((name, _)) => {
+                format!("{remedy}, or accept each by its name: --accept {}", shell_word(name))
+            }
+            None => "mend that first: no flag lets it delete or rebuild anything".to_owned(),
+        };
+        Err(refuse(format!("{why} ({}):{listed}", words::count(lines.len(), "difference")), help))
+    }
+}
+
+impl Harm {
+    fn is_accepted(&self, name: &str, accepted: &[String]) -> bool {
+        let Some(object) = &self.object else { return accepts(accepted, name) };
+        accepted.iter().any(|given| {
+            given == object
+                || (given.contains(object) && accepts(std::slice::from_ref(given), name))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(given: &str, add: impl Fn(&mut Harms, &ObjectId)) -> bool {
+        let mut harms = Harms::default();
+        add(&mut harms, &ObjectId::new("", "Secret", "prod", "db"));
+        harms.settle(&[given.into()], "", "").is_ok()
+    }
+
+    #[test]
+    fn a_loss_passes_only_with_its_object_named() {
+        let lose = |harms: &mut Harms, id: &ObjectId| harms.loses_data(id, "");
+        assert!(passes("loses-data:Secret/db", lose) && passes("Secret/db", lose));
+        for given in ["loses-data", "loses-data:Secret", "Secret", "Secret/db2", "Secret/db:/x"] {
+            assert!(!passes(given, lose), "{given}");
+        }
+        let rotate = |harms: &mut Harms, id: &ObjectId| {
+            harms.add_grave(id, "Secret/db:/data/key".into(), "");
+        };
+        assert!(passes("Secret/db:/data", rotate) && !passes("Secret", rotate));
+        assert!(passes("hook", |harms, _| harms.add("hook:Job/a", "")));
+    }
+}

@@ -1,0 +1,135 @@
+//! Pins that could prune data or publish a secret, judged by what is left.
+
+use serde_json::{Value, json};
+use tenure_lab::secrets::Searcher;
+use tenure_lab::{Ran, Run, binary, wait_until};
+
+use crate::scene::Scene;
+
+const PIN: &str = "pin APP --apply --yes --timeout 60s";
+
+fn claim(name: &str, options: Option<&str>) -> Value {
+    let mut claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    if let Some(options) = options {
+        claim["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-options": options});
+    }
+    claim
+}
+
+/// Deploys `good` with the claim `old`, and then `bad` with these objects too.
+fn rolled_out(scene: &Scene, added: &[Value]) {
+    scene.write("web/old.yaml", &claim("old", None));
+    scene.release("good");
+    let mut app = scene.manifest();
+    app["spec"]["syncPolicy"]["automated"]["prune"] = true.into();
+    scene.lab.create_app(&app);
+    scene.wait_for_release("good");
+    for (index, object) in added.iter().enumerate() {
+        scene.write(&format!("web/added-{index}.yaml"), object);
+    }
+    scene.release("bad");
+    scene.wait_for_release("bad");
+    // Until its claims are bound, an Application is not Healthy.
+    for name in ["old", "new"] {
+        let volume = json!({
+            "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": format!("{}-{name}", scene.name)},
+            "spec": {
+                "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/unused"},
+                "claimRef": {"namespace": scene.name, "name": name},
+            },
+        });
+        let file = scene.lab.scratch_dir("volume").join("volume.json");
+        tenure_lab::write_file(&file, &volume.to_string());
+        scene.lab.kubectl(&["create", "-f", &file.to_string_lossy()]);
+    }
+}
+
+fn living(scene: &Scene, object: &str) -> Option<Value> {
+    let metadata = scene.lab.try_get(&scene.name, object)?["metadata"].clone();
+    metadata["deletionTimestamp"].is_null().then_some(metadata)
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_pin_keeps_the_data_that_the_earlier_version_lacks() {
+    let scene = Scene::new("pin-data");
+    let plain = |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "new"}});
+    rolled_out(&scene, &[claim("new", None), plain("Secret"), plain("ConfigMap")]);
+    let uids = || {
+        ["pvc/old", "pvc/new", "secret/new"]
+            .map(|it| living(&scene, it).map(|it| it["uid"].clone()))
+    };
+    let is_marked = |object| living(&scene, object).unwrap().to_string().contains("Prune=false");
+    let before = uids();
+    scene.tenure_writing_nothing("pin APP").exits(0).says("Mark what holds data");
+
+    scene.tenure_interrupted(PIN);
+    scene.wait_for_release("good");
+    wait_until("the ConfigMap to be pruned", || living(&scene, "cm/new").is_none());
+    assert!(uids() == before && is_marked("pvc/new") && !is_marked("pvc/old"));
+    scene.app().wait_synced();
+    scene.tenure(PIN).exits(0).says("Nothing to do");
+
+    scene.tenure_interrupted("unpin APP --apply --yes");
+    scene.wait_for_release("bad");
+    assert!(uids() == before && !["pvc/old", "pvc/new", "secret/new"].into_iter().any(is_marked));
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn data_that_no_mark_can_protect_is_pruned_only_when_named() {
+    let scene = Scene::new("pin-options");
+    rolled_out(&scene, &[claim("new", Some("Validate=false"))]);
+    let blind = || {
+        let mut command = scene.lab.command(binary());
+        command.env_remove("ARGOCD_SERVER").env_remove("ARGOCD_OPTS");
+        command
+    };
+    let arguments = PIN.replace("APP", &scene.name);
+    let elsewhere = scene.lab.scratch_dir("elsewhere");
+    Ran::of(blind(), &elsewhere, &arguments).exits(1).says("which nothing here shows");
+    Ran::of(blind(), scene.repo.dir(), &arguments).exits(1).says("that version lacks it");
+    let ran = scene.tenure_writing_nothing(&format!("{PIN} --accept loses-data")).exits(1);
+    ran.says("loses-data:PersistentVolumeClaim/new");
+
+    scene.tenure(&format!("{PIN} --accept PersistentVolumeClaim/new")).exits(0).says("Back up");
+    wait_until("the claim to be pruned", || living(&scene, "pvc/new").is_none());
+    assert!(living(&scene, "pvc/old").is_some());
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_value_that_was_only_ever_in_the_cluster_is_not_pinned_into_git() {
+    let scene = Scene::new("pin-secret");
+    tenure_lab::write_files(
+        scene.repo.dir(),
+        "-- web/Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- web/templates/a.yaml --\n\
+         apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {a: x{{ .Values.a }}}",
+    );
+    scene.write("apps/web.yaml", &scene.manifest());
+    scene.repo.publish("Add the Application");
+    let mut parent = scene.parent_manifest();
+    parent["spec"]["syncPolicy"] = json!({"automated": {}});
+    scene.lab.create_app(&parent);
+    let deployed = |count| {
+        scene.app().wait_until("to have synced", |app| {
+            app["status"]["history"].as_array().is_some_and(|it| it.len() == count)
+        });
+    };
+    deployed(1);
+    let set = |value: &str| {
+        scene.lab.command("argocd").args(["app", "set", &scene.name, "-p", value]).run();
+    };
+    set("a=planted-parameter");
+    deployed(2);
+    set("a=other");
+    deployed(3);
+    let command = format!("pin {} --history 1 --push --apply --yes", scene.name);
+    Searcher::new(scene.lab)
+        .tenure(scene.lab, scene.repo.dir(), &command)
+        .exits(1)
+        .says("was never in");
+}
