@@ -9,7 +9,7 @@ use super::names;
 use super::tree::{BESIDE_A_KEY_NAME, KEY_NAME};
 
 /// How far from `secretKey` to look for what makes it a reference.
-const NEARBY: usize = 120;
+const NEARBY: usize = 300;
 
 /// What a key follows, and the key. A word before a colon in the middle of a sentence is none.
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
