@@ -71,7 +71,7 @@ impl Excerpts {
         let private = location.field.as_ref().is_some_and(|field| {
             field.to_string().split('/').any(|key| PRIVATE_FIELDS.contains(&key))
         });
-        let line = file.text.lines().nth((excerpt.line as usize).saturating_sub(1));
+        let line = file.line(excerpt.line);
         // Masking would move the underline, and a line that needs it is better left out.
         excerpt.shown = line
             .and_then(|line| match waiver_line(line) {
@@ -87,7 +87,9 @@ impl Excerpts {
     fn file(&self, path: &Arc<Path>) -> Option<Rc<File>> {
         let read = || {
             let text = read_text(path, MAX_SOURCE_BYTES).ok()?;
-            Some(Rc::new(File { text, outline: OnceCell::new() }))
+            let starts =
+                [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+            Some(Rc::new(File { text, starts, outline: OnceCell::new() }))
         };
         self.files.borrow_mut().entry(path.clone()).or_insert_with(read).clone()
     }
@@ -95,10 +97,16 @@ impl Excerpts {
 
 struct File {
     text: String,
+    /// Where each line starts.
+    starts: Vec<usize>,
     outline: OnceCell<Option<Outline>>,
 }
 
 impl File {
+    fn line(&self, number: u32) -> Option<&str> {
+        self.text[*self.starts.get((number as usize).saturating_sub(1))?..].lines().next()
+    }
+
     fn locate(&self, is_code: bool, line: u32, field: &FieldPath) -> Option<Span> {
         if is_code {
             return tenure_terraform::code::locate(&self.text, line, field);
