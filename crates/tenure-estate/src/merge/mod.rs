@@ -54,7 +54,6 @@ pub(crate) fn estate(
     estate.live = seen.live;
     for root in &mut estate.roots {
         estate.blind_spots.append(&mut root.blind_spots);
-        estate.sensitive.append(&mut root.sensitive);
     }
     estate.blind_spots.sort();
     estate.blind_spots.dedup();

@@ -43,8 +43,6 @@ pub struct Estate {
     /// The same sources at the revision that a change starts from.
     pub base: Option<Box<Estate>>,
     pub blind_spots: Vec<BlindSpot>,
-    /// Sensitive Terraform values, to mask wherever a value is shown.
-    pub sensitive: Vec<String>,
 }
 
 impl Estate {

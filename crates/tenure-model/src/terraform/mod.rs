@@ -29,7 +29,7 @@ pub struct Root {
     pub code: Option<RootCode>,
     pub has_state: bool,
     pub has_plan: bool,
-    /// Sensitive values met on the way, so that reports can mask them.
+    /// Sensitive values met on the way, for [`secret::remember`](crate::secret::remember).
     pub sensitive: Vec<String>,
     /// Its sensitive and ephemeral variables, as stand-ins refer to them.
     pub sensitive_variables: Vec<String>,
