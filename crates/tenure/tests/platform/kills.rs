@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
 use tenure_lab::Process;
 
 use crate::scene::{APPLY, CONTROLLER, Scene, VALUES};
@@ -107,6 +108,7 @@ fn bring_up(scene: &Scene, killer: &mut Killer<'_>) {
     let settings = scene.get("configmap/argocd-cm")["metadata"]["uid"].take();
     killer.kill_when(&bootstrap, Victim::Group, record("root"));
     let holder = || scene.lab.api().get(LOCK).unwrap_or_default()["spec"]["holderIdentity"].take();
+    assert_anothers_lock_stays(scene, &bootstrap);
     let left = holder();
     killer.kill_when(&bootstrap, Victim::TenureAlone, || holder().is_string() && holder() != left);
     killer.kill_at_random(&bootstrap, 4, 8000);
@@ -121,6 +123,25 @@ fn bring_up(scene: &Scene, killer: &mut Killer<'_>) {
         "argocd\nroot"
     );
     assert!(scene.lab.try_get("kube-system", "configmap/tenure-bootstrap").is_none());
+}
+
+/// Makes the killed run's lock look like one of another machine, for the length of a run.
+fn assert_anothers_lock_stays(scene: &Scene, bootstrap: &str) {
+    const INFO: &str = "app.terraform.io/lock-info";
+    let api = scene.lab.api();
+    let lease = || api.get(LOCK).expect("Terraform made it");
+    let describe = |info: &str| {
+        let patch = json!({"metadata": {"annotations": {INFO: info}}});
+        api.merge_patch(LOCK, &patch).expect("it can be patched");
+    };
+    let before = lease();
+    let own = before["metadata"]["annotations"][INFO].as_str().expect("the state is locked");
+    let mut theirs: Value = serde_json::from_str(own).expect("it is JSON");
+    theirs["Who"] = "someone@elsewhere".into();
+    describe(&theirs.to_string());
+    scene.tenure(bootstrap).exits(2).says("force-unlock");
+    assert_eq!(lease()["spec"], before["spec"]);
+    describe(own);
 }
 
 fn assert_is_whole(scene: &Scene) {
