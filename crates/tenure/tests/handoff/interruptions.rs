@@ -31,7 +31,7 @@ fn a_kill_between_helms_record_and_terraforms_state_is_got_over() {
         let before = site.uids();
         site.lab.kubectl(&["create", "configmap", "slow", "-n", &site.ns]);
         let command = format!("{subject} --to terraform:infra --accept hook {GO}");
-        let mut first = site.lab.command(tenure_lab::binary());
+        let mut first = site.searcher.command(site.lab);
         first
             .current_dir(site.repo.dir())
             .arg("handoff")
