@@ -82,6 +82,10 @@ impl<'w> Job<'w> {
         let mut job = Self { world, entry, is_new: false };
         if !world.request.abort && !job.entry.aborted && job.interrupted_release().is_none() {
             survey::add_releases(world, &mut job.entry)?;
+            // An Application's own policy no longer shows once the handoff has disarmed it.
+            if job.entry.source_app().is_none() {
+                survey::protections::record(world, &mut job.entry)?;
+            }
         }
         Ok(job)
     }

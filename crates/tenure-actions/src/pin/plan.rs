@@ -22,6 +22,7 @@ pub fn pin_plan<'a>(
     let now = app.get()?;
     let mut plan = Plan::new(format!("Pin {} to {version}", app.id));
     plan.lock(&app.cluster, &app.id);
+    app.require_syncable()?;
     let pinned = version.applied_to(&now);
     let details = changes(&now, &pinned).iter().map(describe).collect::<Vec<_>>();
     let is_pinned = move |now: &Application| is_pinned_to(now, version);

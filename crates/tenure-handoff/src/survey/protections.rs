@@ -19,7 +19,7 @@ struct Spared {
     when_removed: bool,
 }
 
-pub(super) fn record(world: &World<'_>, entry: &mut Handoff) -> anyhow::Result<()> {
+pub(crate) fn record(world: &World<'_>, entry: &mut Handoff) -> anyhow::Result<()> {
     let source = entry.source_app().map(|name| world.app(name)).transpose()?.flatten();
     let source = source.and_then(|app| app.live.as_ref());
     let ids: Vec<_> = entry.object_uids().map(|(id, _)| id).collect();

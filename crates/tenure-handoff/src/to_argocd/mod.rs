@@ -171,6 +171,7 @@ impl<'j> Adoption<'j> {
     fn prove_merged(&self) -> Result<SyncRequest> {
         let (job, world) = (self.job, self.job.world);
         let app = refresh(world, self.id())?;
+        self.handle().require_syncable()?;
         tenure_actions::proof::destination_is(&app, &world.host, &world.cluster)?;
         let revisions = compared_revisions(&app);
         let sources = proof::render_application(world, &app, &revisions)?;
