@@ -51,6 +51,21 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"([?&]?)([A-Za-z0-9
 static FLAG: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"--([A-Za-z][A-Za-z0-9_.-]*)(?:["']?(?:,\s*|\s*\n\s*- +)| +)"#));
 
+/// Credentials that only a program's own syntax marks. In each, the group is the secret.
+const IN_SYNTAX: &[&str] = &[
+    r#"(?m)(?:^|\\n|["'])[ \t]*(?:requirepass|masterauth|sentinel auth-pass \S+) +["']?([^\s"'\\]+)"#,
+    r#"\b(?:mysql|mysqldump|mysqladmin|mariadb|mariadb-dump|mariadb-admin)\b[^\n|;&]{0,200}? -p["']?([^\s"'\\]+)"#,
+    r#"\b(?:sshpass|mongo|mongosh|mongodump|mongorestore|docker login)\b[^\n|;&]{0,200}? -p +["']?([^\s"'\\]+)"#,
+    r#"\b(?:redis-cli|valkey-cli)\b[^\n|;&]{0,200}? -a +["']?([^\s"'\\]+)"#,
+    r#"\bcurl\b[^\n|;&]{0,200}? (?:-u *|--user[ =])["']?[^\s"':]+:([^\s"'\\]+)"#,
+];
+
+static SYNTAX: LazyLock<Regex> =
+    LazyLock::new(|| regex(&IN_SYNTAX.join("|").replace(r"\b", r"(?-u:\b)")));
+
+static ELEMENT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"<([A-Za-z][A-Za-z0-9_.-]*)>([^<>\n]+)</"));
+
 pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     let tokens = TOKEN.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
     let tokens = tokens.filter(|it| !is_wordlike(it.as_str())).map(|it| it.range());
@@ -66,6 +81,14 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     }
     if text.contains("--") {
         found.extend(after_flags(text, reading));
+    }
+    if text.contains("</") {
+        let elements =
+            ELEMENT.captures_iter(text).filter(|it| names::is_credential(&it[1], &it[2]));
+        found.extend(elements.filter_map(|it| Some(it.get(2)?.range())));
+    }
+    if text.contains(' ') {
+        found.extend(in_syntax(text, reading));
     }
     found
 }
@@ -165,6 +188,16 @@ fn assignments(text: &str, reading: Reading) -> Vec<Range<usize>> {
         found.extend(is_secret.then_some(range));
     }
     found
+}
+
+fn in_syntax(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
+    let values = SYNTAX.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
+    let is_secret = move |value: &str| {
+        (reading != Reading::Prose || !is_wordlike(value))
+            && !value.starts_with(['$', '-', '`'])
+            && names::is_credential("password", value)
+    };
+    values.filter(move |it| is_secret(it.as_str())).map(|it| it.range())
 }
 
 /// `--password x`. In a sentence, the word after a flag is just the next word.

@@ -71,6 +71,12 @@ mod tests {
             ("https://example.com/a?ref=v1&Token=", "x", "&b=c"),
             ("run --password=", "x", " --port=1"),
             ("run --db-password ", "s3cret", " now"),
+            ("port 6379\nrequirepass ", "s3cret", "\n"),
+            ("<user>ci</user><password>", "x", "</password>"),
+            ("mysqldump -uroot -p", "s3cret", " shop"),
+            ("redis-cli -h cache -a '", "s3cret", "' ping"),
+            ("sshpass -p ", "s3cret", " ssh host"),
+            ("curl -sf -u admin:", "s3cret", " localhost"),
             ("Server=db;Password=", "x", ";Port=1"),
             ("use ", &format!("ghp_{}", "a1".repeat(18)), "."),
             ("", "eyJhbGciOiJub25lIn0.eyJzdWIiOiJtZSJ9.c2ln", ""),
@@ -103,6 +109,11 @@ mod tests {
             "user:alice@example.com",
             "a bearer credential, --password-file=/a or --token --other",
             "cannot read the token: no such file",
+            "mysql -uroot -p$ROOT_PASSWORD -P3306; mkdir -p data",
+            "mysqladmin ping -p\"${PASSWORD}\" --port 1",
+            "curl -u admin:$(cat /run/key) localhost",
+            "<password>${env.PASSWORD}</password><name>ci</name>",
+            "# requirepass foobared",
         ] {
             assert_eq!((hide(text).as_str(), found(text)), (text, vec![]));
         }
