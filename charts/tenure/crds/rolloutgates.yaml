@@ -89,7 +89,7 @@ spec:
                   type: string
                   pattern: '^([0-9]+(h|m|s|ms))+$'
                 allowDataLoss:
-                  description: Lets a revert prune a PersistentVolumeClaim, a PersistentVolume, a Namespace, a CRD, an Application or an ApplicationSet.
+                  description: Lets a revert prune or rebuild an object that holds data, or scale a StatefulSet's claims away.
                   type: boolean
                 allowHooks:
                   description: Lets a revert run the last good version's sync hooks again.

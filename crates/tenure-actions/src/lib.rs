@@ -29,7 +29,7 @@ pub use private::user;
 pub use progress::{Indicator, indicate_with, progress};
 pub use runner::{Consent, Console, Ending, Plan, STOP_AFTER_STEP, STOPPED_EXIT_CODE, Step, run};
 pub use stop::{Stop, refuse, stop_short};
-pub use terraform::{AbandonedLock, ApprovedPlan, SavedPlan, Terraform};
+pub use terraform::{AbandonedLock, ApprovedPlan, SavedPlan, Terraform, initialized_backend};
 pub use wait::{Poll, until_no_conflict, wait_for};
 pub use worktree::Edits;
 

@@ -6,11 +6,12 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use tenure_actions::harm::marks;
 use tenure_actions::{MANAGER, Step, managers, records};
+use tenure_model::argocd::ARGOCD_MANAGER;
 use tenure_model::live::FieldManager;
 use tenure_model::{Json, ObjectId, System, secret, words};
 
 use crate::job::Job;
-use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS};
+use crate::objects::{self, ARGO_MARKS, Current, HELM_MARKS};
 use crate::verify::Row;
 
 /// The old owner's traces on one object.
@@ -23,7 +24,7 @@ struct Traces<'c> {
 
 impl<'c> Traces<'c> {
     fn on(job: &'c Job<'c>, object: &'c Current) -> Self {
-        let applies = |manager: &FieldManager| manager.name == ARGO_MANAGER && manager.applied;
+        let applies = |manager: &FieldManager| manager.name == ARGOCD_MANAGER && manager.applied;
         Self { job, object, is_server_side: managers::of(&object.body).iter().any(applies) }
     }
 
@@ -45,7 +46,7 @@ impl<'c> Traces<'c> {
         let entry = &self.job.entry;
         let to_argo = entry.target_app().is_some();
         let is_new = if to_argo {
-            manager.name == ARGO_MANAGER
+            manager.name == ARGOCD_MANAGER
         } else {
             manager.system() == System::Terraform
         };
@@ -89,7 +90,7 @@ pub(crate) fn traces_step<'j>(job: &'j Job<'j>, bundled: &[ObjectId]) -> Step<'j
     let fetch = move || {
         let mut objects = objects::fetch(&job.world.cluster, &bundled)?;
         objects.retain(|it| {
-            marks::is_marked_by(&it.body, ARGO_MANAGER) && it.annotation(HELM_MARKS[0]).is_none()
+            marks::is_marked_by(&it.body, ARGOCD_MANAGER) && it.annotation(HELM_MARKS[0]).is_none()
         });
         objects.extend(objects::fetch(&job.world.cluster, &ids)?);
         anyhow::Ok(objects)

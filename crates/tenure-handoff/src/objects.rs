@@ -5,12 +5,9 @@ use rayon::prelude::*;
 use serde_json::Value;
 use tenure_actions::{Backup, managers, progress};
 use tenure_cluster::Cluster;
-use tenure_model::argocd::{INSTALLATION_ID, Settings, TRACKING_ID};
+use tenure_model::argocd::{ARGOCD_MANAGER, INSTALLATION_ID, Settings, TRACKING_ID};
 use tenure_model::live::{FieldManager, LiveObject};
 use tenure_model::{Json, ObjectId, System, deletion, secret};
-
-/// The field manager under which Argo CD syncs.
-pub(crate) const ARGO_MANAGER: &str = "argocd-controller";
 
 pub(crate) const HELM_MARKS: &[&str] =
     &["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
@@ -69,7 +66,14 @@ impl Current {
         let (labels, annotations) = (pairs("labels"), pairs("annotations"));
         let object =
             LiveObject { id: self.id.clone(), labels, annotations, ..LiveObject::default() };
-        (deletion::is_crd(&self.id) || settings.tracked_by(&object).as_deref() == Some(instance))
-            && managers::of(&self.body).iter().any(|manager| manager.name == ARGO_MANAGER)
+        // Once an object has no managers, the server records none for a client-side apply.
+        let managers = managers::of(&self.body);
+        let is_written = match managers.is_empty() {
+            true => self.annotation(secret::LAST_APPLIED).is_some(),
+            false => managers.iter().any(|manager| manager.name == ARGOCD_MANAGER),
+        };
+        is_written
+            && (deletion::is_crd(&self.id)
+                || settings.tracked_by(&object).as_deref() == Some(instance))
     }
 }

@@ -148,8 +148,12 @@ impl Baseline {
                 if is_accepted { &mut accepted } else { &mut faults }.push(&object.id);
             }
         }
-        let row =
-            Row::of("Secrets", &format!("{}, same values", self.secrets.len()), "changed:", faults);
+        let row = Row::of(
+            "Secrets",
+            &format!("{}, unchanged in this run", self.secrets.len()),
+            "changed:",
+            faults,
+        );
         (!self.secrets.is_empty()).then(|| row.or_accepted("changed:", accepted))
     }
 }
@@ -193,7 +197,7 @@ pub(crate) fn step<'j>(
                 "the handoff is not verified: {}",
                 words::list(failed.iter().map(|row| &row.check), 5)
             ),
-            "look into the rows marked FAILED, then run the same command again",
+            "look into the rows marked FAILED, then run the same command again; the backup has the objects as they were",
         ))
     }))
 }

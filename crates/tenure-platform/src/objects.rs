@@ -6,8 +6,6 @@ use tenure_cluster::Cluster;
 use tenure_model::argocd::{Application, GROUP};
 use tenure_model::{Json, Manifest, ObjectId};
 
-/// Argo CD applies under this name, so what is written under it is Argo CD's to remove later.
-pub(crate) const ARGOCD_MANAGER: &str = "argocd-controller";
 pub(crate) const SETTINGS: &str = "argocd-cm";
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 

@@ -2,6 +2,7 @@
 
 pub mod marks;
 mod prune;
+mod sync;
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use tenure_model::ObjectId;
 use tenure_model::words::{self, shell_word};
 
 pub use self::prune::{Exposed, exposed_to_prune};
+pub use self::sync::{AtStake, Outline, at_stake, left_by_syncs};
 use crate::refuse;
 
 const MOST_SHOWN: usize = 20;

@@ -1,4 +1,4 @@
-//! Keeps a pin, or its end, from pruning data that the other version lacks.
+//! Keeps a pin, or its end, from deleting data on the way to the other version.
 //!
 //! A pin needs no checkout, so what a version lacks is often not known beforehand. All that holds
 //! data is therefore marked `Prune=false` first, and unmarked once Argo CD shows that it stays.
@@ -6,16 +6,17 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::Value;
 use tenure_argocd::Context;
 use tenure_argocd::api::Client;
 use tenure_cluster::Cause;
 use tenure_estate::{Reader, Sources};
 use tenure_model::argocd::{Application, StatusResource};
 use tenure_model::pin::{Change, changes};
-use tenure_model::{Json, ObjectId, deletion, words};
+use tenure_model::{Json, Manifest, ObjectId, deletion, words};
 
 use crate::harm::marks::{self, NO_PRUNE};
-use crate::harm::{Exposed, Harms, exposed_to_prune};
+use crate::harm::{Exposed, Harms, Outline, at_stake, exposed_to_prune};
 use crate::{Backup, LiveApp, Plan, Step, progress};
 
 /// By this field manager a later run knows the marks that are a pin's own.
@@ -45,16 +46,13 @@ pub(super) fn protect<'a>(
     }
     let (markable, unmarkable) = sort(app, &now)?;
     let lost = lost(app, &now, next, &unmarkable, care, plan)?;
-    if !lost.is_empty() {
-        let objects: Vec<_> = lost.into_iter().filter_map(|object| object.live).collect();
-        plan.steps((!objects.is_empty()).then(|| {
-            Step::check("Back up the manifests of what may be pruned", move || {
-                let file = Backup::create(app.name(), Some(&app.cluster))?.objects(&objects)?;
-                progress(format!("They are in {}", file.display()));
-                Ok(())
-            })
-        }));
-    }
+    plan.steps((!lost.is_empty()).then(|| {
+        Step::check("Back up the manifests of what is at risk", move || {
+            let file = Backup::create(app.name(), Some(&app.cluster))?.objects(&lost)?;
+            progress(format!("They are in {}", file.display()));
+            Ok(())
+        })
+    }));
     if markable.is_empty() {
         return Ok(());
     }
@@ -155,7 +153,7 @@ fn can_mark(app: &LiveApp, now: &Application, object: &Exposed) -> Result<bool> 
     }
 }
 
-/// Those of `unmarkable` that `next` lacks or may lack, if the user has agreed to lose them.
+/// The objects that `next` would or may harm in spite of the marks, if the user has agreed to that.
 fn lost(
     app: &LiveApp,
     now: &Application,
@@ -163,31 +161,55 @@ fn lost(
     unmarkable: &[Exposed],
     care: Care<'_>,
     plan: &mut Plan<'_>,
-) -> Result<Vec<Exposed>> {
-    if unmarkable.is_empty() {
+) -> Result<Vec<Value>> {
+    let at_stake = at_stake(now, &app.cluster, &app.settings()?);
+    if unmarkable.is_empty() && at_stake.is_empty() {
         return Ok(Vec::new());
     }
-    let rendered = render(app, now, next, care.sources)?;
-    let (mut harms, mut lost) = (Harms::default(), Vec::new());
-    for object in unmarkable {
+    let rendered = render(app, now, next, care.sources);
+    let find = |id: &ObjectId| {
         // A render cannot tell that a custom kind has no namespace.
-        let is_it = |id: &ObjectId| {
-            *id == object.id || ObjectId { namespace: String::new(), ..id.clone() } == object.id
-        };
-        let what = match &rendered {
-            Some(ids) if ids.iter().any(is_it) => continue,
+        let unscoped = |it: &ObjectId| ObjectId { namespace: String::new(), ..it.clone() };
+        rendered.iter().flatten().find(|it| it.id == *id || unscoped(&it.id) == *id)
+    };
+    let (mut harms, mut lost) = (Harms::default(), Vec::new());
+    for object in unmarkable.iter().filter(|it| find(&it.id).is_none()) {
+        let what = match rendered {
             Some(_) => "that version lacks it, so it would be pruned",
             None => "it would be pruned if that version lacks it, which nothing here shows",
         };
         harms.loses_data(&object.id, what);
-        lost.push(object.clone());
+        lost.extend(object.live.clone());
+    }
+    for object in &at_stake {
+        let next = find(&object.id).map(Outline::of);
+        let loss = match &next {
+            Some(next) => object.loss(next).map(|loss| format!("in that version it {loss}")),
+            None => (rendered.is_none() && object.deletes_claims_when_scaled()).then(|| {
+                "it deletes claims if that version has fewer replicas, which nothing here shows"
+                    .into()
+            }),
+        };
+        let unguarded = next.map(|next| object.unguarded(&next)).unwrap_or_default();
+        if let Some(what) = &loss {
+            harms.loses_data(&object.id, what);
+        }
+        if !unguarded.is_empty() {
+            harms.unguards(&object.id, format!("that version lacks {}", unguarded.join(", ")));
+        }
+        if (loss.is_some() || !unguarded.is_empty()) && !lost.contains(&object.live) {
+            lost.push(object.live.clone());
+        }
     }
     let remedy = match rendered {
-        Some(_) => format!("add {NO_PRUNE} to its sync options in Git and sync it"),
+        Some(_) => format!("choose a commit that keeps it, or give it {NO_PRUNE} against a prune"),
         None => "run this in the Application's checkout or logged in to Argo CD".to_owned(),
     };
     for line in harms.settle(care.accepted, "this could delete data", &remedy)? {
         plan.note(line);
+    }
+    if rendered.is_none() {
+        plan.note("Neither a checkout nor Argo CD's API shows what that version declares for the objects that hold data.");
     }
     Ok(lost)
 }
@@ -198,7 +220,7 @@ fn render(
     now: &Application,
     next: &Application,
     sources: Option<&Sources>,
-) -> Result<Option<Vec<ObjectId>>> {
+) -> Option<Vec<Manifest>> {
     let revisions: Vec<&str> =
         next.sources().iter().map(|it| it["targetRevision"].text()).collect();
     let revisions: Vec<&str> =
@@ -208,14 +230,12 @@ fn render(
         && let Ok(Some(client)) = Client::from_environment()
         && let Ok(manifests) = client.manifests(now, &revisions)
     {
-        return Ok(Some(manifests.into_iter().map(|it| it.id).collect()));
+        return Some(manifests);
     }
-    let Some(sources) = sources else { return Ok(None) };
-    let Reader { repositories, renderer, .. } = &Reader::new(sources.clone())?;
-    let context = Context { repositories, renderer, settings: &app.settings()? };
+    let Reader { repositories, renderer, .. } = &Reader::new(sources?.clone()).ok()?;
+    let context = Context { repositories, renderer, settings: &app.settings().ok()? };
     let rendered = tenure_argocd::render(next, &context);
     let is_whole =
         rendered.iter().all(|it| it.assumption.is_none() && it.rendering.blind_spots.is_empty());
-    let ids = rendered.into_iter().flat_map(|it| it.rendering.manifests).map(|it| it.id);
-    Ok(is_whole.then(|| ids.collect()))
+    is_whole.then(|| rendered.into_iter().flat_map(|it| it.rendering.manifests).collect())
 }

@@ -99,7 +99,7 @@ pub fn unpin_plan<'a>(
         }
     };
     let is_unpinned = |now: &Application| matches!(Pin::of(now), Ok(None));
-    if let Some(pin) = &record {
+    if let Some(pin) = record.as_ref().filter(|_| now.auto_sync()) {
         data::protect(&mut plan, app, &pin.unpinned(&now), care, timeout, is_unpinned)?;
     }
     match in_git {

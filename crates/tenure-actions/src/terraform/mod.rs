@@ -20,8 +20,8 @@ use tenure_model::terraform::{Action, Resource, Root};
 use tenure_model::words::{self, shell_word};
 use tenure_model::{Finding, Severity};
 
-pub use self::state_lock::AbandonedLock;
 use self::state_lock::StateLock;
+pub use self::state_lock::{AbandonedLock, initialized_backend};
 use self::turn::Turn;
 use crate::progress::{during, progress};
 use crate::{Backup, private, refuse};

@@ -62,7 +62,7 @@ impl StateLock {
         // Where there is no /proc, any Terraform may be working on this state.
         let shares_state = |pid: &str| {
             let dir = std::fs::read_link(format!("/proc/{pid}/cwd"));
-            dir.ok().is_none_or(|dir| backend(&dir) == backend(root))
+            dir.ok().is_none_or(|dir| initialized_backend(&dir) == initialized_backend(root))
         };
         let look = || {
             let now = Timestamp::now();
@@ -106,8 +106,9 @@ impl StateLock {
 }
 
 /// The backend with which a root was initialised.
-fn backend(root: &Path) -> Value {
-    let text = std::fs::read(root.join(".terraform/terraform.tfstate")).unwrap_or_default();
+pub fn initialized_backend(root: &Path) -> Value {
+    let dir = root.join(std::env::var_os("TF_DATA_DIR").unwrap_or(".terraform".into()));
+    let text = std::fs::read(dir.join("terraform.tfstate")).unwrap_or_default();
     serde_json::from_slice::<Value>(&text).unwrap_or_default()["backend"].clone()
 }
 

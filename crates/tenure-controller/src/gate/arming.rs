@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use tenure_actions::harm::exposed_to_prune;
+use tenure_actions::harm::{Outline, at_stake, exposed_to_prune};
 use tenure_argocd::api::Client;
 use tenure_model::pin::{self, MANAGER, Parent, Pin};
 use tenure_model::{Manifest, deletion, pause, words};
@@ -124,8 +124,11 @@ impl Live<'_> {
         let named = |wanted: fn(&Manifest) -> bool| {
             manifests.iter().filter(|manifest| wanted(manifest)).map(label).collect()
         };
+        let holds_data = |manifest: &Manifest| deletion::may_lose_data(&manifest.id, None);
+        let outline = |manifest| (label(manifest), Outline::of(manifest));
         Ok(Contents {
-            data: named(|manifest| deletion::may_lose_data(&manifest.id, None)),
+            data: named(holds_data),
+            outlines: manifests.iter().filter(|it| holds_data(it)).map(outline).collect(),
             hooks: named(runs_at_sync),
         })
     }
@@ -145,11 +148,15 @@ impl Live<'_> {
     /// What a revert would destroy or repeat, unless the gate allows that.
     pub(super) fn hazard(&self) -> Result<Option<Why>> {
         let heeds_default = || self.ask_argocd(Client::version).is_ok_and(|it| it >= (3, 4));
-        let exposed = match self.spec.allow_data_loss {
-            true => Vec::new(),
-            false => exposed_to_prune(self.app, &self.handle.cluster, heeds_default),
+        let cluster = &self.handle.cluster;
+        let (exposed, at_stake) = match self.spec.allow_data_loss {
+            true => (Vec::new(), Vec::new()),
+            false => (
+                exposed_to_prune(self.app, cluster, heeds_default),
+                at_stake(self.app, cluster, &self.handle.settings()?),
+            ),
         };
-        if exposed.is_empty() && self.spec.allow_hooks {
+        if exposed.is_empty() && at_stake.is_empty() && self.spec.allow_hooks {
             return Ok(None);
         }
         let contents = self.last_good_contents()?;
@@ -162,12 +169,18 @@ impl Live<'_> {
         {
             lost.retain(|id| rendered.iter().all(|manifest| manifest.id != *id));
         }
+        let harmed = at_stake.iter().find_map(|object| {
+            let loss = object.loss(contents.outlines.get(&object.id.to_string())?)?;
+            Some(format!("in a revert, {} {loss}; allowDataLoss permits that", object.id))
+        });
         Ok(if !lost.is_empty() {
             let lost = words::list(lost, 3);
             Some(why(
                 "WouldLoseData",
                 format!("a revert would prune {lost}; allowDataLoss permits that"),
             ))
+        } else if let Some(harmed) = harmed {
+            Some(why("WouldLoseData", harmed))
         } else if !contents.hooks.is_empty() && !self.spec.allow_hooks {
             let hooks = words::list(&contents.hooks, 3);
             Some(why(

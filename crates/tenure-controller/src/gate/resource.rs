@@ -1,5 +1,6 @@
 //! The RolloutGate. Its status is all that the controller remembers.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tenure_actions::harm::Outline;
 use tenure_model::{Json, ObjectId, secret};
 
 use super::version::Version;
@@ -140,6 +142,8 @@ pub struct Rollout {
 pub(super) struct Contents {
     /// Its objects that hold data.
     pub(super) data: Vec<String>,
+    /// How it declares them.
+    pub(super) outlines: BTreeMap<String, Outline>,
     /// The hooks that each sync of it runs.
     pub(super) hooks: Vec<String>,
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
-use tenure_actions::harm::{Harms, short_name};
-use tenure_actions::{FieldChange, Preview, managers};
-use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
+use tenure_actions::harm::{Harms, left_by_syncs, short_name};
+use tenure_actions::{FieldChange, Preview};
+use tenure_model::argocd::{self, ARGOCD_MANAGER, Application, SYNC_OPTIONS, Settings};
 use tenure_model::terraform::Declaration;
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step, secret};
 
 use super::Desired;
 use crate::job::Job;
-use crate::objects::{self, ARGO_MANAGER, ARGO_MARKS, Current, HELM_MARKS};
+use crate::objects::{self, ARGO_MARKS, Current, HELM_MARKS};
 use crate::to_argocd::without_defaults;
 use crate::to_terraform::label;
 
@@ -79,7 +79,7 @@ pub(crate) fn compare(
     }
     let cluster = &job.world.cluster;
     let manager =
-        if matches!(writer, Writer::Terraform) { tenure_actions::MANAGER } else { ARGO_MANAGER };
+        if matches!(writer, Writer::Terraform) { tenure_actions::MANAGER } else { ARGOCD_MANAGER };
     let preview = |it: &&Manifest| Preview::of_apply(cluster, &it.id, &it.body, manager);
     let previews: Vec<_> = wanted.par_iter().map(preview).collect::<Result<_>>()?;
     let current =
@@ -194,16 +194,18 @@ impl Comparison<'_> {
         if settings.tracking != argocd::Tracking::Annotation {
             paths.push(labels.key(&settings.instance_label));
         }
-        if app.has_sync_option("RespectIgnoreDifferences=true") {
-            let rules = app.ignore_rules().into_iter().chain(settings.ignore_rules());
-            for rule in rules.filter(|rule| rule.matches(&manifest.id)) {
-                paths.extend(rule.select(&live.body).unwrap_or_default());
-                let theirs = managers::of(&live.body)
-                    .into_iter()
-                    .filter(|it| rule.managers().any(|name| name == it.name));
-                paths.extend(theirs.flat_map(|manager| manager.paths(&live.body)));
+        let left = left_by_syncs(app, settings, &manifest.id, &live.body);
+        // The server merges `stringData` in after Argo CD has kept `data` as it is.
+        let data = FieldPath::parse("/data");
+        let written = manifest.body["stringData"].entries().map(|(key, _)| data.key(key));
+        let written: Vec<_> = written.collect();
+        for path in left {
+            match path == data && !written.is_empty() {
+                true => paths.extend(live.body["data"].entries().map(|(key, _)| data.key(key))),
+                false => paths.push(path),
             }
         }
+        paths.retain(|path| !written.contains(path));
         paths
     }
 

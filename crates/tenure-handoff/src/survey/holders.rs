@@ -3,6 +3,7 @@
 
 use anyhow::{Result, bail};
 use tenure_actions::proof;
+use tenure_model::argocd::ARGOCD_MANAGER;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::estate::Role;
 use tenure_model::live::{FieldManager, LiveObject};
@@ -13,7 +14,6 @@ use tenure_model::{ObjectId, System};
 use super::{add_object, claims};
 use crate::files::shown;
 use crate::hcl::{self, Address};
-use crate::objects::ARGO_MANAGER;
 use crate::request::Target;
 use crate::terraform::is_movable;
 use crate::world::World;
@@ -169,7 +169,7 @@ pub(super) fn application(
     entry.subject = format!("app/{}", app.spec.name());
     let to_terraform = matches!(target, Target::Terraform(_));
     ids.iter().try_for_each(|id| {
-        add_object(world, entry, id, |it| to_terraform && it.name == ARGO_MANAGER)
+        add_object(world, entry, id, |it| to_terraform && it.name == ARGOCD_MANAGER)
     })?;
     Ok(None)
 }
@@ -222,7 +222,7 @@ pub(super) fn objects(
         let author = author(live);
         add_object(world, entry, &id, |it| {
             matches!(it.system(), System::Human | System::Terraform | System::Helm)
-                || it.name == ARGO_MANAGER
+                || it.name == ARGOCD_MANAGER
                 || Some(&it.name) == author
         })?;
     }

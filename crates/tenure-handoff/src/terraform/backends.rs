@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::Value;
+use tenure_actions::initialized_backend;
 use tenure_files::{MAX_SOURCE_BYTES, read_text};
 use tenure_hcl::syntax::Source;
 use tenure_model::terraform::Root;
@@ -27,7 +27,7 @@ pub(super) fn others(root: &Root) -> Result<Option<String>> {
     else {
         return Ok(None);
     };
-    let initialized = initialized(&root.path);
+    let initialized = &initialized_backend(&root.path)["config"];
     let is_given_at_init = |key: &&&str| {
         !initialized[key].text().is_empty() && initialized[key] != backend.attributes[key]
     };
@@ -52,13 +52,6 @@ pub(super) fn others(root: &Root) -> Result<Option<String>> {
         }
         _ => None,
     })
-}
-
-/// The backend's settings as `init` stored them.
-fn initialized(root: &Path) -> Value {
-    let dir = root.join(std::env::var_os("TF_DATA_DIR").unwrap_or(".terraform".into()));
-    let text = read_text(&dir.join("terraform.tfstate"), MAX_SOURCE_BYTES).unwrap_or_default();
-    serde_json::from_str::<Value>(&text).unwrap_or_default()["backend"]["config"].clone()
 }
 
 fn names_a_state(file: &Path, variables: &[String]) -> bool {

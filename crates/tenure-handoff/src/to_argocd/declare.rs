@@ -167,6 +167,7 @@ impl Writing<'_> {
             desired.manifests.extend(self.bring(&plain, &dir)?);
         }
         let mut body = home.application(name, &namespace, sources)?;
+        super::ignores::carry(job, &desired, &mut body)?;
         // What Terraform would not destroy is not to go with the Application either.
         if job.resources().any(is_undestroyable) {
             body["metadata"].as_object_mut().map(|metadata| metadata.remove("finalizers"));

@@ -4,6 +4,7 @@ mod carry;
 mod declare;
 mod finish;
 mod home;
+mod ignores;
 mod manifests;
 pub(crate) mod protection;
 mod strays;
@@ -40,6 +41,9 @@ pub(crate) fn steps<'j>(
     let (edits, heir, desired) = declare::draft(job, leaving.as_ref())?;
     let mut harms = Harms::default();
     let carried = Carried::of(job, &heir, &desired, &mut harms);
+    let source = job.source()?;
+    let namespaces =
+        source.map(|it| protection::namespaces_step(job, it, &mut harms)).transpose()?;
     let adoption = Rc::new(Adoption { job, heir, desired });
     plan.lock(&world.host, adoption.id());
     plan.note(tenure_actions::proof::destination_is(
@@ -47,7 +51,6 @@ pub(crate) fn steps<'j>(
         &world.host,
         &world.cluster,
     )?);
-    let source = job.source()?;
     if job.is_new {
         source.into_iter().chain(job.target()?).try_for_each(application::require_idle)?;
     }
@@ -92,6 +95,7 @@ pub(crate) fn steps<'j>(
     plan.step(adoption.clone().sync_step());
     plan.steps(entry.source_app().map(|_| protection::lift_step(job, source)));
     plan.steps(carried.step());
+    plan.steps(namespaces.flatten());
     plan.step(leftovers::traces_step(job, &adoption.desired.bundled));
     plan.steps((!entry.releases.is_empty()).then(|| leftovers::records_step(job)));
     let verified = adoption.clone();
@@ -131,6 +135,7 @@ impl<'j> Adoption<'j> {
         };
         proof::compare(job, desired, writer, &mut harms)?;
         self.check_completeness(edits, &mut harms)?;
+        ignores::check(job, &self.heir, desired, &mut harms)?;
         home::check_project(job.world, &self.heir.app, desired, &mut harms);
         plan.note(format!(
             "A server-side dry run has compared {} with what it renders.",

@@ -4,15 +4,16 @@
 //! the new Application tracks the object, however long that takes, and nothing has to be paused.
 
 use anyhow::Result;
-use tenure_actions::harm::marks::{self, NO_PRUNE};
-use tenure_actions::{LiveApp, Step};
+use tenure_actions::harm::Harms;
+use tenure_actions::harm::marks::{self, NO_DELETE, NO_PRUNE};
+use tenure_actions::{LiveApp, MANAGER, Step};
 use tenure_model::argocd::SYNC_OPTIONS;
 use tenure_model::estate::App;
-use tenure_model::words;
+use tenure_model::{ObjectId, words};
 
 use crate::application::{declares, not_merged, refresh};
 use crate::job::Job;
-use crate::objects;
+use crate::objects::{self, Current};
 
 /// By this field manager a later run knows the marks that are the handoff's own.
 pub(crate) const PROTECTOR: &str = "tenure-handoff";
@@ -47,6 +48,50 @@ pub(super) fn protect_step<'j>(job: &'j Job<'j>, source: &'j App) -> Result<Step
         move || Ok(exposed()?.is_empty()),
         protect,
     ))
+}
+
+/// A Namespace that stays with the old Application would take the objects along when that goes.
+pub(super) fn namespaces_step<'j>(
+    job: &'j Job<'j>,
+    source: &App,
+    harms: &mut Harms,
+) -> Result<Option<Step<'j>>> {
+    const BOTH: &[&str] = &[NO_PRUNE, NO_DELETE];
+    let (cluster, ids) = (&job.world.cluster, job.ids());
+    let held = source.live.iter().flat_map(|app| app.resources()).map(|it| it.id);
+    let holds_subject = |id: &ObjectId| {
+        id.is("", "Namespace") && !ids.contains(id) && ids.iter().any(|it| it.namespace == id.name)
+    };
+    let namespaces: Vec<_> = held.filter(holds_subject).collect();
+    let exposed = move |namespaces: &[ObjectId]| {
+        let mut objects = objects::fetch(cluster, namespaces)?;
+        objects.retain(|it| !BOTH.iter().all(|one| marks::has(&it.body, one)));
+        anyhow::Ok(objects)
+    };
+    let mut markable = Vec::new();
+    for Current { id, body } in exposed(&namespaces)? {
+        if marks::options(&body).next().is_none() {
+            markable.push(id);
+            continue;
+        }
+        let what = format!(
+            "it stays with Application {}, which could delete it and all in it; add {} to its sync options in Git",
+            source.spec.name(),
+            BOTH.join(",")
+        );
+        harms.unguards(&id, what);
+    }
+    if markable.is_empty() {
+        return Ok(None);
+    }
+    let description = format!(
+        "Mark {} {}, since it stays behind and holds the objects",
+        words::list(&markable, 3),
+        BOTH.join(",")
+    );
+    let seen = markable.clone();
+    let mark = move || markable.iter().try_for_each(|id| marks::add(cluster, id, MANAGER, BOTH));
+    Ok(Some(Step::new(description, move || Ok(exposed(&seen)?.is_empty()), mark)))
 }
 
 /// While the old Application declares an object, its self-healing takes the tracking back.

@@ -4,6 +4,8 @@ use crate::Manifest;
 
 const HOOK: &str = "argocd.argoproj.io/hook";
 const HELM_HOOK: &str = "helm.sh/hook";
+/// The field manager of Argo CD's syncs.
+pub const ARGOCD_MANAGER: &str = "argocd-controller";
 pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";

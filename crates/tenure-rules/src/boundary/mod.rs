@@ -11,6 +11,7 @@ mod unstable_render;
 pub use fields::controllers::{CONTROLLER_FIELDS, ControllerField, controller_of};
 pub(crate) use fields::delegate::fixes as application_fixes;
 pub use fields::delegate::{Delegation, delegate, freezes};
+pub use fields::treatment::released_by_terraform;
 pub(crate) use ignores::frozen::frozen_by;
 
 use crate::Rule;

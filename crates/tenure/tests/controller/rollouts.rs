@@ -17,6 +17,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("killed", with_the_controller_killed_in_mid_revert),
     ("failing", with_a_failing_sync_and_then_bad_health),
     ("data", with_data_at_stake),
+    ("scaled", with_claims_that_a_revert_would_scale_away),
     ("unclear", with_no_traffic_and_then_an_earlier_burn),
 ];
 
@@ -337,6 +338,27 @@ fn with_data_at_stake(stage: &Stage) {
     service.edit_gate(json!({"allowHooks": true}));
     service.await_phase("Reverted", "BadRollout");
     assert_eq!(service.live_version(), "first");
+}
+
+fn with_claims_that_a_revert_would_scale_away(stage: &Stage) {
+    let service = Service::new(stage, "scaled");
+    let set = |replicas: u8| {
+        format!(
+            "---\n{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: db}}, spec: {{
+               replicas: {replicas}, serviceName: db, selector: {{matchLabels: {{app: db}}}},
+               persistentVolumeClaimRetentionPolicy: {{whenScaled: Delete}},
+               template: {{metadata: {{labels: {{app: db}}}}, spec: {{containers: [{{name: db, image: 'db:1'}}]}}}},
+               volumeClaimTemplates: [{{metadata: {{name: data}}, spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}}}]}}}}"
+        )
+    };
+    service.repo.write("app/db.yaml", &set(0)).publish("Add a database");
+    stage.lab.create_app(&service.application());
+    service.add_gate(json!({})).await_armed();
+    service.repo.write("app/db.yaml", &set(1));
+    service.roll_out("bad", "30");
+    service.await_phase("Blocked", "WouldLoseData");
+    service.tenure("gate status APP").exits(0).says("deletes the others' claims");
+    assert_eq!(service.live_version(), "bad");
 }
 
 fn with_no_traffic_and_then_an_earlier_burn(stage: &Stage) {

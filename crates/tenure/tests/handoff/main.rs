@@ -6,6 +6,7 @@ mod from_hand;
 mod from_terraform;
 mod interruptions;
 mod leaks;
+mod left_to_others;
 mod losses;
 mod protections;
 mod refusals;

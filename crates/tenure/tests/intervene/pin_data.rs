@@ -102,6 +102,40 @@ fn data_that_no_mark_can_protect_is_pruned_only_when_named() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_pin_does_not_rebuild_a_claim_unguard_it_or_scale_it_away() {
+    let scene = Scene::new("pin-sync");
+    let set = |replicas: u8| {
+        let labels = json!({"app": "db"});
+        json!({
+            "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"},
+            "spec": {
+                "replicas": replicas, "serviceName": "db", "selector": {"matchLabels": labels},
+                "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
+                "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "db", "image": "db:1"}]}},
+                "volumeClaimTemplates": [claim("data", None)],
+            },
+        })
+    };
+    let declare = |objects: [Value; 3]| {
+        for (index, object) in objects.iter().enumerate() {
+            scene.write(&format!("web/added-{index}.yaml"), object);
+        }
+    };
+    declare([set(1), claim("forced", Some("Force=true,Replace=true")), claim("kept", None)]);
+    scene.release("good");
+    scene.lab.create_app(&scene.manifest());
+    scene.wait_for_release("good");
+    declare([set(3), claim("forced", None), claim("kept", Some("Delete=false"))]);
+    scene.release("bad");
+    scene.wait_for_release("bad");
+    let ran = scene.tenure_writing_nothing(PIN).exits(1);
+    ran.says("loses-data:StatefulSet/db: in that version it goes from 3 replicas to 1")
+        .says("loses-data:PersistentVolumeClaim/forced")
+        .says("unguards:PersistentVolumeClaim/kept: that version lacks Delete=false");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_value_that_was_only_ever_in_the_cluster_is_not_pinned_into_git() {
     let scene = Scene::new("pin-secret");
     tenure_lab::write_files(

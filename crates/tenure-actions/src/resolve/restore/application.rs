@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
-use tenure_model::argocd::{self, Application};
+use tenure_model::argocd::{self, ARGOCD_MANAGER, Application};
 use tenure_model::drift::Syncs;
 use tenure_model::live::LiveObject;
 use tenure_model::{FieldPath, Manifest, ObjectId, words};
@@ -16,8 +16,6 @@ use super::super::publish::are_synced;
 use super::super::{Situation, is_added};
 use super::{Target, Work, added, why_not};
 use crate::{LiveApp, Plan, Step, SyncRequest, proof, refuse};
-
-const ARGOCD_MANAGER: &str = "argocd-controller";
 
 pub(super) fn steps<'a>(
     plan: &mut Plan<'a>,

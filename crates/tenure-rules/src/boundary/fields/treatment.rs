@@ -144,6 +144,26 @@ pub(in crate::boundary) fn selected(
     Ok(paths)
 }
 
+/// The outermost fields of an object that its resource names as left to others. `all` names none,
+/// and metadata is left out, since Argo CD minds only the keys that it declares there.
+pub fn released_by_terraform(resource: &Resource, body: &Value) -> Vec<FieldPath> {
+    let names_fields = |code: &&Code| code.ignore_changes.iter().all(|entry| !entry.0.is_empty());
+    let Some(code) = resource.code.as_ref().filter(names_fields) else { return Vec::new() };
+    let top = body.entries().filter(|(key, _)| *key != "metadata");
+    let mut open: Vec<_> = top.map(|(key, value)| (FieldPath::default().key(key), value)).collect();
+    let mut released = Vec::new();
+    while let Some((path, value)) = open.pop() {
+        if in_terraform(resource, code, &path) == Treatment::Released {
+            released.push(path);
+            continue;
+        }
+        open.extend(value.entries().map(|(key, value)| (path.key(key), value)));
+        open.extend(value.items().iter().enumerate().map(|(at, value)| (path.index(at), value)));
+    }
+    released.reverse();
+    released
+}
+
 fn in_terraform(resource: &Resource, code: &Code, path: &FieldPath) -> Treatment {
     let listed = |name: &str| {
         let flat = |text: &str| text.replace('[', ".").replace([']', '"'], "") + ".";

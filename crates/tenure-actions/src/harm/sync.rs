@@ -1,0 +1,185 @@
+//! What a sync can do to data short of pruning it: rebuild its object, scale its claims away, or
+//! take off what protects it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tenure_cluster::Cluster;
+use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
+use tenure_model::helm::RESOURCE_POLICY;
+use tenure_model::{FieldPath, Json, Manifest, ObjectId, deletion};
+
+use super::marks::{self, NO_DELETE, NO_PRUNE};
+use crate::managers;
+
+const REPLICAS: &str = "/spec/replicas";
+const WHEN_SCALED: &str = "/spec/persistentVolumeClaimRetentionPolicy/whenScaled";
+
+/// A live object whose data a sync of its Application could reach.
+pub struct AtStake {
+    pub id: ObjectId,
+    pub live: Value,
+    /// The fields that the Application's syncs leave as they are.
+    ignored: Vec<FieldPath>,
+}
+
+/// All of a manifest that bears on this, in a form small enough for a gate's status.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Outline {
+    /// Argo CD deletes a hook before it creates it, and so may `Force=true`.
+    rebuilds: bool,
+    replicas: Option<u64>,
+    when_scaled: Option<String>,
+    protections: Vec<String>,
+}
+
+impl Outline {
+    pub fn of(manifest: &Manifest) -> Self {
+        let body = &*manifest.body;
+        let is_applied_as_hook = argocd::is_hook(manifest) && !argocd::is_never_applied(manifest);
+        Self {
+            rebuilds: is_applied_as_hook || argocd::has_sync_option(manifest, "Force=true"),
+            replicas: body.pointer(REPLICAS).and_then(Value::as_u64),
+            when_scaled: body.pointer(WHEN_SCALED).and_then(Value::as_str).map(str::to_owned),
+            protections: protections(body).map(|(name, _)| name).collect(),
+        }
+    }
+}
+
+/// Each protection that an object has, and the annotation that gives it.
+fn protections(object: &Value) -> impl Iterator<Item = (String, &'static str)> {
+    let options = [NO_PRUNE, NO_DELETE].into_iter().filter(|it| marks::has(object, it));
+    let is_kept = object["metadata"]["annotations"][RESOURCE_POLICY] == "keep";
+    let keep = is_kept.then(|| (format!("{RESOURCE_POLICY}: keep"), RESOURCE_POLICY));
+    options.map(|it| (it.to_owned(), SYNC_OPTIONS)).chain(keep)
+}
+
+/// Those of the Application's objects that `host` holds and lets this user read.
+pub fn at_stake(app: &Application, host: &Cluster, settings: &Settings) -> Vec<AtStake> {
+    let ids = app.resources().into_iter().filter(|it| !it.hook && app.deploys_here());
+    let read = |id: ObjectId| {
+        let live = host.get_raw(&id).ok()??;
+        let has_claims = !live["spec"]["volumeClaimTemplates"].items().is_empty();
+        let ignored = left_by_syncs(app, settings, &id, &live);
+        (has_claims || deletion::may_lose_data(&id, Some(&live))).then_some(AtStake {
+            id,
+            live,
+            ignored,
+        })
+    };
+    ids.map(|it| it.id).filter(|id| deletion::may_lose_data(id, None)).filter_map(read).collect()
+}
+
+/// The fields of a live object that an ignore rule keeps the Application's syncs from writing.
+pub fn left_by_syncs(
+    app: &Application,
+    settings: &Settings,
+    id: &ObjectId,
+    live: &Value,
+) -> Vec<FieldPath> {
+    if !app.has_sync_option("RespectIgnoreDifferences=true") {
+        return Vec::new();
+    }
+    let mut paths = Vec::new();
+    let rules = app.ignore_rules().into_iter().chain(settings.ignore_rules());
+    for rule in rules.filter(|rule| rule.matches(id)) {
+        paths.extend(rule.select(live).unwrap_or_default());
+        let mut theirs = managers::of(live);
+        theirs.retain(|it| rule.managers().any(|name| name == it.name));
+        paths.extend(theirs.iter().flat_map(|manager| manager.paths(live)));
+    }
+    paths
+}
+
+impl AtStake {
+    /// How a sync of `next` would lose data, as a clause about the object.
+    pub fn loss(&self, next: &Outline) -> Option<String> {
+        if next.rebuilds && deletion::may_lose_data(&self.id, Some(&self.live)) {
+            return Some("is a hook or has Force=true, so a sync can delete it".into());
+        }
+        let now = self.live.pointer(REPLICAS)?.as_u64()?;
+        let replicas = self.after(REPLICAS, next.replicas.map(Value::from)).as_u64().unwrap_or(1);
+        let policy = self.after(WHEN_SCALED, next.when_scaled.clone().map(Value::from));
+        (policy == "Delete" && replicas < now).then(|| {
+            format!("goes from {now} replicas to {replicas}, which deletes the others' claims")
+        })
+    }
+
+    /// Whether any version with fewer replicas would delete claims.
+    pub fn deletes_claims_when_scaled(&self) -> bool {
+        self.live.pointer(WHEN_SCALED).is_some_and(|it| it == "Delete")
+            && self.after(REPLICAS, Some(0.into())) == 0
+    }
+
+    /// The protections that a sync of `next` would take off.
+    pub fn unguarded(&self, next: &Outline) -> Vec<String> {
+        let annotations = FieldPath::parse("/metadata/annotations");
+        let goes = |(name, key): &(String, &str)| {
+            !next.protections.contains(name) && self.is_declared(&annotations.key(*key))
+        };
+        protections(&self.live).filter(goes).map(|(name, _)| name).collect()
+    }
+
+    /// A field's value after a sync. One that Git no longer declares is removed.
+    fn after(&self, pointer: &str, declared: Option<Value>) -> Value {
+        let path = FieldPath::parse(pointer);
+        let live = self.live.pointer(pointer).cloned().unwrap_or_default();
+        match declared {
+            _ if self.ignored.iter().any(|it| path.starts_with(it)) => live,
+            Some(declared) => declared,
+            None if self.is_declared(&path) => Value::Null,
+            None => live,
+        }
+    }
+
+    /// A client-side apply goes by its own record, since the server counts defaults as written.
+    fn is_declared(&self, path: &FieldPath) -> bool {
+        let record =
+            self.live["metadata"]["annotations"][tenure_model::secret::LAST_APPLIED].text();
+        let mut applied = managers::of(&self.live);
+        applied.retain(|it| it.name == argocd::ARGOCD_MANAGER && it.applied);
+        serde_json::from_str(record).is_ok_and(|it: Value| it.pointer(&path.to_string()).is_some())
+            || applied.iter().any(|it| it.paths(&self.live).contains(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn set(replicas: Option<u64>, policy: Option<&str>) -> Value {
+        let mut set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "spec": {}});
+        if let Some(replicas) = replicas {
+            set["spec"]["replicas"] = replicas.into();
+        }
+        if let Some(policy) = policy {
+            set["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenScaled": policy});
+        }
+        set
+    }
+
+    #[test]
+    fn claims_go_only_if_the_set_shrinks_under_that_policy() {
+        let delete = Some("Delete");
+        for (declared, next, ignored, is_lost) in [
+            (set(Some(3), delete), set(Some(2), delete), None, true),
+            (set(Some(3), delete), set(None, delete), None, true),
+            (set(Some(3), None), set(Some(2), None), None, true),
+            (set(Some(3), delete), set(Some(2), None), None, false),
+            (set(Some(3), delete), set(Some(4), delete), None, false),
+            (set(None, delete), set(None, delete), None, false),
+            (set(Some(3), delete), set(Some(2), delete), Some(REPLICAS), false),
+        ] {
+            let mut live = set(Some(3), delete);
+            live["metadata"] =
+                json!({"annotations": {tenure_model::secret::LAST_APPLIED: declared.to_string()}});
+            let manifest = Manifest::new(next.clone(), "prod", None);
+            let ignored = ignored.map(FieldPath::parse).into_iter().collect();
+            let object = AtStake { id: manifest.id.clone(), live, ignored };
+            let loss = object.loss(&Outline::of(&manifest));
+            assert_eq!(loss.is_some(), is_lost, "{declared} to {next}");
+        }
+    }
+}
