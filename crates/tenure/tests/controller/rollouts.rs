@@ -308,15 +308,17 @@ fn with_data_at_stake(stage: &Stage) {
         "metadata": {"name": "clusters.postgresql.cnpg.io"},
         "spec": {
             "group": "postgresql.cnpg.io", "scope": "Namespaced", "names": {"kind": "Cluster", "plural": "clusters"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}],
         },
     });
     let file = stage.lab.scratch_dir("definition").join("definition.json");
     tenure_lab::write_file(&file, &definition.to_string());
     stage.lab.kubectl(&["create", "-f", &file.to_string_lossy()]);
     stage.lab.kubectl(&["wait", "--for=condition=Established", "crd/clusters.postgresql.cnpg.io"]);
+    // Argo CD's health check for this kind fails on an object with no status.
     let database =
-        "---\n{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: orders}}";
+        "---\n{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: orders},
+                     status: {phase: Cluster in healthy state}}";
     service.repo.write("app/claim.yaml", claim).write("app/database.yaml", database);
     service.roll_out("bad", "30");
     service.await_phase("Blocked", "WouldLoseData");

@@ -178,7 +178,7 @@ fn replicas_are_delegated_to_an_autoscaler_without_a_scale_down() {
     scene.wait_out_of_sync(1);
 
     scene.tenure_writing_nothing("resolve APP --keep").exits(0).says("--delegate suits it");
-    scene.tenure_writing_nothing("resolve APP --delegate").exits(0).says("apps/web.yaml (+");
+    scene.tenure_writing_nothing("resolve APP --delegate").exits(0).says("+   ignoreDifferences:");
     assert_eq!(scene.tenure_interrupted("resolve APP --delegate --push --apply --yes"), 2);
     let app = scene.app();
     app.wait_until("to get the rule", |app| app["spec"]["ignoreDifferences"].is_array())

@@ -222,7 +222,7 @@ fn a_pin_in_git_commits_only_its_own_edit() {
     scene.repo.push();
     scene.repo.write("notes.txt", "mine").git(&["add", "notes.txt"]);
 
-    scene.tenure_writing_nothing("pin APP --push").exits(0).says("apps/web.yaml (+");
+    scene.tenure_writing_nothing("pin APP --push").exits(0).says("-     targetRevision: HEAD");
     scene.tenure(&format!("{PIN} --in-git")).exits(1).says("have to be merged");
     assert!(file().contains(&good));
     assert!(scene.tenure_interrupted(&format!("{PIN} --push")) >= 2);
