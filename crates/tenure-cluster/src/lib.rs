@@ -14,6 +14,7 @@ mod read;
 mod resolve;
 mod write;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -150,6 +151,19 @@ impl Cluster {
         let Some(kind) = self.discovery.served(group, kind)? else { return Ok(Vec::new()) };
         let query = Query::bodies(kind).in_namespace(namespace).labelled(label_selector);
         RUNTIME.block_on(self.api.list(&query, metadata::raw))
+    }
+
+    /// Makes the credentials in these namespaces' Secrets known, as far as this user may list them,
+    /// so that a copy of one in another object is not taken for an ordinary value.
+    pub fn learn_secrets<'n>(&self, namespaces: impl Iterator<Item = &'n str>) -> Result<()> {
+        let namespaces: BTreeSet<_> = namespaces.filter(|it| !it.is_empty()).collect();
+        for namespace in namespaces {
+            match self.list_raw("", "Secret", namespace, "owner!=helm") {
+                Err(error) if error.cause == Cause::Forbidden => {}
+                listed => listed?.iter().for_each(tenure_model::secret::remember_credentials_of),
+            }
+        }
+        Ok(())
     }
 
     async fn object(&self, id: &ObjectId) -> Result<Option<LiveObject>> {

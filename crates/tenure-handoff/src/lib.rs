@@ -73,6 +73,7 @@ pub fn run(
             }
         }
     };
+    world.cluster.learn_secrets(job.ids().iter().map(|id| id.namespace.as_str()))?;
     let mut plan = job.plan();
     if request.abort || job.entry.aborted {
         abort::steps(&job, &mut plan)?;

@@ -11,6 +11,7 @@ use tenure_model::ObjectId;
 use tenure_model::words::{self, shell_word};
 
 pub use self::prune::{Exposed, exposed_to_prune};
+pub(crate) use self::sync::ignored_fields;
 pub use self::sync::{AtStake, Outline, at_stake, left_by_syncs};
 use crate::refuse;
 

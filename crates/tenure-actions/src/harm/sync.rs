@@ -6,6 +6,7 @@ use serde_json::Value;
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
 use tenure_model::helm::RESOURCE_POLICY;
+use tenure_model::live::FieldManager;
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, deletion};
 
 use super::marks::{self, NO_DELETE, NO_PRUNE};
@@ -77,16 +78,26 @@ pub fn left_by_syncs(
     id: &ObjectId,
     live: &Value,
 ) -> Vec<FieldPath> {
-    if !app.has_sync_option("RespectIgnoreDifferences=true") {
-        return Vec::new();
+    match app.has_sync_option("RespectIgnoreDifferences=true") {
+        true => ignored_fields(app, settings, id, live, &managers::of(live)),
+        false => Vec::new(),
     }
+}
+
+/// The fields of a live object that the Application's ignore rules cover, respected or not.
+pub(crate) fn ignored_fields(
+    app: &Application,
+    settings: &Settings,
+    id: &ObjectId,
+    live: &Value,
+    managers: &[FieldManager],
+) -> Vec<FieldPath> {
     let mut paths = Vec::new();
     let rules = app.ignore_rules().into_iter().chain(settings.ignore_rules());
     for rule in rules.filter(|rule| rule.matches(id)) {
         paths.extend(rule.select(live).unwrap_or_default());
-        let mut theirs = managers::of(live);
-        theirs.retain(|it| rule.managers().any(|name| name == it.name));
-        paths.extend(theirs.iter().flat_map(|manager| manager.paths(live)));
+        let theirs = managers.iter().filter(|it| rule.managers().any(|name| name == it.name));
+        paths.extend(theirs.flat_map(|manager| manager.paths(live)));
     }
     paths
 }

@@ -101,6 +101,7 @@ pub fn live_object_with_body(kind: &ApiKind, json: &str) -> Result<LiveObject> {
         let value = is_cluster_secret(&object).then(|| body["data"].get(key).cloned());
         Some((key, value??))
     });
+    secret::remember_credentials_of(&body);
     secret::mask(&mut body);
     for (key, value) in identity.into_iter().flatten() {
         body["data"][key] = value;

@@ -1,6 +1,7 @@
 //! A Secret's values, in a form that can be compared and not read.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -8,7 +9,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use ring::{hmac, rand};
 use serde_json::{Map, Value};
 
-use super::{HIDDEN, LAST_APPLIED};
+use super::{HIDDEN, LAST_APPLIED, is_wordlike, names, remember};
 use crate::{Json, kinds, unknown};
 
 /// Annotations in which tools keep a copy of the whole object.
@@ -57,6 +58,28 @@ pub fn mask(body: &mut Value) {
             }
             _ => HIDDEN.into(),
         };
+    }
+}
+
+/// Makes a live Secret's credentials known wherever else they turn up. Its hosts, user names and
+/// the like stay ordinary, and keys and certificates are left to their shape.
+pub fn remember_credentials_of(body: &Value) {
+    const LENGTHS: RangeInclusive<usize> = 6..=128;
+    const MIN_RANDOM: usize = 16;
+    let is_random = |text: &str| {
+        let classes = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+        text.len() >= MIN_RANDOM
+            && text.bytes().all(|it| it.is_ascii_graphic() && !b".:".contains(&it))
+            && classes.iter().all(|class| text.as_bytes().iter().any(class))
+    };
+    let credential = |(key, value): (&String, &Value)| {
+        let encoded = Some(value.text()).filter(|it| it.len() <= 2 * LENGTHS.end())?;
+        let text = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
+        let is_credential = names::is_credential(key, &text) || is_random(text.trim());
+        (LENGTHS.contains(&text.len()) && is_credential && !is_wordlike(&text)).then_some(text)
+    };
+    if is_secret(body) {
+        remember(&body["data"].entries().filter_map(credential).collect::<Vec<_>>());
     }
 }
 
@@ -117,6 +140,23 @@ mod tests {
         assert_eq!(plain, masked(plain.clone()));
         assert_ne!(plain, masked(json!({"stringData": {"a": "hunter3"}})));
         assert_eq!(masked(json!({"stringData": {"a": "pw-‹var.x›"}}))["data"]["a"], "‹secret›");
+    }
+
+    #[test]
+    fn only_the_credentials_of_a_live_secret_are_known_elsewhere() {
+        let values = [
+            ("password", "tr0ub4dor", true),
+            ("blob", "Qw3rT9yU1oP5aS7dF2", true),
+            ("host", "db-0.Shop9.internal.example", false),
+            ("user", "shop_app1", false),
+            ("token", "letmein", false),
+        ];
+        let data = values.iter().map(|(key, text, _)| (*key, STANDARD.encode(text)));
+        let data: Value = data.collect();
+        remember_credentials_of(&json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
+        for (key, text, is_known) in values {
+            assert_eq!(crate::secret::hide_quoted(text) == HIDDEN, is_known, "{key}");
+        }
     }
 
     #[test]

@@ -14,7 +14,7 @@ mod text;
 mod tree;
 mod typed;
 
-pub use digest::{annotation_holds_values, mask};
+pub use digest::{annotation_holds_values, mask, remember_credentials_of};
 pub use display::{for_display, for_display_keeping, holds_secret};
 pub use known::{is_wordlike, remember, suspect};
 pub use text::{credentials_in, hide, hide_keeping, hide_quoted};

@@ -157,3 +157,25 @@ fn a_kept_value_and_one_that_cannot_be_kept_both_outlast_the_push() {
     let after = scene.get("deploy/web");
     assert!(after["spec"]["replicas"] == 3 && after["metadata"]["generation"] == generation);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_rule_that_trusts_a_field_manager_is_not_made_to_freeze_its_image() {
+    for manager in ["kubectl-set", "image-bot"] {
+        let scene = Scene::new("trusted");
+        scene.publish(&format!("-- web/web.yaml --\n{DEPLOYMENT}"));
+        let mut app = scene.manifest();
+        app["spec"]["ignoreDifferences"] =
+            json!([{"group": "apps", "kind": "Deployment", "managedFieldsManagers": [manager]}]);
+        app["spec"]["syncPolicy"] = json!({});
+        scene.write("apps/web.yaml", &app);
+        scene.repo.publish("Add the Application");
+        scene.lab.create_app(&app).sync();
+        scene.kubectl(&format!("set image deploy/web web=web:hot --field-manager {manager}"));
+        scene.kubectl("scale deploy/web --replicas 4");
+        scene.wait_out_of_sync(1);
+        let ran = scene.tenure("resolve APP --delegate --only deploy/web --apply --yes");
+        ran.exits(1).says("RespectIgnoreDifferences");
+        assert_eq!(scene.repo.git(&["status", "--porcelain"]), "");
+    }
+}

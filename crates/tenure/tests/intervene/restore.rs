@@ -75,7 +75,10 @@ fn a_restore_warns_first_spares_added_fields_and_never_prunes() {
 
     assert_eq!(scene.tenure_interrupted(&format!("{RESTORE} --remove-added")), 2);
     assert_eq!((&container()["image"], &container()["env"]), (&json!("web:1"), &json!(null)));
-    assert_eq!(scene.get("secret/login")["data"]["password"], "cGxhbnRlZC1vbmU=");
+    let password = || scene.get("secret/login")["data"]["password"].take();
+    assert_eq!(password(), "cGxhbnRlZC10d28=");
+    scene.tenure(&format!("{RESTORE} --only Secret/login")).exits(0);
+    assert_eq!(password(), "cGxhbnRlZC1vbmU=");
     scene.wait_out_of_sync(1);
     scene.get("configmap/old");
     scene.tenure_writing_nothing(RESTORE).exits(0).says("Nothing to do");
@@ -123,4 +126,22 @@ fn a_rollout_that_never_ends_stops_short_and_shows_its_warnings() {
         .says("passed its progress deadline")
         .says("FailedCreate")
         .says("To go back");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_object_that_differs_only_in_ignored_fields_is_not_synced() {
+    let scene = Scene::new("restore-ignored");
+    scene.publish(&format!(
+        "-- web/web.yaml --\n{DEPLOYMENT}\n-- web/map.yaml --\n---\n\
+         {{apiVersion: v1, kind: ConfigMap, metadata: {{name: state}}, data: {{leader: none}}}}"
+    ));
+    let rule = json!({"kind": "ConfigMap", "jsonPointers": ["/data"]});
+    scene.deploy("web").patch(json!({"spec": {"ignoreDifferences": [rule]}}));
+    scene.kubectl(r#"patch configmap state -p {"data":{"leader":"a"}}"#);
+    scene.kubectl("scale deploy/web --replicas 4");
+    scene.wait_out_of_sync(1);
+    scene.tenure(RESTORE).exits(0).says("the Application ignores the field");
+    assert_eq!(scene.get("configmap/state")["data"]["leader"], "a");
+    assert_eq!(scene.get("deploy/web")["spec"]["replicas"], 2);
 }

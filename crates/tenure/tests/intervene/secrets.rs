@@ -24,7 +24,9 @@ fn keep_pushes_an_ordinary_variable_and_no_credential() {
     let keep = "--keep --push --apply --yes";
     let argument = r#"[{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"--password=planted-flag"}]"#;
     let before = scene.repo.git(&["rev-parse", "origin/main"]);
+    scene.kubectl("create secret generic by-hand --from-literal=password=planted-c0py");
     for edit in [
+        "set env deploy/web LOG_LEVEL=planted-c0py",
         "set env deploy/web DB_PASSWORD=planted-named",
         "set env deploy/web DATABASE_URL=postgres://app:planted-url@db/shop",
         "set env deploy/web SMTP_PASS=planted-added",

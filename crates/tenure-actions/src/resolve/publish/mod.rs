@@ -94,6 +94,7 @@ pub(super) fn publish<'a>(
 
     let needs_hold = is_held || (push && is_exposed && own.is_some());
     if needs_hold {
+        plan.note("If this stops halfway, the Application stays paused until it is run again.");
         plan.step(hold.begin()?);
     }
     plan.steps(edits.steps(push)?);

@@ -15,6 +15,7 @@ use tenure_rules::drift::{Cause, Difference};
 use super::super::publish::are_synced;
 use super::super::{Situation, is_added};
 use super::{Target, Work, added, why_not};
+use crate::harm::ignored_fields;
 use crate::{LiveApp, Plan, Step, SyncRequest, proof, refuse};
 
 pub(super) fn steps<'a>(
@@ -142,18 +143,21 @@ fn as_synced(
 
 /// The live fields that the Application's syncs do not write.
 fn respected(situation: &Situation, app: &Application, object: &LiveObject) -> Vec<FieldPath> {
+    match app.has_sync_option("RespectIgnoreDifferences=true") {
+        true => ignored(situation, app, object),
+        false => Vec::new(),
+    }
+}
+
+pub(super) fn ignored(
+    situation: &Situation,
+    app: &Application,
+    object: &LiveObject,
+) -> Vec<FieldPath> {
     let (Some(known), Some(body)) = (situation.estate.app(situation.owner), &object.body) else {
         return Vec::new();
     };
-    let mut rules = [app.ignore_rules(), known.settings.ignore_rules()].concat();
-    rules.retain(|rule| {
-        rule.matches(&object.id) && app.has_sync_option("RespectIgnoreDifferences=true")
-    });
-    let trusted = object.managers.iter().filter(|manager| {
-        rules.iter().any(|rule| rule.managers().any(|name| name == manager.name))
-    });
-    let selected = rules.iter().flat_map(|rule| rule.select(body).unwrap_or_default());
-    selected.chain(trusted.flat_map(|manager| manager.paths(body))).collect()
+    ignored_fields(app, &known.settings, &object.id, body, &object.managers)
 }
 
 pub(in crate::resolve) fn is_left_alone(

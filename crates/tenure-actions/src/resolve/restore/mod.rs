@@ -20,6 +20,7 @@ use tenure_rules::drift::{Cause, Difference};
 
 pub(super) use self::application::{is_left_alone, sync_overwrites};
 use super::{Request, Situation, describe, is_added, note_list};
+use crate::harm::short_name;
 use crate::{Backup, Plan, Preview, progress, refuse};
 
 /// One object that will be written.
@@ -81,6 +82,14 @@ fn sort<'a>(
             if is_foreign { &mut target.removed } else { &mut target.restored }.push(difference);
         }
     }
+    targets.retain(|_, target| {
+        let why = why_only_by_name(situation, target).filter(|_| !request.hand_picked);
+        let Some(why) = why else { return true };
+        let name = short_name(&target.pair.id);
+        let all = target.restored.iter().chain(&target.removed);
+        left.extend(all.map(|d| format!("{}: {why}; --only {name} restores it", describe(d))));
+        false
+    });
     note_list(plan, "Left as they are:", left);
     note_list(
         plan,
@@ -108,6 +117,22 @@ fn sort<'a>(
         spared,
         backed_up: OnceCell::new(),
     }))
+}
+
+/// Why an object is written only if the person has named it.
+fn why_only_by_name(situation: &Situation, target: &Target<'_>) -> Option<&'static str> {
+    let data = FieldPath::parse("/data");
+    let is_live_value = |d: &&Difference| {
+        d.path.starts_with(&data) && d.live.is_some() && d.cause != Cause::GitChanged
+    };
+    if target.pair.id.is("", "Secret") && target.restored.iter().any(is_live_value) {
+        return Some("the Secret's live values may be the only copy");
+    }
+    let app = situation.estate.app(situation.owner)?.live.as_ref()?;
+    let ignored = application::ignored(situation, app, target.pair.live.as_ref()?);
+    let is_ignored = |d: &&Difference| ignored.iter().any(|path| d.path.starts_with(path));
+    (target.removed.is_empty() && target.restored.iter().all(is_ignored))
+        .then_some("the Application ignores the field")
 }
 
 /// Whether a person or a retired tool put the field there, and the owner never declared it.

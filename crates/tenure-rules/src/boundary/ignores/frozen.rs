@@ -4,6 +4,7 @@
 use serde_json::Value;
 use tenure_model::argocd::{IgnoreRule, IgnoreSource, Selector};
 use tenure_model::estate::{App, Estate};
+use tenure_model::live::manager_system;
 use tenure_model::{FieldPath, Json, ObjectId, Step, System};
 
 use super::guarded::{hidden_by, specimen};
@@ -42,6 +43,10 @@ pub(in crate::boundary) fn frozen_by_rule(
     let claims = estate.claims_of(app.owner).filter(|(object, _)| rule.matches(&object.id));
     let rendered: Vec<_> =
         claims.filter_map(|(object, claim)| Some((object, written(estate, claim)?))).collect();
+    let is_persons = |name: &&str| manager_system(name) == System::Human;
+    if let Some(client) = rule.managers().find(is_persons) {
+        return Some(format!("whatever a person sets with {client}, an image included"));
+    }
     if rendered.is_empty() && !app.fully_rendered() && rule.source == IgnoreSource::Application {
         return frozen_in_unseen(rule);
     }
@@ -53,6 +58,9 @@ pub(in crate::boundary) fn frozen_by_rule(
         paths.extend(
             in_live.into_iter().filter(|it| unmerged_list_around(&object.id, it).is_some()),
         );
+        let managers = estate.live_object(object).into_iter().flat_map(|live| &live.managers);
+        let trusted = managers.filter(|it| rule.managers().any(|name| name == it.name));
+        paths.extend(trusted.flat_map(|manager| manager.paths(&manifest.body)));
         paths.iter().find_map(|path| frozen_by(System::ArgoCd, &object.id, &manifest.body, path))
     })
 }

@@ -66,7 +66,7 @@ impl Pause {
             &app,
             &holding,
             self.length,
-            &self.reason,
+            &tenure_model::secret::hide(&self.reason),
             self.write.timeout,
         )?)
     }

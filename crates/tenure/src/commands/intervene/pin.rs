@@ -71,7 +71,7 @@ impl Pin {
         let author = Author {
             manager: MANAGER,
             by: &by,
-            reason: self.reason.as_deref().unwrap_or_default(),
+            reason: &tenure_model::secret::hide(self.reason.as_deref().unwrap_or_default()),
         };
         let sources = self.common.checkout();
         let mut plan = pin::pin_plan(
