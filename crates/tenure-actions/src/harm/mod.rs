@@ -7,13 +7,14 @@ mod sync;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use serde_json::Value;
 use tenure_model::ObjectId;
 use tenure_model::words::{self, shell_word};
 
 pub use self::prune::{Exposed, exposed_to_prune};
 pub(crate) use self::sync::ignored_fields;
 pub use self::sync::{AtStake, Outline, at_stake, left_by_syncs};
-use crate::refuse;
+use crate::{Backup, LiveApp, Step, progress, refuse};
 
 const MOST_SHOWN: usize = 20;
 
@@ -40,6 +41,17 @@ pub fn short_name(id: &ObjectId) -> String {
 pub fn accepts(accepted: &[String], name: &str) -> bool {
     let mut rests = accepted.iter().filter_map(|given| name.strip_prefix(given));
     rests.any(|rest| rest.is_empty() || rest.starts_with([':', '/']))
+}
+
+/// The step that saves the manifests of what an accepted harm reaches.
+pub fn backup_step<'a>(app: &'a LiveApp, objects: Vec<Value>) -> Option<Step<'a>> {
+    (!objects.is_empty()).then(|| {
+        Step::check("Back up the manifests of what is at risk", move || {
+            let file = Backup::create(app.name(), Some(&app.cluster))?.objects(&objects)?;
+            progress(format!("They are in {}", file.display()));
+            Ok(())
+        })
+    })
 }
 
 impl Harms {

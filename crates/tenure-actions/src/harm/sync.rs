@@ -9,11 +9,19 @@ use tenure_model::helm::RESOURCE_POLICY;
 use tenure_model::live::FieldManager;
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, deletion};
 
+use super::Harms;
 use super::marks::{self, NO_DELETE, NO_PRUNE};
 use crate::managers;
 
 const REPLICAS: &str = "/spec/replicas";
 const WHEN_SCALED: &str = "/spec/persistentVolumeClaimRetentionPolicy/whenScaled";
+
+/// The fields whose `Retain` keeps data when an object goes or shrinks.
+const POLICIES: [&str; 3] = [
+    "/spec/persistentVolumeReclaimPolicy",
+    "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted",
+    WHEN_SCALED,
+];
 
 /// A live object whose data a sync of its Application could reach.
 pub struct AtStake {
@@ -31,6 +39,9 @@ pub struct Outline {
     rebuilds: bool,
     replicas: Option<u64>,
     when_scaled: Option<String>,
+    /// Those of [`POLICIES`] that it sets to `Delete`.
+    deleting: Vec<String>,
+    has_options: bool,
     protections: Vec<String>,
 }
 
@@ -38,10 +49,14 @@ impl Outline {
     pub fn of(manifest: &Manifest) -> Self {
         let body = &*manifest.body;
         let is_applied_as_hook = argocd::is_hook(manifest) && !argocd::is_never_applied(manifest);
+        let deleting =
+            POLICIES.into_iter().filter(|it| body.pointer(it).is_some_and(|it| it == "Delete"));
         Self {
             rebuilds: is_applied_as_hook || argocd::has_sync_option(manifest, "Force=true"),
             replicas: body.pointer(REPLICAS).and_then(Value::as_u64),
             when_scaled: body.pointer(WHEN_SCALED).and_then(Value::as_str).map(str::to_owned),
+            deleting: deleting.map(str::to_owned).collect(),
+            has_options: marks::options(body).next().is_some(),
             protections: protections(body).map(|(name, _)| name).collect(),
         }
     }
@@ -60,13 +75,8 @@ pub fn at_stake(app: &Application, host: &Cluster, settings: &Settings) -> Vec<A
     let ids = app.resources().into_iter().filter(|it| !it.hook && app.deploys_here());
     let read = |id: ObjectId| {
         let live = host.get_raw(&id).ok()??;
-        let has_claims = !live["spec"]["volumeClaimTemplates"].items().is_empty();
         let ignored = left_by_syncs(app, settings, &id, &live);
-        (has_claims || deletion::may_lose_data(&id, Some(&live))).then_some(AtStake {
-            id,
-            live,
-            ignored,
-        })
+        AtStake::new(id, live, ignored)
     };
     ids.map(|it| it.id).filter(|id| deletion::may_lose_data(id, None)).filter_map(read).collect()
 }
@@ -103,6 +113,29 @@ pub(crate) fn ignored_fields(
 }
 
 impl AtStake {
+    /// `None` for an object that neither holds data nor has claims.
+    pub fn new(id: ObjectId, live: Value, ignored: Vec<FieldPath>) -> Option<Self> {
+        let has_claims = !live["spec"]["volumeClaimTemplates"].items().is_empty();
+        (has_claims || deletion::may_lose_data(&id, Some(&live))).then_some(Self {
+            id,
+            live,
+            ignored,
+        })
+    }
+
+    /// Adds what a sync of `next` would do to it, and says whether there is anything. `there` says
+    /// where `next` is from: "in that version".
+    pub fn judge(&self, next: &Outline, there: &str, harms: &mut Harms) -> bool {
+        let (loss, unguarded) = (self.loss(next), self.unguarded(next));
+        if let Some(loss) = &loss {
+            harms.loses_data(&self.id, format!("{there} it {loss}"));
+        }
+        if !unguarded.is_empty() {
+            harms.unguards(&self.id, format!("{there} it lacks {}", unguarded.join(", ")));
+        }
+        loss.is_some() || !unguarded.is_empty()
+    }
+
     /// How a sync of `next` would lose data, as a clause about the object.
     pub fn loss(&self, next: &Outline) -> Option<String> {
         if next.rebuilds && deletion::may_lose_data(&self.id, Some(&self.live)) {
@@ -123,12 +156,20 @@ impl AtStake {
     }
 
     /// The protections that a sync of `next` would take off.
-    pub fn unguarded(&self, next: &Outline) -> Vec<String> {
+    fn unguarded(&self, next: &Outline) -> Vec<String> {
         let annotations = FieldPath::parse("/metadata/annotations");
         let goes = |(name, key): &(String, &str)| {
-            !next.protections.contains(name) && self.is_declared(&annotations.key(*key))
+            let is_overwritten = *key == SYNC_OPTIONS && next.has_options;
+            !next.protections.contains(name)
+                && (is_overwritten || self.is_declared(&annotations.key(*key)))
         };
-        protections(&self.live).filter(goes).map(|(name, _)| name).collect()
+        let ends = |pointer: &&String| {
+            self.live.pointer(pointer).is_some_and(|it| it == "Retain")
+                && self.after(pointer, Some("Delete".into())) == "Delete"
+        };
+        let policy = |pointer: &String| format!("{}: Retain", FieldPath::parse(pointer).dotted());
+        let policies = next.deleting.iter().filter(ends).map(policy);
+        protections(&self.live).filter(goes).map(|(name, _)| name).chain(policies).collect()
     }
 
     /// A field's value after a sync. One that Git no longer declares is removed.

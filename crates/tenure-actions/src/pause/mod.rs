@@ -118,10 +118,15 @@ fn add_window(cluster: &Cluster, project: ObjectId, pause: Pause) -> Step<'_> {
 }
 
 /// `app` need not exist any more. `reverts` are the live edits that a sync would undo.
-pub fn resume_plan<'a>(app: &'a LiveApp, reverts: &[String]) -> Result<Plan<'a>> {
+pub fn resume_plan<'a>(
+    app: &'a LiveApp,
+    reverts: &[String],
+    at_risk: Vec<serde_json::Value>,
+) -> Result<Plan<'a>> {
     let subject = app.id.qualified_name();
     let mut plan = Plan::new(format!("Resume {}", app.id));
     plan.lock(&app.cluster, &app.id);
+    plan.steps(crate::harm::backup_step(app, at_risk));
     let all = recorded(&app.cluster, &app.id.namespace)?;
     let mut ending: Vec<_> =
         all.iter().filter(|(_, pause)| pause.subject() == subject).cloned().collect();

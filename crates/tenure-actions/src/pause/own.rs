@@ -23,7 +23,7 @@ pub fn begin(app: &LiveApp, holding: &Holding, reason: &str, timeout: Duration) 
 }
 
 pub fn end(app: &LiveApp) -> Result<()> {
-    carry_out(resume_plan(app, &[])?)
+    carry_out(resume_plan(app, &[], Vec::new())?)
 }
 
 fn carry_out(plan: Plan<'_>) -> Result<()> {

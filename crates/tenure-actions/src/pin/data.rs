@@ -15,9 +15,10 @@ use tenure_model::argocd::{Application, StatusResource};
 use tenure_model::pin::{Change, changes};
 use tenure_model::{Json, Manifest, ObjectId, deletion, words};
 
+use super::plan::has_compared;
 use crate::harm::marks::{self, NO_PRUNE};
-use crate::harm::{Exposed, Harms, Outline, at_stake, exposed_to_prune};
-use crate::{Backup, LiveApp, Plan, Step, progress};
+use crate::harm::{Exposed, Harms, Outline, at_stake, backup_step, exposed_to_prune};
+use crate::{LiveApp, Plan, Step, progress};
 
 /// By this field manager a later run knows the marks that are a pin's own.
 const MANAGER: &str = "tenure-pin";
@@ -46,13 +47,7 @@ pub(super) fn protect<'a>(
     }
     let (markable, unmarkable) = sort(app, &now)?;
     let lost = lost(app, &now, next, &unmarkable, care, plan)?;
-    plan.steps((!lost.is_empty()).then(|| {
-        Step::check("Back up the manifests of what is at risk", move || {
-            let file = Backup::create(app.name(), Some(&app.cluster))?.objects(&lost)?;
-            progress(format!("They are in {}", file.display()));
-            Ok(())
-        })
-    }));
+    plan.steps(backup_step(app, lost));
     if markable.is_empty() {
         return Ok(());
     }
@@ -85,7 +80,9 @@ pub(super) fn lift_step<'a>(
     }
     let is_done = move || {
         let now = app.get()?;
-        Ok(is_next(&now) && marked(app, &now)?.iter().all(|it| it.requires_pruning))
+        // Until Argo CD has compared the new source, its status is about the old one.
+        let is_lacked = |it: &StatusResource| it.requires_pruning && has_compared(&now);
+        Ok(is_next(&now) && marked(app, &now)?.iter().all(is_lacked))
     };
     let lift = move || {
         let now = app.refresh(timeout)?;
@@ -120,7 +117,7 @@ fn marked(app: &LiveApp, now: &Application) -> Result<Vec<StatusResource>> {
     Ok(resources)
 }
 
-/// What a mark can protect, and what holds data and cannot be marked.
+/// Of the data and the Secrets, what a mark can protect and what it cannot.
 fn sort(app: &LiveApp, now: &Application) -> Result<(Vec<ObjectId>, Vec<Exposed>)> {
     let mut exposed = exposed_to_prune(now, &app.cluster, || false);
     let secrets = now.resources().into_iter().filter(|it| it.id.is("", "Secret") && !it.hook);
@@ -133,7 +130,7 @@ fn sort(app: &LiveApp, now: &Application) -> Result<(Vec<ObjectId>, Vec<Exposed>
     for object in exposed {
         if can_mark(app, now, &object)? {
             markable.push(object.id);
-        } else if !object.id.is("", "Secret") {
+        } else {
             unmarkable.push(object);
         }
     }
@@ -182,30 +179,24 @@ fn lost(
         lost.extend(object.live.clone());
     }
     for object in &at_stake {
-        let next = find(&object.id).map(Outline::of);
-        let loss = match &next {
-            Some(next) => object.loss(next).map(|loss| format!("in that version it {loss}")),
-            None => (rendered.is_none() && object.deletes_claims_when_scaled()).then(|| {
-                "it deletes claims if that version has fewer replicas, which nothing here shows"
-                    .into()
-            }),
+        let is_harmed = match find(&object.id) {
+            Some(next) => object.judge(&Outline::of(next), "in that version", &mut harms),
+            None if rendered.is_none() && object.deletes_claims_when_scaled() => {
+                let what = "it deletes claims if that version has fewer replicas, which nothing here shows";
+                harms.loses_data(&object.id, what);
+                true
+            }
+            None => false,
         };
-        let unguarded = next.map(|next| object.unguarded(&next)).unwrap_or_default();
-        if let Some(what) = &loss {
-            harms.loses_data(&object.id, what);
-        }
-        if !unguarded.is_empty() {
-            harms.unguards(&object.id, format!("that version lacks {}", unguarded.join(", ")));
-        }
-        if (loss.is_some() || !unguarded.is_empty()) && !lost.contains(&object.live) {
+        if is_harmed && !lost.contains(&object.live) {
             lost.push(object.live.clone());
         }
     }
     let remedy = match rendered {
-        Some(_) => format!("choose a commit that keeps it, or give it {NO_PRUNE} against a prune"),
-        None => "run this in the Application's checkout or logged in to Argo CD".to_owned(),
+        Some(_) => "choose a commit that keeps it as it is",
+        None => "run this in the Application's checkout or logged in to Argo CD",
     };
-    for line in harms.settle(care.accepted, "this could delete data", &remedy)? {
+    for line in harms.settle(care.accepted, "this could delete data", remedy)? {
         plan.note(line);
     }
     if rendered.is_none() {
@@ -228,7 +219,7 @@ fn render(
     // The API renders other revisions, but only with the present settings.
     if changes(now, next).iter().all(Change::is_of_revision)
         && let Ok(Some(client)) = Client::from_environment()
-        && let Ok(manifests) = client.manifests(now, &revisions)
+        && let Ok(manifests) = client.fresh_manifests(now, &revisions)
     {
         return Some(manifests);
     }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
-use tenure_manifest::yaml::Edit;
+use tenure_manifest::yaml::{self, Edit};
 use tenure_model::argocd::Application;
 use tenure_model::estate::Estate;
 use tenure_model::pin::{Parent, Pin, Version, changes};
-use tenure_model::{FieldPath, Json, Location, words};
+use tenure_model::{FieldPath, Json, Location, secret, words};
 
 use super::plan::sync_child;
 use super::{Author, is_pinned_to, record_path};
@@ -154,10 +154,20 @@ fn require_once_in_git(declared: &Application, version: &Version, at: &Location)
     if changed.is_empty() {
         return Ok(());
     }
+    let [now, next] =
+        [declared, &version.applied_to(declared)].map(|it| yaml::to_string(it.spec()));
     let history = history_of(&at.file)?;
     let unknown = changed.iter().filter(|it| it.to.as_ref().is_some_and(|to| !is_in(&history, to)));
     match words::list(unknown.map(|change| FieldPath::parse(&change.path).dotted()), 3) {
-        none if none.is_empty() => Ok(()),
+        none if none.is_empty() => {
+            match secret::credentials_in(&next).into_iter().all(|it| now.contains(&next[it])) {
+                true => Ok(()),
+                false => Err(refuse(
+                    "that version has a secret that has since left Git",
+                    "pin in the cluster, without --push and --in-git",
+                )),
+            }
+        }
         fields => Err(refuse(
             format!(
                 "that version's {fields} was never in {}, and may hold a secret",

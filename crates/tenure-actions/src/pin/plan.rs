@@ -216,9 +216,8 @@ fn require_it_holds(
     Ok(())
 }
 
-/// Whether Argo CD has compared the present sources and found them live, but for objects that
-/// are not to be pruned.
-fn has_deployed(app: &Application) -> bool {
+/// Whether Argo CD's status is about the revisions that the Application now names.
+pub(super) fn has_compared(app: &Application) -> bool {
     let sync = &app.manifest.body["status"]["sync"];
     let compared = if app.has_multiple_sources() { "sources" } else { "source" };
     let revisions = |sources: &serde_json::Value| -> Vec<String> {
@@ -226,11 +225,16 @@ fn has_deployed(app: &Application) -> bool {
             if sources.is_array() { sources.items() } else { std::slice::from_ref(sources) };
         sources.iter().map(|source| source["targetRevision"].text().to_owned()).collect()
     };
+    revisions(&sync["comparedTo"][compared]) == revisions(&app.spec()[compared])
+}
+
+/// Whether Argo CD has found the present sources live, but for objects that are not to be pruned.
+fn has_deployed(app: &Application) -> bool {
     let applied = app.resources().iter().all(|r| {
         r.status != "OutOfSync" || (r.requires_pruning && (!app.prunes() || data::is_kept(&r.id)))
     });
-    revisions(&sync["comparedTo"][compared]) == revisions(&app.spec()[compared])
-        && sync["status"] != "Unknown"
+    has_compared(app)
+        && app.manifest.body["status"]["sync"]["status"] != "Unknown"
         && applied
         && !LiveApp::is_busy(app)
 }

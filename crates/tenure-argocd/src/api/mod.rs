@@ -157,7 +157,25 @@ impl Client {
         app: &Application,
         revisions: &[&str],
     ) -> Result<Vec<Manifest>, ApiError> {
-        let mut query = vec![("appNamespace", app.namespace().to_owned())];
+        self.render(app, revisions, Vec::new())
+    }
+
+    /// The same past Argo CD's caches, in which a branch keeps its old commit for minutes.
+    pub fn fresh_manifests(
+        &self,
+        app: &Application,
+        revisions: &[&str],
+    ) -> Result<Vec<Manifest>, ApiError> {
+        self.render(app, revisions, vec![("noCache", "true".to_owned())])
+    }
+
+    fn render(
+        &self,
+        app: &Application,
+        revisions: &[&str],
+        mut query: Vec<(&str, String)>,
+    ) -> Result<Vec<Manifest>, ApiError> {
+        query.push(("appNamespace", app.namespace().to_owned()));
         for (position, revision) in (1..).zip(revisions).filter(|(_, name)| !name.is_empty()) {
             if app.has_multiple_sources() {
                 query.push(("sourcePositions", format!("{position}")));

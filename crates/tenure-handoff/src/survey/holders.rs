@@ -163,7 +163,7 @@ pub(super) fn application(
             picked => picked?,
         };
     } else if let Some(extra) = resources.iter().find(|resource| resource.requires_pruning) {
-        refuse!("Application {name} still tracks {}, which its source no longer has", extra.id; "prune or restore that first");
+        refuse!("Application {name} still tracks {}, which its source no longer has", extra.id; "put it back in the source, or prune it if it and its data may go");
     }
     entry.only = only.to_vec();
     entry.subject = format!("app/{}", app.spec.name());

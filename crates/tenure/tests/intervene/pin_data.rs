@@ -1,4 +1,4 @@
-//! Pins that could prune data or publish a secret, judged by what is left.
+//! Pins, restores and resumes that could delete data or publish a secret, judged by what is left.
 
 use serde_json::{Value, json};
 use tenure_lab::secrets::Searcher;
@@ -17,6 +17,20 @@ fn claim(name: &str, options: Option<&str>) -> Value {
         claim["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-options": options});
     }
     claim
+}
+
+/// A StatefulSet that deletes the claims of the replicas that it loses.
+fn set(replicas: u8, when_deleted: &str) -> Value {
+    let labels = json!({"app": "db"});
+    json!({
+        "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"},
+        "spec": {
+            "replicas": replicas, "serviceName": "db", "selector": {"matchLabels": labels},
+            "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete", "whenDeleted": when_deleted},
+            "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "db", "image": "db:1"}]}},
+            "volumeClaimTemplates": [claim("data", None)],
+        },
+    })
 }
 
 /// Deploys `good` with the claim `old`, and then `bad` with these objects too.
@@ -82,7 +96,9 @@ fn a_pin_keeps_the_data_that_the_earlier_version_lacks() {
 #[ignore = "needs the lab"]
 fn data_that_no_mark_can_protect_is_pruned_only_when_named() {
     let scene = Scene::new("pin-options");
-    rolled_out(&scene, &[claim("new", Some("Validate=false"))]);
+    let options = json!({"argocd.argoproj.io/sync-options": "Delete=false"});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "new", "annotations": options}});
+    rolled_out(&scene, &[claim("new", Some("Validate=false")), secret]);
     let blind = || {
         let mut command = scene.lab.command(binary());
         command.env_remove("ARGOCD_SERVER").env_remove("ARGOCD_OPTS");
@@ -93,9 +109,12 @@ fn data_that_no_mark_can_protect_is_pruned_only_when_named() {
     Ran::of(blind(), &elsewhere, &arguments).exits(1).says("which nothing here shows");
     Ran::of(blind(), scene.repo.dir(), &arguments).exits(1).says("that version lacks it");
     let ran = scene.tenure_writing_nothing(&format!("{PIN} --accept loses-data")).exits(1);
-    ran.says("loses-data:PersistentVolumeClaim/new");
+    ran.says("loses-data:PersistentVolumeClaim/new").says("loses-data:Secret/new");
 
-    scene.tenure(&format!("{PIN} --accept PersistentVolumeClaim/new")).exits(0).says("Back up");
+    scene
+        .tenure(&format!("{PIN} --accept PersistentVolumeClaim/new --accept Secret/new"))
+        .exits(0)
+        .says("Back up");
     wait_until("the claim to be pruned", || living(&scene, "pvc/new").is_none());
     assert!(living(&scene, "pvc/old").is_some());
 }
@@ -104,34 +123,72 @@ fn data_that_no_mark_can_protect_is_pruned_only_when_named() {
 #[ignore = "needs the lab"]
 fn a_pin_does_not_rebuild_a_claim_unguard_it_or_scale_it_away() {
     let scene = Scene::new("pin-sync");
-    let set = |replicas: u8| {
-        let labels = json!({"app": "db"});
-        json!({
-            "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"},
-            "spec": {
-                "replicas": replicas, "serviceName": "db", "selector": {"matchLabels": labels},
-                "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
-                "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "db", "image": "db:1"}]}},
-                "volumeClaimTemplates": [claim("data", None)],
-            },
-        })
-    };
     let declare = |objects: [Value; 3]| {
         for (index, object) in objects.iter().enumerate() {
             scene.write(&format!("web/added-{index}.yaml"), object);
         }
     };
-    declare([set(1), claim("forced", Some("Force=true,Replace=true")), claim("kept", None)]);
+    declare([
+        set(1, "Delete"),
+        claim("forced", Some("Force=true,Replace=true")),
+        claim("kept", None),
+    ]);
     scene.release("good");
     scene.lab.create_app(&scene.manifest());
     scene.wait_for_release("good");
-    declare([set(3), claim("forced", None), claim("kept", Some("Delete=false"))]);
+    declare([set(3, "Retain"), claim("forced", None), claim("kept", Some("Delete=false"))]);
     scene.release("bad");
     scene.wait_for_release("bad");
     let ran = scene.tenure_writing_nothing(PIN).exits(1);
     ran.says("loses-data:StatefulSet/db: in that version it goes from 3 replicas to 1")
         .says("loses-data:PersistentVolumeClaim/forced")
-        .says("unguards:PersistentVolumeClaim/kept: that version lacks Delete=false");
+        .says("whenDeleted: Retain")
+        .says("unguards:PersistentVolumeClaim/kept: in that version it lacks Delete=false");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn neither_a_restore_nor_a_resume_scales_claims_away_unasked() {
+    let scene = Scene::new("resume-data");
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "api"}, "data": {"key": "b25l"}});
+    scene.write("web/db.yaml", &set(0, "Retain"));
+    scene.write("web/api.yaml", &secret);
+    scene.release("good");
+    scene.lab.create_app(&scene.manifest());
+    scene.wait_for_release("good");
+    scene.tenure("pause APP --for 1h --reason test --apply --yes").exits(0);
+    scene.kubectl("scale statefulset/db --replicas 2");
+    scene.kubectl(r#"patch secret api -p {"data":{"key":"dHdv"}}"#);
+    scene.wait_out_of_sync(2);
+    let shrinks = "loses-data:StatefulSet/db: as declared, it goes from 2 replicas to 0";
+    scene.tenure_writing_nothing("resolve APP --restore --apply --yes").exits(1).says(shrinks);
+    let resume = "resume APP --apply --yes";
+    scene.tenure_writing_nothing(resume).exits(1).says(shrinks).says("loses-data:Secret/api");
+    let ran = scene.tenure(&format!("{resume} --accept StatefulSet/db --accept Secret/api"));
+    ran.exits(0).says("Back up");
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_password_that_has_left_git_is_not_pinned_back_in() {
+    let scene = Scene::new("pin-removed");
+    tenure_lab::write_files(
+        scene.repo.dir(),
+        "-- web/Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- web/templates/a.yaml --\n\
+         apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {a: x{{ .Values.password }}}",
+    );
+    let mut app = scene.manifest();
+    app["spec"]["source"]["helm"] =
+        json!({"parameters": [{"name": "password", "value": "r3moved-since"}]});
+    for (count, app) in [(1, app), (2, scene.manifest())] {
+        scene.write("apps/web.yaml", &app);
+        scene.repo.publish("Declare the Application");
+        scene.lab.apply(tenure_lab::ARGOCD_NAMESPACE, &app.to_string());
+        scene.app().wait_until("to have synced", |app| {
+            app["status"]["history"].as_array().is_some_and(|it| it.len() >= count)
+        });
+    }
+    scene.tenure("pin APP --history 0 --push").exits(1).says("has since left Git");
 }
 
 #[test]

@@ -19,8 +19,8 @@ use tenure_model::{FieldPath, Json, ObjectId, secret, words};
 use tenure_rules::drift::{Cause, Difference};
 
 pub(super) use self::application::{is_left_alone, sync_overwrites};
-use super::{Request, Situation, describe, is_added, note_list};
-use crate::harm::short_name;
+use super::{Request, Situation, describe, is_added, losses, note_list};
+use crate::harm::{Harms, short_name};
 use crate::{Backup, Plan, Preview, progress, refuse};
 
 /// One object that will be written.
@@ -46,6 +46,14 @@ pub fn restore_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Resu
     let mut plan = situation.plan("Restore")?;
     let Some(work) = sort(situation, request, &mut plan)?.map(Rc::new) else { return Ok(plan) };
     work.require_one_owner()?;
+    let mut harms = Harms::default();
+    for target in work.written() {
+        losses::of_write(situation, target.pair, &mut harms)?;
+    }
+    let remedy = "keep the live value with --keep, leave the object out with --only";
+    for line in harms.settle(&request.accepted, "this could delete data", remedy)? {
+        plan.note(line);
+    }
     let estate = &situation.estate;
     let release = estate.releases.iter().find(|release| release.owner == situation.owner);
     match (situation.live_app()?, release) {
@@ -121,11 +129,7 @@ fn sort<'a>(
 
 /// Why an object is written only if the person has named it.
 fn why_only_by_name(situation: &Situation, target: &Target<'_>) -> Option<&'static str> {
-    let data = FieldPath::parse("/data");
-    let is_live_value = |d: &&Difference| {
-        d.path.starts_with(&data) && d.live.is_some() && d.cause != Cause::GitChanged
-    };
-    if target.pair.id.is("", "Secret") && target.restored.iter().any(is_live_value) {
+    if target.restored.iter().any(|d| losses::is_only_copy(d)) {
         return Some("the Secret's live values may be the only copy");
     }
     let app = situation.estate.app(situation.owner)?.live.as_ref()?;

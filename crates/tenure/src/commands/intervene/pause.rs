@@ -44,6 +44,10 @@ pub(crate) struct Resume {
     #[command(flatten)]
     app: AppArgument,
 
+    /// Let this object lose its data or a protection, as a refusal names it; may be repeated
+    #[arg(long, value_name = "NAME")]
+    accept: Vec<String>,
+
     #[command(flatten)]
     write: WriteFlags,
 
@@ -75,20 +79,23 @@ impl Pause {
 impl Resume {
     pub(super) fn run(self) -> Result<Ending> {
         let app = pause::find(&one_cluster(&self.sources)?, &self.app.qualified())?;
-        let reverts = if app.try_get()?.is_some() && pause::is_paused(&app)? {
+        let (reverts, lost) = if app.try_get()?.is_some() && pause::is_paused(&app)? {
             self.reverts(&app)?
         } else {
-            Vec::new()
+            Default::default()
         };
-        self.write.run(&pause::resume_plan(&app, &reverts)?)
+        self.write.run(&pause::resume_plan(&app, &reverts, lost)?)
     }
 
     /// A pause must be possible to end when the drift cannot be read, so that is only said.
-    fn reverts(&self, app: &LiveApp) -> Result<Vec<String>> {
+    fn reverts(&self, app: &LiveApp) -> Result<(Vec<String>, Vec<serde_json::Value>)> {
         let subject = AppArgument { name: app.id.qualified_name(), namespace: None };
         let error =
             match situation::read(&self.sources, std::slice::from_ref(&app.cluster), &subject) {
-                Ok(situation) => return Ok(resolve::reverted_by_sync(&situation)),
+                Ok(situation) => {
+                    let (accepted, lost) = resolve::lost_by_resume(&situation, &self.accept)?;
+                    return Ok(([resolve::reverted_by_sync(&situation), accepted].concat(), lost));
+                }
                 Err(error) => error,
             };
         let mut resources = app.get()?.resources();
@@ -96,9 +103,7 @@ impl Resume {
         let objects = resources.iter().map(|resource| {
             format!("  {} is OutOfSync, and a sync will overwrite it", resource.id)
         });
-        Ok([format!("Which fields would be reverted is not known: {error:#}.")]
-            .into_iter()
-            .chain(objects)
-            .collect())
+        let unknown = format!("Which fields would be reverted is not known: {error:#}.");
+        Ok(([unknown].into_iter().chain(objects).collect(), Vec::new()))
     }
 }

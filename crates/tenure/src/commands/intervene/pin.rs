@@ -44,7 +44,7 @@ pub(crate) struct Unpin {
     #[arg(long)]
     in_git: bool,
 
-    /// Let this object be pruned with its data, as a refusal names it; may be repeated
+    /// Let this object lose its data or a protection, as a refusal names it; may be repeated
     #[arg(long, value_name = "NAME")]
     accept: Vec<String>,
 

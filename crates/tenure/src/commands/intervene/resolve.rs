@@ -44,6 +44,10 @@ pub(crate) struct Resolve {
     #[arg(long, conflicts_with_all = ["keep", "delegate"])]
     remove_added: bool,
 
+    /// Let this object lose its data or a protection, as a refusal names it; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["keep", "delegate"])]
+    accept: Vec<String>,
+
     #[command(flatten)]
     write: WriteFlags,
 
@@ -115,6 +119,7 @@ impl Resolve {
             differences,
             hand_picked,
             remove_added,
+            accepted: self.accept.clone(),
             push: self.git.push,
             timeout: self.write.timeout,
         }

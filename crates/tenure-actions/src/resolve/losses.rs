@@ -1,0 +1,78 @@
+//! What is lost when the owner writes its own values again, in a restore or after a resume.
+
+use anyhow::Result;
+use serde_json::Value;
+use tenure_model::drift::Pair;
+use tenure_model::{FieldPath, deletion};
+use tenure_rules::drift::{Cause, Difference};
+
+use super::Situation;
+use super::restore::sync_overwrites;
+use crate::harm::marks::{self, NO_PRUNE};
+use crate::harm::{AtStake, Harms, Outline, left_by_syncs};
+
+const THERE: &str = "as declared,";
+
+/// Adds what writing the declared object would do to its data. Gives the live object, if anything.
+pub(super) fn of_write(
+    situation: &Situation,
+    pair: &Pair,
+    harms: &mut Harms,
+) -> Result<Option<Value>> {
+    let Some(manifest) = pair.manifest().filter(|_| deletion::may_lose_data(&pair.id, None)) else {
+        return Ok(None);
+    };
+    let Some(live) = situation.cluster(pair.cluster)?.get_raw(&pair.id)? else { return Ok(None) };
+    let known = situation.estate.app(situation.owner);
+    let ignored =
+        known.and_then(|it| Some(left_by_syncs(it.live.as_ref()?, &it.settings, &pair.id, &live)));
+    let object = AtStake::new(pair.id.clone(), live, ignored.unwrap_or_default());
+    Ok(object.filter(|it| it.judge(&Outline::of(manifest), THERE, harms)).map(|it| it.live))
+}
+
+/// Whether it is a Secret's value that somebody put in the cluster, and so may exist nowhere else.
+pub(super) fn is_only_copy(difference: &Difference) -> bool {
+    difference.object.is("", "Secret")
+        && difference.path.starts_with(&FieldPath::parse("/data"))
+        && difference.live.is_some()
+        && difference.cause != Cause::GitChanged
+}
+
+/// Refuses if the automatic sync after a resume would lose what `accepted` does not name. Gives a
+/// line about each accepted loss, and the objects to back up.
+pub fn lost_by_resume(
+    situation: &Situation,
+    accepted: &[String],
+) -> Result<(Vec<String>, Vec<Value>)> {
+    let app = situation.estate.app(situation.owner).and_then(|app| app.live.as_ref());
+    let syncs = app.is_some_and(|app| app.auto_sync());
+    let mut overwritten: Vec<_> =
+        situation.differences.iter().filter(|d| syncs && sync_overwrites(situation, d)).collect();
+    // A difference that Argo CD does not show sets off no sync.
+    if overwritten.iter().all(|d| d.hidden) {
+        overwritten.clear();
+    }
+    overwritten.sort_by_key(|d| &d.object);
+    let (mut harms, mut lost) = (Harms::default(), Vec::new());
+    for differences in overwritten.chunk_by(|a, b| a.object == b.object) {
+        let id = &differences[0].object;
+        let Some(pair) = situation.pair(id) else { continue };
+        let is_pruned = differences[0].cause == Cause::Extraneous;
+        if differences.iter().any(|d| is_only_copy(d)) {
+            harms.loses_data(id, "its live values would be overwritten, and may be the only copy");
+            lost.extend(situation.cluster(pair.cluster)?.get_raw(id)?);
+        } else if is_pruned && deletion::may_lose_data(id, None) {
+            let live = situation.cluster(pair.cluster)?.get_raw(id)?;
+            let goes =
+                |it: &Value| !marks::has(it, NO_PRUNE) && deletion::may_lose_data(id, Some(it));
+            if let Some(live) = live.filter(goes) {
+                harms.loses_data(id, "the source lacks it, so it would be pruned");
+                lost.push(live);
+            }
+        } else {
+            lost.extend(of_write(situation, pair, &mut harms)?);
+        }
+    }
+    let remedy = "have the source declare what is live, or ignore the field";
+    Ok((harms.settle(accepted, "the sync after this could delete data", remedy)?, lost))
+}
