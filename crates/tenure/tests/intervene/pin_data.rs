@@ -170,6 +170,24 @@ fn neither_a_restore_nor_a_resume_scales_claims_away_unasked() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn an_unpin_is_judged_by_the_branch_as_it_is_now() {
+    let scene = Scene::new("unpin-fresh");
+    scene.write("web/db.yaml", &set(2, "Retain"));
+    scene.release("good");
+    scene.lab.create_app(&scene.manifest());
+    scene.wait_for_release("good");
+    scene.release("bad");
+    scene.wait_for_release("bad");
+    // With no volumes for its claims, it never becomes Healthy.
+    scene.tenure("pin APP --apply --yes --timeout 10s").says("Sync it");
+    scene.tenure("unpin APP").exits(0).says("Pinned by");
+    scene.write("web/db.yaml", &set(1, "Retain"));
+    scene.repo.publish("Scale down");
+    scene.tenure("unpin APP --apply --yes").exits(1).says("from 2 replicas to 1");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn a_password_that_has_left_git_is_not_pinned_back_in() {
     let scene = Scene::new("pin-removed");
     tenure_lab::write_files(

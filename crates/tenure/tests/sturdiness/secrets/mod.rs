@@ -37,7 +37,7 @@ const RUNS: &[(&str, &str)] = &[
         "resolve kubernetes_config_map_v1.settings --restore --apply --yes --var other=planted-var",
         "run `terraform -chdir=infra plan -var=other=VALUE",
     ),
-    ("resolve NS-inline --restore --remove-added --apply --yes", "Done"),
+    ("resolve NS-inline --restore --only secret/inline --remove-added --apply --yes", "Done"),
     ("pause NS-inline --for 1h --reason test --apply --yes", "NS-inline"),
     ("resume NS-inline --apply --yes", "NS-inline"),
     ("pin NS-inline --history 0 --apply --yes", "NS-inline"),
