@@ -56,13 +56,9 @@ impl Situation {
     ) -> Result<Self> {
         let access = Access { clusters, argocd: Client::from_environment(), reader: Some(&reader) };
         let comparisons = desired::gather(&estate, &[owner], &access)?;
-        for cluster in clusters {
-            let is_here = |pair: &&Pair| {
-                estate.live_cluster(pair.cluster).is_some_and(|it| it.context == cluster.context())
-            };
-            let pairs = comparisons.owners.iter().flat_map(|it| &it.pairs).filter(is_here);
-            cluster.learn_secrets(pairs.map(|pair| pair.id.namespace.as_str()))?;
-        }
+        let pairs = comparisons.owners.iter().flat_map(|it| &it.pairs);
+        let objects: Vec<_> = pairs.map(|pair| (pair.cluster, &pair.id)).collect();
+        desired::learn_secrets_beside(&estate, clusters, &objects)?;
         let differences = drift::explain(&estate, &comparisons).differences;
         let situation =
             Self { reader, clusters: clusters.to_vec(), estate, owner, comparisons, differences };

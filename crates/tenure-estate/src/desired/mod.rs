@@ -15,7 +15,7 @@ use tenure_model::drift::{Comparison, Comparisons, Desired};
 use tenure_model::estate::{ClusterId, Estate, Owner, OwnerId, Role};
 use tenure_model::live::LiveObject;
 use tenure_model::terraform::Action;
-use tenure_model::{BlindSpot, Json, Manifest, System, secret};
+use tenure_model::{BlindSpot, Json, Manifest, ObjectId, System, secret};
 
 pub use checkout::{Capabilities, render};
 
@@ -95,6 +95,20 @@ pub fn gather(estate: &Estate, owners: &[OwnerId], access: &Access<'_>) -> Resul
         });
     }
     Ok(all.into_iter().collect())
+}
+
+/// Makes the credentials of the Secrets beside these objects known, before their values are shown.
+pub fn learn_secrets_beside(
+    estate: &Estate,
+    clusters: &[Cluster],
+    objects: &[(ClusterId, &ObjectId)],
+) -> Result<()> {
+    clusters.iter().try_for_each(|cluster| {
+        let is_here =
+            |id| estate.live_cluster(id).is_some_and(|it| it.context == cluster.context());
+        let here = objects.iter().filter(|(id, _)| is_here(*id));
+        Ok(cluster.learn_secrets(here.map(|(_, object)| object.namespace.as_str()))?)
+    })
 }
 
 /// What Helm's records and Terraform's state and plans want. The live side is left empty.

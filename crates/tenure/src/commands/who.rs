@@ -71,6 +71,9 @@ impl Who {
             name,
         );
 
+        if let Evidence::Live(clusters) = &evidence {
+            clusters[0].learn_secrets(std::iter::once(id.namespace.as_str()))?;
+        }
         let selection = Selection { only: Some(id.clone()), ..Selection::default() };
         let reader = self.sources.reader(working_directory())?;
         let estate = self.sources.read_from(&reader, &evidence, &selection)?;

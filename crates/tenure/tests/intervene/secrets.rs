@@ -46,3 +46,21 @@ fn keep_pushes_an_ordinary_variable_and_no_credential() {
     tenure(keep).exits(0);
     assert!(scene.pushed().contains(&"+ - {name: LOG_LEVEL, value: debug}".to_owned()));
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_secrets_password_is_hidden_in_the_config_map_that_it_was_pasted_into() {
+    let scene = Scene::new("pasted");
+    scene.publish(
+        "-- web/map.yaml --\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {note: none}}",
+    );
+    scene.deploy("web");
+    scene.kubectl("create secret generic by-hand --from-literal=password=planted-p4sted");
+    scene.kubectl(r#"patch configmap web -p {"data":{"note":"planted-p4sted"}}"#);
+    scene.wait_out_of_sync(1);
+    let searcher = Searcher::new(scene.lab);
+    for command in ["drift APP", "who cm/web -n APP", "resolve APP --restore"] {
+        let command = command.replace("APP", &scene.name);
+        searcher.tenure(scene.lab, scene.repo.dir(), &command).says("(hidden)");
+    }
+}

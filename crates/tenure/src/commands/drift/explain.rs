@@ -85,7 +85,14 @@ impl Drift {
             self.namespace.as_ref().map_or(String::new(), |name| format!(" for namespace {name}"))
         );
 
-        let drift = tenure_rules::drift::explain(&estate, &comparisons);
+        let mut drift = tenure_rules::drift::explain(&estate, &comparisons);
+        // Only now is it known which few namespaces have live values to show.
+        let shown = drift.differences.iter().filter(|it| it.live.is_some());
+        let shown: Vec<_> = shown.filter_map(|it| Some((it.cluster?, &it.object))).collect();
+        if let (Evidence::Live(clusters), [_, ..]) = (&evidence, &shown[..]) {
+            desired::learn_secrets_beside(&estate, clusters, &shown)?;
+            drift = tenure_rules::drift::explain(&estate, &comparisons);
+        }
         report::print(match self.output {
             Format::Text => report::text::drift::drift(&estate, &comparisons, &drift).into(),
             Format::Json => report::json::drift::drift(&estate, &drift)?,
