@@ -57,11 +57,15 @@ const IN_SYNTAX: &[&str] = &[
     r#"\b(?:mysql|mysqldump|mysqladmin|mariadb|mariadb-dump|mariadb-admin)\b[^\n|;&]{0,200}? -p["']?([^\s"'\\]+)"#,
     r#"\b(?:sshpass|mongo|mongosh|mongodump|mongorestore|docker login)\b[^\n|;&]{0,200}? -p +["']?([^\s"'\\]+)"#,
     r#"\b(?:redis-cli|valkey-cli)\b[^\n|;&]{0,200}? -a +["']?([^\s"'\\]+)"#,
+    r#"(?i:\b(?:password|identified (?:with \S+ )?by)) +'([^'\n]+)'"#,
+    r#"\blogin +\S+\s+password +([^\s"'\\]+)"#,
     r#"\bcurl\b[^\n|;&]{0,200}? (?:-u *|--user[ =])["']?[^\s"':]+:([^\s"'\\]+)"#,
 ];
 
 static SYNTAX: LazyLock<Regex> =
     LazyLock::new(|| regex(&IN_SYNTAX.join("|").replace(r"\b", r"(?-u:\b)")));
+
+static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{14,}={0,2}"));
 
 static ELEMENT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"<([A-Za-z][A-Za-z0-9_.-]*)>([^<>\n]+)</"));
@@ -86,6 +90,9 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
         let elements =
             ELEMENT.captures_iter(text).filter(|it| names::is_credential(&it[1], &it[2]));
         found.extend(elements.filter_map(|it| Some(it.get(2)?.range())));
+    }
+    if reading != Reading::Prose {
+        found.extend(encoded_texts(text));
     }
     if text.contains(' ') {
         found.extend(in_syntax(text, reading));
@@ -113,6 +120,15 @@ fn encoded_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
         let is_private = String::from_utf8_lossy(&header).contains("PRIVATE KEY");
         is_private.then(|| run(text, start, |c| !c.is_ascii_alphanumeric() && !"+/=".contains(c)))
     })
+}
+
+/// Base64 of a text with a secret in it, as under a ConfigMap's `binaryData`.
+fn encoded_texts(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let holds_secret = |encoded: &str| {
+        let decoded = STANDARD.decode(encoded).ok().and_then(|it| String::from_utf8(it).ok());
+        decoded.is_some_and(|it| !super::credentials_in(&it).is_empty())
+    };
+    BASE64.find_iter(text).filter(move |it| holds_secret(it.as_str())).map(|it| it.range())
 }
 
 fn in_urls(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
@@ -190,7 +206,7 @@ fn assignments(text: &str, reading: Reading) -> Vec<Range<usize>> {
     found
 }
 
-fn in_syntax(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn in_syntax(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
     let values = SYNTAX.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
     let is_secret = move |value: &str| {
         (reading != Reading::Prose || !is_wordlike(value))

@@ -75,6 +75,9 @@ mod tests {
             ("<user>ci</user><password>", "x", "</password>"),
             ("mysqldump -uroot -p", "s3cret", " shop"),
             ("redis-cli -h cache -a '", "s3cret", "' ping"),
+            ("CREATE USER app WITH PASSWORD '", "s3cret", "';"),
+            ("CREATE USER app IDENTIFIED BY '", "s3cret", "';"),
+            ("machine example.com login ci password ", "s3cret", "\n"),
             ("sshpass -p ", "s3cret", " ssh host"),
             ("curl -sf -u admin:", "s3cret", " localhost"),
             ("Server=db;Password=", "x", ";Port=1"),
@@ -90,6 +93,12 @@ mod tests {
             assert_eq!(hide(&hide(&text)), hide(&text));
             assert_eq!(found(&text), [secret]);
         }
+    }
+
+    #[test]
+    fn base64_is_a_secret_if_its_text_has_one() {
+        let [with, without] = ["REJfUEFTU1dPUkQ9czNjcmV0Cg==", "TE9HX0xFVkVMPWRlYnVnCg=="];
+        assert_eq!(found(&format!("a.env: {with}\nb.env: {without}")), [with]);
     }
 
     fn found(text: &str) -> Vec<&str> {

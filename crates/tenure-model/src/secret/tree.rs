@@ -1,8 +1,10 @@
 //! The secrets among Helm values or a manifest's fields.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use super::{credentials_in, digest, known, names};
+use super::{Reading, credentials_in, digest, known, names, shapes};
 use crate::{FieldPath, Json, Step, unknown};
 
 /// Fields that say which object is meant.
@@ -72,6 +74,19 @@ fn search(tree: &Value, is_secret: fn(&str, &str) -> bool) -> Vec<FieldPath> {
     search.found
 }
 
+/// The indexes of the arguments that a program's own syntax marks as a password.
+fn passwords_among(arguments: &[Value]) -> BTreeSet<usize> {
+    if !arguments.iter().any(|it| it.text().starts_with('-')) {
+        return BTreeSet::new();
+    }
+    // A script among them is searched as a text of its own.
+    let words = arguments.iter().map(Json::text).map(|it| if it.contains(' ') { "_" } else { it });
+    let line = words.collect::<Vec<_>>().join(" ");
+    let gaps: Vec<_> = line.match_indices(' ').map(|(at, _)| at).collect();
+    let found = shapes::in_syntax(&line, Reading::Committed);
+    found.map(|range| gaps.partition_point(|gap| *gap < range.start)).collect()
+}
+
 struct Search {
     is_secret: fn(&str, &str) -> bool,
     at: FieldPath,
@@ -102,11 +117,16 @@ impl Search {
                 }
             }
             Value::Array(items) => {
-                let mut flag = None;
+                let (mut flag, passwords) = (None, passwords_among(items));
                 for (index, item) in items.iter().enumerate() {
                     let text = item.text();
                     self.at.0.push(Step::Index(index));
-                    self.visit(item, if text.starts_with('-') { "" } else { flag.unwrap_or(name) });
+                    let name = match text.starts_with('-') {
+                        _ if passwords.contains(&index) => "password",
+                        true => "",
+                        false => flag.unwrap_or(name),
+                    };
+                    self.visit(item, name);
                     self.at.0.pop();
                     flag = text.strip_prefix('-').filter(|it| !it.contains(['=', ' ']));
                 }
@@ -141,12 +161,13 @@ mod tests {
         known::remember(&["quince".into(), "kn0wn-secret".into()]);
         let values = json!({
             "args": ["--port", "1", "--password", "x", "--token=y", "--password", "--quiet"],
+            "command": ["redis-cli", "-h", "cache", "-a", "s3cret", "ping"],
             "db": {"password": 1234, "url": "postgres://a:b@db", "user": "quince"},
             "env": [{"name": "DB_PASS", "value": "x"}, {"name": "A", "value": "a-kn0wn-secret"}],
             "extra": {"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "b", "c": ""}},
             "file": "[db]\npassword = x\n",
         });
-        let expected = "/args/3 /args/4 /db/password /db/url /db/user /env/0/value /env/1/value \
+        let expected = "/args/3 /args/4 /command/4 /db/password /db/url /db/user /env/0/value /env/1/value \
                         /extra/stringData/a /file";
         assert_eq!(found(&values).join(" "), expected);
     }
