@@ -136,6 +136,23 @@ impl AtStake {
         loss.is_some() || !unguarded.is_empty()
     }
 
+    /// Adds the protections that go if these fields are removed.
+    pub fn judge_removal<'p>(
+        &self,
+        fields: impl Iterator<Item = &'p FieldPath>,
+        harms: &mut Harms,
+    ) {
+        let annotations = FieldPath::parse("/metadata/annotations");
+        let fields: Vec<_> = fields.collect();
+        let goes = |(_, key): &(String, &str)| {
+            fields.iter().any(|field| annotations.key(*key).starts_with(field))
+        };
+        let gone: Vec<_> = protections(&self.live).filter(goes).map(|(name, _)| name).collect();
+        if !gone.is_empty() {
+            harms.unguards(&self.id, format!("{} would be removed", gone.join(", ")));
+        }
+    }
+
     /// How a sync of `next` would lose data, as a clause about the object.
     pub fn loss(&self, next: &Outline) -> Option<String> {
         if next.rebuilds && deletion::may_lose_data(&self.id, Some(&self.live)) {

@@ -165,6 +165,14 @@ pub fn resume_plan<'a>(
     Ok(plan)
 }
 
+/// The parents that were paused for this Application's sake, and that its resume sets going too.
+pub fn paused_for(app: &LiveApp) -> Result<Vec<LiveApp>> {
+    let all = recorded(&app.cluster, &app.id.namespace)?.into_iter().map(|(_, pause)| pause);
+    let subject = app.id.qualified_name();
+    let parents = all.filter(|it| it.on_behalf_of.is_some() && it.subject() == subject);
+    Ok(parents.map(|it| LiveApp::new(&app.cluster, &it.namespace, &it.application)).collect())
+}
+
 /// Finds an Application by its pause, so that one that was deleted meanwhile can be resumed too.
 pub fn find(cluster: &Cluster, wanted: &str) -> Result<LiveApp> {
     LiveApp::find(cluster, wanted).or_else(|error| {

@@ -11,23 +11,21 @@ use super::restore::sync_overwrites;
 use crate::harm::marks::{self, NO_PRUNE};
 use crate::harm::{AtStake, Harms, Outline, left_by_syncs};
 
-const THERE: &str = "as declared,";
-
-/// Adds what writing the declared object would do to its data. Gives the live object, if anything.
-pub(super) fn of_write(
-    situation: &Situation,
-    pair: &Pair,
-    harms: &mut Harms,
-) -> Result<Option<Value>> {
-    let Some(manifest) = pair.manifest().filter(|_| deletion::may_lose_data(&pair.id, None)) else {
+/// The live object, if a write by its owner could reach its data.
+pub(super) fn at_stake(situation: &Situation, pair: &Pair) -> Result<Option<AtStake>> {
+    if !deletion::may_lose_data(&pair.id, None) {
         return Ok(None);
-    };
+    }
     let Some(live) = situation.cluster(pair.cluster)?.get_raw(&pair.id)? else { return Ok(None) };
     let known = situation.estate.app(situation.owner);
     let ignored =
         known.and_then(|it| Some(left_by_syncs(it.live.as_ref()?, &it.settings, &pair.id, &live)));
-    let object = AtStake::new(pair.id.clone(), live, ignored.unwrap_or_default());
-    Ok(object.filter(|it| it.judge(&Outline::of(manifest), THERE, harms)).map(|it| it.live))
+    Ok(AtStake::new(pair.id.clone(), live, ignored.unwrap_or_default()))
+}
+
+/// Adds what writing the declared object would do to its data, and says whether there is anything.
+pub(super) fn of_write(object: &AtStake, pair: &Pair, harms: &mut Harms) -> bool {
+    pair.manifest().is_some_and(|it| object.judge(&Outline::of(it), "as declared,", harms))
 }
 
 /// Whether it is a Secret's value that somebody put in the cluster, and so may exist nowhere else.
@@ -70,7 +68,8 @@ pub fn lost_by_resume(
                 lost.push(live);
             }
         } else {
-            lost.extend(of_write(situation, pair, &mut harms)?);
+            let harmed = at_stake(situation, pair)?.filter(|it| of_write(it, pair, &mut harms));
+            lost.extend(harmed.map(|it| it.live));
         }
     }
     let remedy = "have the source declare what is live, or ignore the field";

@@ -100,6 +100,19 @@ fn a_parent_that_declares_the_windows_is_paused_too() {
     assert_an_edit_lasts(&scene);
     scene.tenure("resume APP-root").exits(0).says("It stays paused for the sake of");
 
+    // The parent is resumed too, and would then take a sibling's data along.
+    let mut sibling = scene.repo.application(&format!("{}-db", scene.name), "db", &scene.name);
+    sibling["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
+    let id = format!("{}-root:argoproj.io/Application:argocd/{}-db", scene.name, scene.name);
+    sibling["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": id});
+    sibling["metadata"]["labels"] =
+        json!({"app.kubernetes.io/instance": format!("{}-root", scene.name)});
+    let sibling = scene.lab.create_app(&sibling);
+    parent.patch(json!({"spec": {"syncPolicy": {"automated": {"prune": true}}}}));
+    parent.wait_until("to see it", |app| app["status"].to_string().contains("requiresPruning"));
+    scene.tenure("resume APP --apply --yes").exits(1).says("loses-data:Application/");
+    sibling.patch(json!({"metadata": {"finalizers": null}}));
+
     assert_eq!(scene.tenure_interrupted("resume APP --apply --yes"), 2);
     assert_eq!(live_project(&scene), before);
     assert!(

@@ -162,6 +162,9 @@ fn neither_a_restore_nor_a_resume_scales_claims_away_unasked() {
     scene.wait_out_of_sync(2);
     let shrinks = "loses-data:StatefulSet/db: as declared, it goes from 2 replicas to 0";
     scene.tenure_writing_nothing("resolve APP --restore --apply --yes").exits(1).says(shrinks);
+    scene.kubectl("annotate statefulset/db helm.sh/resource-policy=keep");
+    let ran = scene.tenure_writing_nothing("resolve APP --restore --remove-added --apply --yes");
+    ran.exits(1).says("unguards:StatefulSet/db: helm.sh/resource-policy: keep would be removed");
     let resume = "resume APP --apply --yes";
     scene.tenure_writing_nothing(resume).exits(1).says(shrinks).says("loses-data:Secret/api");
     let ran = scene.tenure(&format!("{resume} --accept StatefulSet/db --accept Secret/api"));

@@ -47,8 +47,12 @@ pub fn restore_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Resu
     let Some(work) = sort(situation, request, &mut plan)?.map(Rc::new) else { return Ok(plan) };
     work.require_one_owner()?;
     let mut harms = Harms::default();
-    for target in work.written() {
-        losses::of_write(situation, target.pair, &mut harms)?;
+    for target in &work.targets {
+        let Some(object) = losses::at_stake(situation, target.pair)? else { continue };
+        object.judge_removal(target.removed.iter().map(|it| &it.path), &mut harms);
+        if !target.restored.is_empty() {
+            losses::of_write(&object, target.pair, &mut harms);
+        }
     }
     let remedy = "keep the live value with --keep, leave the object out with --only";
     for line in harms.settle(&request.accepted, "this could delete data", remedy)? {

@@ -79,11 +79,19 @@ impl Pause {
 impl Resume {
     pub(super) fn run(self) -> Result<Ending> {
         let app = pause::find(&one_cluster(&self.sources)?, &self.app.qualified())?;
-        let (reverts, lost) = if app.try_get()?.is_some() && pause::is_paused(&app)? {
+        let (mut reverts, mut lost) = if app.try_get()?.is_some() && pause::is_paused(&app)? {
             self.reverts(&app)?
         } else {
             Default::default()
         };
+        for parent in pause::paused_for(&app)? {
+            if parent.try_get()?.is_some() {
+                let (lines, objects) = self.reverts(&parent)?;
+                reverts.push(format!("Application {} is resumed too.", parent.name()));
+                reverts.extend(lines);
+                lost.extend(objects);
+            }
+        }
         self.write.run(&pause::resume_plan(&app, &reverts, lost)?)
     }
 
