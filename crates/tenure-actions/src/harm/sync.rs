@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
-use tenure_model::helm::RESOURCE_POLICY;
+use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
 use tenure_model::live::FieldManager;
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, deletion};
 
@@ -14,6 +14,7 @@ use super::marks::{self, NO_DELETE, NO_PRUNE};
 use crate::managers;
 
 const REPLICAS: &str = "/spec/replicas";
+const FIRST_ORDINAL: &str = "/spec/ordinals/start";
 const WHEN_SCALED: &str = "/spec/persistentVolumeClaimRetentionPolicy/whenScaled";
 
 /// The fields whose `Retain` keeps data when an object goes or shrinks.
@@ -38,6 +39,7 @@ pub struct Outline {
     /// Argo CD deletes a hook before it creates it, and so may `Force=true`.
     rebuilds: bool,
     replicas: Option<u64>,
+    first_ordinal: Option<u64>,
     when_scaled: Option<String>,
     /// Those of [`POLICIES`] that it sets to `Delete`.
     deleting: Vec<String>,
@@ -54,6 +56,7 @@ impl Outline {
         Self {
             rebuilds: is_applied_as_hook || argocd::has_sync_option(manifest, "Force=true"),
             replicas: body.pointer(REPLICAS).and_then(Value::as_u64),
+            first_ordinal: body.pointer(FIRST_ORDINAL).and_then(Value::as_u64),
             when_scaled: body.pointer(WHEN_SCALED).and_then(Value::as_str).map(str::to_owned),
             deleting: deleting.map(str::to_owned).collect(),
             has_options: marks::options(body).next().is_some(),
@@ -65,7 +68,7 @@ impl Outline {
 /// Each protection that an object has, and the annotation that gives it.
 fn protections(object: &Value) -> impl Iterator<Item = (String, &'static str)> {
     let options = [NO_PRUNE, NO_DELETE].into_iter().filter(|it| marks::has(object, it));
-    let is_kept = object["metadata"]["annotations"][RESOURCE_POLICY] == "keep";
+    let is_kept = survives_uninstall(object["metadata"]["annotations"][RESOURCE_POLICY].text());
     let keep = is_kept.then(|| (format!("{RESOURCE_POLICY}: keep"), RESOURCE_POLICY));
     options.map(|it| (it.to_owned(), SYNC_OPTIONS)).chain(keep)
 }
@@ -161,8 +164,15 @@ impl AtStake {
         let now = self.live.pointer(REPLICAS)?.as_u64()?;
         let replicas = self.after(REPLICAS, next.replicas.map(Value::from)).as_u64().unwrap_or(1);
         let policy = self.after(WHEN_SCALED, next.when_scaled.clone().map(Value::from));
-        (policy == "Delete" && replicas < now).then(|| {
-            format!("goes from {now} replicas to {replicas}, which deletes the others' claims")
+        let first = self.live.pointer(FIRST_ORDINAL).and_then(Value::as_u64).unwrap_or(0);
+        let next_first = self.after(FIRST_ORDINAL, next.first_ordinal.map(Value::from));
+        let next_first = next_first.as_u64().unwrap_or(0);
+        let keeps_all = now == 0
+            || (next_first <= first
+                && first.saturating_add(now) <= next_first.saturating_add(replicas));
+        (policy == "Delete" && !keeps_all).then(|| match first == next_first {
+            true => format!("goes from {now} replicas to {replicas}, which deletes the others' claims"),
+            false => format!("starts at ordinal {next_first} and not {first}, which deletes the claims that fall outside"),
         })
     }
 
@@ -232,9 +242,12 @@ mod tests {
     #[test]
     fn claims_go_only_if_the_set_shrinks_under_that_policy() {
         let delete = Some("Delete");
+        let mut shifted = set(Some(3), delete);
+        shifted["spec"]["ordinals"] = json!({"start": 1});
         for (declared, next, ignored, is_lost) in [
             (set(Some(3), delete), set(Some(2), delete), None, true),
             (set(Some(3), delete), set(None, delete), None, true),
+            (set(Some(3), delete), shifted, None, true),
             (set(Some(3), None), set(Some(2), None), None, true),
             (set(Some(3), delete), set(Some(2), None), None, false),
             (set(Some(3), delete), set(Some(4), delete), None, false),

@@ -3,7 +3,7 @@
 use tenure_actions::harm::marks::{self, NO_DELETE, NO_PRUNE};
 use tenure_model::argocd::{Application, SYNC_OPTIONS};
 use tenure_model::config::handoff::Handoff;
-use tenure_model::helm::RESOURCE_POLICY;
+use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
 use tenure_model::live::LiveObject;
 use tenure_model::terraform::{Declaration, Resource};
 use tenure_model::{Json, ObjectId, deletion};
@@ -79,7 +79,7 @@ fn by_helm_or_terraform(
 ) -> Spared {
     let id = &object.id;
     let mut releases = entry.releases.iter().filter_map(|name| world.release(name));
-    let is_kept = object.annotation(RESOURCE_POLICY) == Some("keep")
+    let is_kept = object.annotation(RESOURCE_POLICY).is_some_and(survives_uninstall)
         || releases.any(|it| it.crds.contains(id));
     let resources = world.root().into_iter().flat_map(|root| &root.resources);
     let is_undestroyable = resources

@@ -14,6 +14,11 @@ use crate::{BlindSpot, Location, Manifest};
 /// With the value `keep`, Helm does not delete the object.
 pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
+/// Whether `helm uninstall` spares an object with this policy. An upgrade asks for exactly `keep`.
+pub fn survives_uninstall(policy: &str) -> bool {
+    policy.trim().eq_ignore_ascii_case("keep")
+}
+
 /// A chart with its values under a release name, whoever installs it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ChartInstall {

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use ring::{hmac, rand};
 use serde_json::{Map, Value};
 
-use super::{HIDDEN, LAST_APPLIED, is_wordlike, names, remember};
+use super::{HIDDEN, LAST_APPLIED, is_wordlike, names, remember, shapes};
 use crate::{Json, kinds, unknown};
 
 /// Annotations in which tools keep a copy of the whole object.
@@ -67,10 +67,9 @@ pub fn remember_credentials_of(body: &Value) {
     const LENGTHS: RangeInclusive<usize> = 6..=128;
     const MIN_RANDOM: usize = 16;
     let is_random = |text: &str| {
-        let classes = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
         text.len() >= MIN_RANDOM
             && text.bytes().all(|it| it.is_ascii_graphic() && !b".:".contains(&it))
-            && classes.iter().all(|class| text.as_bytes().iter().any(class))
+            && shapes::looks_generated(text)
     };
     let credential = |(key, value): (&String, &Value)| {
         let encoded = Some(value.text()).filter(|it| it.len() <= 2 * LENGTHS.end())?;

@@ -65,6 +65,8 @@ const IN_SYNTAX: &[&str] = &[
 static SYNTAX: LazyLock<Regex> =
     LazyLock::new(|| regex(&IN_SYNTAX.join("|").replace(r"\b", r"(?-u:\b)")));
 
+static GENERATED: LazyLock<Regex> = LazyLock::new(|| regex(r#" ["']?([A-Za-z0-9_+/=-]{10,})"#));
+
 static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{14,}={0,2}"));
 
 static ELEMENT: LazyLock<Regex> =
@@ -95,7 +97,7 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
         found.extend(encoded_texts(text));
     }
     if text.contains(' ') {
-        found.extend(in_syntax(text, reading));
+        found.extend(in_syntax(text, reading).chain(in_directives(text)));
     }
     found
 }
@@ -214,6 +216,25 @@ pub(super) fn in_syntax(text: &str, reading: Reading) -> impl Iterator<Item = Ra
             && names::is_credential("password", value)
     };
     values.filter(move |it| is_secret(it.as_str())).map(|it| it.range())
+}
+
+/// `X-Api-Key VALUE;`, as nginx, Apache and HAProxy have it. Any word can follow another, so the
+/// value has to look generated.
+fn in_directives(text: &str) -> impl Iterator<Item = Range<usize>> {
+    GENERATED.captures_iter(text).filter_map(|groups| {
+        let value = groups.get(1).filter(|it| looks_generated(it.as_str()))?;
+        let before = &text[..groups.get_match().start()];
+        let name = before.trim_end_matches(' ').rsplit([' ', '\t', '\n', '$']).next()?;
+        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        (is_word && names::is_credential(name, value.as_str())).then(|| value.range())
+    })
+}
+
+/// Whether it has letters of both cases and digits, or is a long run of hexadecimal digits.
+pub(super) fn looks_generated(value: &str) -> bool {
+    let classes = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+    classes.iter().all(|class| value.as_bytes().iter().any(class))
+        || (value.len() >= 2 * MIN_TOKEN && value.bytes().all(|it| it.is_ascii_hexdigit()))
 }
 
 /// `--password x`. In a sentence, the word after a flag is just the next word.

@@ -78,6 +78,7 @@ mod tests {
             ("CREATE USER app WITH PASSWORD '", "s3cret", "';"),
             ("CREATE USER app IDENTIFIED BY '", "s3cret", "';"),
             ("machine example.com login ci password ", "s3cret", "\n"),
+            ("proxy_set_header X-Api-Key ", "Ng2pAa86XzQ4", ";"),
             ("sshpass -p ", "s3cret", " ssh host"),
             ("curl -sf -u admin:", "s3cret", " localhost"),
             ("Server=db;Password=", "x", ";Port=1"),
@@ -123,6 +124,7 @@ mod tests {
             "curl -u admin:$(cat /run/key) localhost",
             "<password>${env.PASSWORD}</password><name>ci</name>",
             "# requirepass foobared",
+            "proxy_set_header X-Api-Key $http_x_api_key; the token TokenReview, image Ab3Ab3Ab3Ab3",
         ] {
             assert_eq!((hide(text).as_str(), found(text)), (text, vec![]));
         }

@@ -29,7 +29,7 @@ fn what_helm_keeps_argo_cd_keeps_and_crds_lose_their_old_manager() {
         "-- charts/web/templates/data.yaml --\n{}-- charts/web/crds/a.yaml --\n{}\n\
          -- charts/web/charts/sub/Chart.yaml --\n{{apiVersion: v2, name: sub, version: 1.0.0}}\n\
          -- charts/web/charts/sub/crds/b.yaml --\n{}",
-        claim("data", "annotations: {helm.sh/resource-policy: keep}"),
+        claim("data", "annotations: {helm.sh/resource-policy: Keep}"),
         crd("tops"),
         crd("subs"),
     ));
