@@ -21,6 +21,7 @@ const PINS: &[(&str, &str)] = &[
     ("redis-server", "8.8.0"),
     ("terraform", "1.15.5"),
     ("terraform-provider-helm", "3.1.2"),
+    ("terraform-provider-kubectl", "2.1.3"),
     ("terraform-provider-kubernetes", "3.1.0"),
 ];
 

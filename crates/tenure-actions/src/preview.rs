@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use tenure_cluster::{Cause, Cluster, ClusterError};
 use tenure_model::{FieldPath, Json, ObjectId, secret};
 
+use crate::until_no_conflict;
+
 /// The kinds that replace their pods when `spec.template` changes.
 const ROLLING_KINDS: &[(&str, &str)] = &[
     ("apps", "Deployment"),
@@ -77,7 +79,16 @@ impl Preview {
     pub fn of(
         cluster: &Cluster,
         id: &ObjectId,
-        dry_run: impl FnOnce(&Value) -> Result<Value, ClusterError>,
+        dry_run: impl Fn(&Value) -> Result<Value, ClusterError>,
+    ) -> Result<Self> {
+        // A controller may write the object between the read and the dry run.
+        until_no_conflict(|| Self::attempt(cluster, id, &dry_run))
+    }
+
+    fn attempt(
+        cluster: &Cluster,
+        id: &ObjectId,
+        dry_run: impl Fn(&Value) -> Result<Value, ClusterError>,
     ) -> Result<Self> {
         let nothing = Self { id: id.clone(), ..Self::default() };
         let Some(live) = cluster.get_raw(id)? else { return Ok(Self { creates: true, ..nothing }) };

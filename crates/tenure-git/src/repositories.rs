@@ -89,11 +89,14 @@ impl Repositories {
     /// empty revision mean the working tree; any other is read from Git, once.
     pub fn checkout(&self, url: &str, revision: &str) -> Result<Checkout, Unavailable> {
         let key = repo_url::normalize(url);
-        let revision = match revision.trim() {
-            "" => "HEAD",
-            revision => revision.strip_prefix("refs/heads/").unwrap_or(revision),
-        };
+        let revision = short_revision(revision);
         once(&self.revisions, (key.clone(), revision.to_owned()), || self.find(url, &key, revision))
+    }
+
+    /// The top of the checkout whose working tree stands for `url` at `revision`.
+    pub fn working_tree_of(&self, url: &str, revision: &str) -> Option<&Path> {
+        let (local, remote) = self.local(&repo_url::normalize(url))?;
+        local.is_working_tree(remote, short_revision(revision)).then_some(&local.top)
     }
 
     /// For a URL that is not known: the given path, or the checkout around it, that holds `path`.
@@ -122,10 +125,15 @@ impl Repositories {
         lock(&self.exports).iter().filter_map(copy).filter(|copy| copy.exists()).collect()
     }
 
-    fn find(&self, url: &str, key: &str, revision: &str) -> Outcome {
+    /// The directory that holds a normalized URL, and its name for that remote.
+    fn local(&self, key: &str) -> Option<(&Local, &str)> {
         let mapped = self.mapped.get(key).map(|l| (l, l.remote_for(key).unwrap_or("origin")));
         let own = || self.checkouts.iter().find_map(|local| Some((local, local.remote_for(key)?)));
-        let local = mapped.or_else(own);
+        mapped.or_else(own)
+    }
+
+    fn find(&self, url: &str, key: &str, revision: &str) -> Outcome {
+        let local = self.local(key);
         if let Some((local, remote)) = local {
             if local.is_working_tree(remote, revision) {
                 return Ok(self.working_tree(&local.top));
@@ -218,6 +226,13 @@ impl Repositories {
                 help: "use a complete clone, made without --filter".into(),
             })
         })
+    }
+}
+
+fn short_revision(revision: &str) -> &str {
+    match revision.trim() {
+        "" => "HEAD",
+        revision => revision.strip_prefix("refs/heads/").unwrap_or(revision),
     }
 }
 

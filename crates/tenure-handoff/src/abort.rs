@@ -107,7 +107,7 @@ fn undo_step<'j>(job: &'j Job<'j>, edits: Edits, was_merged: bool) -> Result<Ste
 /// What was never committed has reached nobody, so putting the files back is all there is to it.
 fn write(job: &Job<'_>, edits: Edits, was_merged: bool) -> Result<()> {
     match is_committed(job, was_merged)? {
-        true => edits.steps(job.world.request.push)?.iter().try_for_each(Step::carry_out),
+        true => edits.steps(&job.publishing())?.iter().try_for_each(Step::carry_out),
         false => edits.write_step()?.carry_out(),
     }
 }

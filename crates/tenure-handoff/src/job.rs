@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::proof::Desired;
 use anyhow::Result;
-use tenure_actions::harm::marks;
+use tenure_actions::harm::{Publishing, marks};
 use tenure_actions::{Consent, Edits, Plan, Step, stop_short};
 use tenure_model::argocd::is_hook;
 use tenure_model::config::handoff::{Handoff, resolve};
@@ -143,10 +143,18 @@ impl<'w> Job<'w> {
         Edits::new(stage.message(self.world))
     }
 
+    pub(crate) fn publishing(&self) -> Publishing<'_> {
+        Publishing {
+            accepted: &self.entry.accepted,
+            subjects: self.ids(),
+            ..self.world.publishing()
+        }
+    }
+
     /// The steps that write and publish a stage's edits; none if no run has left any to do.
     pub(crate) fn publishing_steps<'s>(&self, edits: Edits, stage: Stage) -> Result<Vec<Step<'s>>> {
         let is_due = !edits.is_empty() || self.is_unpublished(stage)?;
-        if is_due { edits.steps(self.world.request.push) } else { Ok(Vec::new()) }
+        if is_due { edits.steps(&self.publishing()) } else { Ok(Vec::new()) }
     }
 
     /// The step for edits that build on an earlier commit of the same run, and so are made late.
@@ -161,7 +169,7 @@ impl<'w> Job<'w> {
         Step::new(
             format!("{what}, and {}", if push { "push" } else { "stop until that is merged" }),
             move || Ok(is_written()? && !self.is_unpublished(stage)?),
-            move || edits()?.steps(push)?.iter().try_for_each(Step::carry_out),
+            move || edits()?.steps(&self.publishing())?.iter().try_for_each(Step::carry_out),
         )
     }
 

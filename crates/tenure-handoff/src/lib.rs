@@ -59,7 +59,7 @@ pub fn run(
             let last = if request.abort { Stage::Aborted } else { Stage::Finish };
             let (message, edits) = (last.message(&world), Edits::new(last.message(&world)));
             if edits.is_unpublished()? {
-                return carry_out(Plan::new(message).steps(edits.steps(request.push)?));
+                return carry_out(Plan::new(message).steps(edits.steps(&world.publishing())?));
             }
             if request.abort {
                 bail!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use tenure_actions::LiveApp;
+use tenure_actions::harm::Publishing;
 use tenure_cluster::{Cluster, Selection};
 use tenure_estate::{Reader, Sources};
 use tenure_model::argocd::{Application, Settings};
@@ -83,6 +84,16 @@ impl<'r> World<'r> {
             }
         }
         Ok(world)
+    }
+
+    pub(crate) fn publishing(&self) -> Publishing<'_> {
+        Publishing {
+            push: self.request.push,
+            host: &self.host,
+            sources: &self.sources,
+            accepted: &self.request.accept,
+            subjects: Vec::new(),
+        }
     }
 
     /// With a state that somebody exported, Terraform itself is never run.

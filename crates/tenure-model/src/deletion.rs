@@ -51,6 +51,11 @@ pub fn may_lose_data(id: &ObjectId, body: Option<&Value>) -> bool {
     }
 }
 
+/// Whether an object of its kind can hold what exists nowhere else: data, or a Secret's values.
+pub fn is_precious(id: &ObjectId) -> bool {
+    may_lose_data(id, None) || id.is("", "Secret")
+}
+
 pub fn is_crd(id: &ObjectId) -> bool {
     id.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }

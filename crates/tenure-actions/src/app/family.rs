@@ -95,7 +95,12 @@ impl LiveApp {
     }
 
     fn all_applications(&self) -> Result<Vec<Application>> {
-        let all = list(&self.cluster, KIND, "", &self.id.namespace)?.into_iter();
+        Self::all(&self.cluster, &self.id.namespace)
+    }
+
+    /// The cluster's Applications, or those of one namespace if this user may list no more.
+    pub(crate) fn all(cluster: &Cluster, likely_namespace: &str) -> Result<Vec<Application>> {
+        let all = list(cluster, KIND, "", likely_namespace)?.into_iter();
         Ok(all
             .filter_map(|body| Application::from_manifest(Manifest::new(body, "", None)))
             .collect())

@@ -1,22 +1,27 @@
 //! What a write would do beyond its purpose, and whether the user has agreed to that.
 
+mod commit;
+mod live_edits;
 pub mod marks;
-mod prune;
 mod sync;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::Value;
+use tenure_cluster::Cluster;
 use tenure_model::ObjectId;
 use tenure_model::words::{self, shell_word};
 
-pub use self::prune::{Exposed, exposed_to_prune};
+pub use self::commit::Publishing;
 pub(crate) use self::sync::ignored_fields;
 pub use self::sync::{AtStake, Outline, at_stake, left_by_syncs};
-use crate::{Backup, LiveApp, Step, progress, refuse};
+use crate::{Backup, Step, progress, refuse};
 
 const MOST_SHOWN: usize = 20;
+
+/// What a sync does to a Secret that somebody has edited.
+pub const OVERWRITTEN: &str = "its live values would be overwritten, and may be the only copy";
 
 /// Each harm has a name by which `--accept` lets it pass.
 #[derive(Default)]
@@ -44,14 +49,13 @@ pub fn accepts(accepted: &[String], name: &str) -> bool {
 }
 
 /// The step that saves the manifests of what an accepted harm reaches.
-pub fn backup_step<'a>(app: &'a LiveApp, objects: Vec<Value>) -> Option<Step<'a>> {
-    (!objects.is_empty()).then(|| {
-        Step::check("Back up the manifests of what is at risk", move || {
-            let file = Backup::create(app.name(), Some(&app.cluster))?.objects(&objects)?;
-            progress(format!("They are in {}", file.display()));
-            Ok(())
-        })
-    })
+pub fn backup_step<'a>(cluster: &Cluster, objects: Vec<Value>) -> Option<Step<'a>> {
+    let (cluster, subject) = (cluster.clone(), ObjectId::of(objects.first()?, "").name);
+    Some(Step::check("Back up the manifests of what is at risk", move || {
+        let file = Backup::create(&subject, Some(&cluster))?.objects(&objects)?;
+        progress(format!("They are in {}", file.display()));
+        Ok(())
+    }))
 }
 
 impl Harms {
@@ -75,6 +79,11 @@ impl Harms {
 
     pub fn fatal(&mut self, what: String) {
         self.fatal.push(what);
+    }
+
+    /// A line about each, for a harm that is not tenure's to prevent.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.named.iter().map(|(name, harm)| format!("{name}: {}", harm.what))
     }
 
     /// Refuses with `why` unless all are accepted, and then gives a line about each. `remedy` says

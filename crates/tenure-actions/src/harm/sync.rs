@@ -1,15 +1,19 @@
-//! What a sync can do to data short of pruning it: rebuild its object, scale its claims away, or
-//! take off what protects it.
+//! What a sync can do to data: prune it, rebuild its object, scale its claims away, overwrite its
+//! only copy, or take off what protects it.
 
+use std::collections::BTreeMap;
+
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
 use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
 use tenure_model::live::FieldManager;
-use tenure_model::{FieldPath, Json, Manifest, ObjectId, deletion};
+use tenure_model::{FieldPath, Json, Manifest, ObjectId, System, deletion};
 
 use super::Harms;
+use super::live_edits::{editors, is_by_hand, read};
 use super::marks::{self, NO_DELETE, NO_PRUNE};
 use crate::managers;
 
@@ -25,11 +29,17 @@ const POLICIES: [&str; 3] = [
 ];
 
 /// A live object whose data a sync of its Application could reach.
+#[derive(Default)]
 pub struct AtStake {
     pub id: ObjectId,
+    /// Null where it cannot be read: in another cluster, or not by this user.
     pub live: Value,
+    /// The Application's present source lacks it.
+    pub requires_pruning: bool,
     /// The fields that the Application's syncs leave as they are.
     ignored: Vec<FieldPath>,
+    /// The fields that people have written since the last sync.
+    edited: Vec<FieldPath>,
 }
 
 /// All of a manifest that bears on this, in a form small enough for a gate's status.
@@ -40,9 +50,8 @@ pub struct Outline {
     rebuilds: bool,
     replicas: Option<u64>,
     first_ordinal: Option<u64>,
-    when_scaled: Option<String>,
-    /// Those of [`POLICIES`] that it sets to `Delete`.
-    deleting: Vec<String>,
+    /// Those of [`POLICIES`] that it sets, by pointer.
+    policies: BTreeMap<String, String>,
     has_options: bool,
     protections: Vec<String>,
 }
@@ -51,14 +60,12 @@ impl Outline {
     pub fn of(manifest: &Manifest) -> Self {
         let body = &*manifest.body;
         let is_applied_as_hook = argocd::is_hook(manifest) && !argocd::is_never_applied(manifest);
-        let deleting =
-            POLICIES.into_iter().filter(|it| body.pointer(it).is_some_and(|it| it == "Delete"));
+        let policy = |pointer: &str| Some((pointer.into(), body.pointer(pointer)?.text().into()));
         Self {
             rebuilds: is_applied_as_hook || argocd::has_sync_option(manifest, "Force=true"),
             replicas: body.pointer(REPLICAS).and_then(Value::as_u64),
             first_ordinal: body.pointer(FIRST_ORDINAL).and_then(Value::as_u64),
-            when_scaled: body.pointer(WHEN_SCALED).and_then(Value::as_str).map(str::to_owned),
-            deleting: deleting.map(str::to_owned).collect(),
+            policies: POLICIES.into_iter().filter_map(policy).collect(),
             has_options: marks::options(body).next().is_some(),
             protections: protections(body).map(|(name, _)| name).collect(),
         }
@@ -73,15 +80,20 @@ fn protections(object: &Value) -> impl Iterator<Item = (String, &'static str)> {
     options.map(|it| (it.to_owned(), SYNC_OPTIONS)).chain(keep)
 }
 
-/// Those of the Application's objects that `host` holds and lets this user read.
-pub fn at_stake(app: &Application, host: &Cluster, settings: &Settings) -> Vec<AtStake> {
-    let ids = app.resources().into_iter().filter(|it| !it.hook && app.deploys_here());
-    let read = |id: ObjectId| {
-        let live = host.get_raw(&id).ok()??;
-        let ignored = left_by_syncs(app, settings, &id, &live);
-        AtStake::new(id, live, ignored)
-    };
-    ids.map(|it| it.id).filter(|id| deletion::may_lose_data(id, None)).filter_map(read).collect()
+/// The Application's objects that may hold data, and its Secrets. `host` holds the Application.
+pub fn at_stake(app: &Application, host: &Cluster, settings: &Settings) -> Result<Vec<AtStake>> {
+    let mut objects = Vec::new();
+    for resource in app.resources().iter().filter(|it| !it.hook && deletion::is_precious(&it.id)) {
+        let Some(live) = read(app, host, &resource.id)? else { continue };
+        objects.push(AtStake {
+            id: resource.id.clone(),
+            requires_pruning: resource.requires_pruning,
+            ignored: left_by_syncs(app, settings, &resource.id, &live),
+            edited: editors(app, resource, &live).iter().flat_map(|it| it.paths(&live)).collect(),
+            live,
+        });
+    }
+    Ok(objects)
 }
 
 /// The fields of a live object that an ignore rule keeps the Application's syncs from writing.
@@ -91,7 +103,7 @@ pub fn left_by_syncs(
     id: &ObjectId,
     live: &Value,
 ) -> Vec<FieldPath> {
-    match app.has_sync_option("RespectIgnoreDifferences=true") {
+    match app.respects_ignore_rules() {
         true => ignored_fields(app, settings, id, live, &managers::of(live)),
         false => Vec::new(),
     }
@@ -116,19 +128,64 @@ pub(crate) fn ignored_fields(
 }
 
 impl AtStake {
-    /// `None` for an object that neither holds data nor has claims.
-    pub fn new(id: ObjectId, live: Value, ignored: Vec<FieldPath>) -> Option<Self> {
-        let has_claims = !live["spec"]["volumeClaimTemplates"].items().is_empty();
-        (has_claims || deletion::may_lose_data(&id, Some(&live))).then_some(Self {
-            id,
-            live,
-            ignored,
-        })
+    pub fn new(id: ObjectId, live: Value, ignored: Vec<FieldPath>) -> Self {
+        Self { id, live, ignored, ..Self::default() }
+    }
+
+    /// Whether deleting it would delete data, or values that somebody has put into a Secret.
+    pub fn holds_only_copy(&self) -> bool {
+        let has_filled = |manager: &FieldManager| {
+            manager.system() != System::Helm
+                && is_by_hand(manager)
+                && manager.paths(&self.live).iter().any(|path| self.is_secret_value(path))
+        };
+        deletion::may_lose_data(&self.id, Some(&self.live).filter(|it| !it.is_null()))
+            || managers::of(&self.live).iter().any(has_filled)
+    }
+
+    /// Whether what another version declares for it can lose data.
+    pub fn is_vulnerable(&self) -> bool {
+        self.holds_only_copy() || !self.live["spec"]["volumeClaimTemplates"].items().is_empty()
+    }
+
+    /// Whether the Application would delete it by itself, if its source came to lack it. Argo CD heeds
+    /// `Prune=false` among an Application's own options only from 3.4 on, so `heeds_default` is
+    /// asked whether this one is known to.
+    pub fn is_exposed_to_prune(&self, app: &Application, heeds_default: impl Fn() -> bool) -> bool {
+        let has_default = ["Prune=false", "Prune=confirm"].iter().any(|it| app.has_sync_option(it));
+        let has_own = marks::options(&self.live).any(|option| option.starts_with("Prune="));
+        app.prunes()
+            && !if has_own {
+                marks::has(&self.live, NO_PRUNE)
+            } else {
+                has_default && heeds_default()
+            }
+    }
+
+    /// Whether it is a Secret with values that a person has put there, and that any sync overwrites.
+    pub fn has_edited_values(&self) -> bool {
+        self.edited.iter().any(|path| self.is_secret_value(path) && !self.is_ignored(path))
+    }
+
+    /// Whether somebody has scaled it, and a sync back to fewer replicas would delete claims.
+    pub fn has_edited_scale(&self) -> bool {
+        self.deletes_claims_when_scaled() && self.edited.contains(&FieldPath::parse(REPLICAS))
+    }
+
+    fn is_secret_value(&self, path: &FieldPath) -> bool {
+        self.id.is("", "Secret") && path.0.len() > 1 && path.starts_with(&FieldPath::parse("/data"))
+    }
+
+    fn is_ignored(&self, path: &FieldPath) -> bool {
+        self.ignored.iter().any(|it| path.starts_with(it))
     }
 
     /// Adds what a sync of `next` would do to it, and says whether there is anything. `there` says
     /// where `next` is from: "in that version".
     pub fn judge(&self, next: &Outline, there: &str, harms: &mut Harms) -> bool {
+        if !self.is_vulnerable() {
+            return false;
+        }
         let (loss, unguarded) = (self.loss(next), self.unguarded(next));
         if let Some(loss) = &loss {
             harms.loses_data(&self.id, format!("{there} it {loss}"));
@@ -146,7 +203,7 @@ impl AtStake {
         harms: &mut Harms,
     ) {
         let annotations = FieldPath::parse("/metadata/annotations");
-        let fields: Vec<_> = fields.collect();
+        let fields: Vec<_> = fields.filter(|_| self.is_vulnerable()).collect();
         let goes = |(_, key): &(String, &str)| {
             fields.iter().any(|field| annotations.key(*key).starts_with(field))
         };
@@ -158,12 +215,15 @@ impl AtStake {
 
     /// How a sync of `next` would lose data, as a clause about the object.
     pub fn loss(&self, next: &Outline) -> Option<String> {
-        if next.rebuilds && deletion::may_lose_data(&self.id, Some(&self.live)) {
+        if next.rebuilds && self.holds_only_copy() {
             return Some("is a hook or has Force=true, so a sync can delete it".into());
+        }
+        let policy = self.after(WHEN_SCALED, next.policies.get(WHEN_SCALED).map(|it| json!(it)));
+        if self.live.is_null() && policy == "Delete" {
+            return Some("deletes claims when it shrinks, and its size cannot be read here".into());
         }
         let now = self.live.pointer(REPLICAS)?.as_u64()?;
         let replicas = self.after(REPLICAS, next.replicas.map(Value::from)).as_u64().unwrap_or(1);
-        let policy = self.after(WHEN_SCALED, next.when_scaled.clone().map(Value::from));
         let first = self.live.pointer(FIRST_ORDINAL).and_then(Value::as_u64).unwrap_or(0);
         let next_first = self.after(FIRST_ORDINAL, next.first_ordinal.map(Value::from));
         let next_first = next_first.as_u64().unwrap_or(0);
@@ -190,12 +250,12 @@ impl AtStake {
             !next.protections.contains(name)
                 && (is_overwritten || self.is_declared(&annotations.key(*key)))
         };
-        let ends = |pointer: &&String| {
+        let ends = |(pointer, policy): &(&String, &String)| {
             self.live.pointer(pointer).is_some_and(|it| it == "Retain")
-                && self.after(pointer, Some("Delete".into())) == "Delete"
+                && self.after(pointer, Some(json!(policy))) == "Delete"
         };
-        let policy = |pointer: &String| format!("{}: Retain", FieldPath::parse(pointer).dotted());
-        let policies = next.deleting.iter().filter(ends).map(policy);
+        let ended = next.policies.iter().filter(ends);
+        let policies = ended.map(|(it, _)| format!("{}: Retain", FieldPath::parse(it).dotted()));
         protections(&self.live).filter(goes).map(|(name, _)| name).chain(policies).collect()
     }
 
@@ -204,7 +264,7 @@ impl AtStake {
         let path = FieldPath::parse(pointer);
         let live = self.live.pointer(pointer).cloned().unwrap_or_default();
         match declared {
-            _ if self.ignored.iter().any(|it| path.starts_with(it)) => live,
+            _ if self.is_ignored(&path) => live,
             Some(declared) => declared,
             None if self.is_declared(&path) => Value::Null,
             None => live,
@@ -224,8 +284,6 @@ impl AtStake {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn set(replicas: Option<u64>, policy: Option<&str>) -> Value {
@@ -259,7 +317,7 @@ mod tests {
                 json!({"annotations": {tenure_model::secret::LAST_APPLIED: declared.to_string()}});
             let manifest = Manifest::new(next.clone(), "prod", None);
             let ignored = ignored.map(FieldPath::parse).into_iter().collect();
-            let object = AtStake { id: manifest.id.clone(), live, ignored };
+            let object = AtStake::new(manifest.id.clone(), live, ignored);
             let loss = object.loss(&Outline::of(&manifest));
             assert_eq!(loss.is_some(), is_lost, "{declared} to {next}");
         }

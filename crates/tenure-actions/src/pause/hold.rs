@@ -76,7 +76,7 @@ fn reverts(keeper: &Application, project: &Value, settings: &Settings) -> Option
                 .select(project)
                 .is_ok_and(|paths| paths.iter().any(|path| windows.starts_with(path)))
     });
-    if ignored && keeper.has_sync_option("RespectIgnoreDifferences=true") {
+    if ignored && keeper.respects_ignore_rules() {
         return None;
     }
     let applies = |entry: &tenure_model::live::FieldManager| {

@@ -126,7 +126,7 @@ pub fn resume_plan<'a>(
     let subject = app.id.qualified_name();
     let mut plan = Plan::new(format!("Resume {}", app.id));
     plan.lock(&app.cluster, &app.id);
-    plan.steps(crate::harm::backup_step(app, at_risk));
+    plan.steps(crate::harm::backup_step(&app.cluster, at_risk));
     let all = recorded(&app.cluster, &app.id.namespace)?;
     let mut ending: Vec<_> =
         all.iter().filter(|(_, pause)| pause.subject() == subject).cloned().collect();

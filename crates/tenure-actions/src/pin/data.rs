@@ -11,13 +11,13 @@ use tenure_argocd::Context;
 use tenure_argocd::api::Client;
 use tenure_cluster::Cause;
 use tenure_estate::{Reader, Sources};
-use tenure_model::argocd::{Application, StatusResource};
+use tenure_model::argocd::Application;
 use tenure_model::pin::{Change, changes};
-use tenure_model::{Json, Manifest, ObjectId, deletion, words};
+use tenure_model::{Json, Manifest, ObjectId, words};
 
 use super::plan::has_compared;
 use crate::harm::marks::{self, NO_PRUNE};
-use crate::harm::{Exposed, Harms, Outline, at_stake, backup_step, exposed_to_prune};
+use crate::harm::{AtStake, Harms, OVERWRITTEN, Outline, at_stake, backup_step};
 use crate::{LiveApp, Plan, Step, progress};
 
 /// By this field manager a later run knows the marks that are a pin's own.
@@ -45,18 +45,19 @@ pub(super) fn protect<'a>(
     if is_next(&now) {
         return Ok(());
     }
-    let (markable, unmarkable) = sort(app, &now)?;
-    let lost = lost(app, &now, next, &unmarkable, care, plan)?;
-    plan.steps(backup_step(app, lost));
+    let objects = objects(app, &now)?;
+    let markable = markable(app, &now, &objects)?;
+    let lost = lost(app, &now, next, &objects, &markable, care, plan)?;
+    plan.steps(backup_step(&app.cluster, lost));
     if markable.is_empty() {
         return Ok(());
     }
     let is_done = move || {
         let now = app.get()?;
-        Ok(is_next(&now) || sort(app, &now)?.0.is_empty())
+        Ok(is_next(&now) || unmarked(app, &now)?.is_empty())
     };
     let mark = move || {
-        for id in sort(app, &app.get()?)?.0 {
+        for id in unmarked(app, &app.get()?)? {
             marks::add_to_extra(&app.cluster, &id, MANAGER, &[NO_PRUNE])?;
         }
         app.refresh(timeout).map(drop)
@@ -75,13 +76,13 @@ pub(super) fn lift_step<'a>(
     is_next: impl Fn(&Application) -> bool + 'a,
 ) -> Result<Option<Step<'a>>> {
     let now = app.get()?;
-    if marked(app, &now)?.is_empty() && (is_next(&now) || sort(app, &now)?.0.is_empty()) {
+    if marked(app, &now)?.is_empty() && (is_next(&now) || unmarked(app, &now)?.is_empty()) {
         return Ok(None);
     }
     let is_done = move || {
         let now = app.get()?;
         // Until Argo CD has compared the new source, its status is about the old one.
-        let is_lacked = |it: &StatusResource| it.requires_pruning && has_compared(&now);
+        let is_lacked = |it: &AtStake| it.requires_pruning && has_compared(&now);
         Ok(is_next(&now) && marked(app, &now)?.iter().all(is_lacked))
     };
     let lift = move || {
@@ -103,44 +104,41 @@ pub(super) fn lift_step<'a>(
     Ok(Some(Step::new("Take those marks off all that the version has", is_done, lift)))
 }
 
-/// Whether a pin leaves objects of this kind in place. A Secret's values may exist nowhere else.
-pub(super) fn is_kept(id: &ObjectId) -> bool {
-    deletion::may_lose_data(id, None) || id.is("", "Secret")
+fn objects(app: &LiveApp, now: &Application) -> Result<Vec<AtStake>> {
+    at_stake(now, &app.cluster, &app.settings()?)
 }
 
-fn marked(app: &LiveApp, now: &Application) -> Result<Vec<StatusResource>> {
-    let mut resources = now.resources();
-    resources.retain(|it| {
-        let live = (now.deploys_here() && is_kept(&it.id)).then(|| app.cluster.get_raw(&it.id));
-        matches!(live, Some(Ok(Some(live))) if marks::is_marked_by(&live, MANAGER))
-    });
-    Ok(resources)
+fn marked(app: &LiveApp, now: &Application) -> Result<Vec<AtStake>> {
+    let mut objects = objects(app, now)?;
+    objects.retain(|it| marks::is_marked_by(&it.live, MANAGER));
+    Ok(objects)
 }
 
-/// Of the data and the Secrets, what a mark can protect and what it cannot.
-fn sort(app: &LiveApp, now: &Application) -> Result<(Vec<ObjectId>, Vec<Exposed>)> {
-    let mut exposed = exposed_to_prune(now, &app.cluster, || false);
-    let secrets = now.resources().into_iter().filter(|it| it.id.is("", "Secret") && !it.hook);
-    for StatusResource { id, .. } in secrets.filter(|_| now.prunes() && now.deploys_here()) {
-        let live = app.cluster.get_raw(&id).ok().flatten();
-        let live = live.filter(|live| !marks::has(live, NO_PRUNE));
-        exposed.extend(live.map(|live| Exposed { id, live: Some(live) }));
-    }
-    let (mut markable, mut unmarkable) = (Vec::new(), Vec::new());
-    for object in exposed {
-        if can_mark(app, now, &object)? {
-            markable.push(object.id);
-        } else {
-            unmarkable.push(object);
+fn unmarked(app: &LiveApp, now: &Application) -> Result<Vec<ObjectId>> {
+    markable(app, now, &objects(app, now)?)
+}
+
+/// A pin keeps every Secret too: who wrote its values does not say whether they can be made again.
+fn is_exposed(object: &AtStake, now: &Application) -> bool {
+    (object.holds_only_copy() || object.id.is("", "Secret"))
+        && object.is_exposed_to_prune(now, || false)
+}
+
+/// Those that a prune would take, and that a mark can protect.
+fn markable(app: &LiveApp, now: &Application, objects: &[AtStake]) -> Result<Vec<ObjectId>> {
+    let mut markable = Vec::new();
+    for object in objects.iter().filter(|it| is_exposed(it, now)) {
+        if can_mark(app, now, object)? {
+            markable.push(object.id.clone());
         }
     }
-    Ok((markable, unmarkable))
+    Ok(markable)
 }
 
 /// A sync would undo the mark on an object that it replaces, or whose options Git declares.
-fn can_mark(app: &LiveApp, now: &Application, object: &Exposed) -> Result<bool> {
-    let has_no_options = object.live.as_ref().is_some_and(|it| marks::options(it).next().is_none());
-    if !has_no_options || now.has_sync_option("Replace=true") {
+fn can_mark(app: &LiveApp, now: &Application, object: &AtStake) -> Result<bool> {
+    let has_options = marks::options(&object.live).next().is_some();
+    if object.live.is_null() || has_options || now.has_sync_option("Replace=true") {
         return Ok(false);
     }
     let patch = serde_json::json!({});
@@ -155,12 +153,14 @@ fn lost(
     app: &LiveApp,
     now: &Application,
     next: &Application,
-    unmarkable: &[Exposed],
+    objects: &[AtStake],
+    markable: &[ObjectId],
     care: Care<'_>,
     plan: &mut Plan<'_>,
 ) -> Result<Vec<Value>> {
-    let at_stake = at_stake(now, &app.cluster, &app.settings()?);
-    if unmarkable.is_empty() && at_stake.is_empty() {
+    let is_unprotected = |it: &AtStake| is_exposed(it, now) && !markable.contains(&it.id);
+    if !objects.iter().any(|it| it.is_vulnerable() || it.has_edited_values() || is_unprotected(it))
+    {
         return Ok(Vec::new());
     }
     let rendered = render(app, now, next, care.sources);
@@ -170,25 +170,29 @@ fn lost(
         rendered.iter().flatten().find(|it| it.id == *id || unscoped(&it.id) == *id)
     };
     let (mut harms, mut lost) = (Harms::default(), Vec::new());
-    for object in unmarkable.iter().filter(|it| find(&it.id).is_none()) {
-        let what = match rendered {
-            Some(_) => "that version lacks it, so it would be pruned",
-            None => "it would be pruned if that version lacks it, which nothing here shows",
+    for object in objects {
+        let next = find(&object.id);
+        let is_lacked = rendered.is_some() && next.is_none();
+        let is_blind = rendered.is_none();
+        let loss = if is_lacked && is_unprotected(object) {
+            Some("that version lacks it, so it would be pruned")
+        } else if !is_lacked && object.has_edited_values() {
+            Some(OVERWRITTEN)
+        } else if is_blind && object.deletes_claims_when_scaled() {
+            Some("it deletes claims if that version has fewer replicas, which nothing here shows")
+        // Nearly every Application has a Secret, and a rollback needs no checkout.
+        } else if is_blind
+            && is_unprotected(object)
+            && (object.holds_only_copy() || !object.live.is_null())
+        {
+            Some("it would be pruned if that version lacks it, which nothing here shows")
+        } else {
+            None
         };
-        harms.loses_data(&object.id, what);
-        lost.extend(object.live.clone());
-    }
-    for object in &at_stake {
-        let is_harmed = match find(&object.id) {
-            Some(next) => object.judge(&Outline::of(next), "in that version", &mut harms),
-            None if rendered.is_none() && object.deletes_claims_when_scaled() => {
-                let what = "it deletes claims if that version has fewer replicas, which nothing here shows";
-                harms.loses_data(&object.id, what);
-                true
-            }
-            None => false,
-        };
-        if is_harmed && !lost.contains(&object.live) {
+        loss.inspect(|what| harms.loses_data(&object.id, *what));
+        let is_harmed =
+            next.is_some_and(|it| object.judge(&Outline::of(it), "in that version", &mut harms));
+        if (loss.is_some() || is_harmed) && !object.live.is_null() {
             lost.push(object.live.clone());
         }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
+use tenure_estate::Sources;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::argocd::Application;
 use tenure_model::estate::Estate;
@@ -13,13 +14,16 @@ use tenure_model::{FieldPath, Json, Location, secret, words};
 
 use super::plan::sync_child;
 use super::{Author, is_pinned_to, record_path};
+use crate::harm::Publishing;
 use crate::worktree::{history_of, written_application};
 use crate::{Edits, LiveApp, Step, refuse, stop_short};
 
 /// The checkout that declares the Application.
 pub struct InGit<'a> {
     pub estate: &'a Estate,
+    pub sources: &'a Sources,
     pub push: bool,
+    pub accepted: &'a [String],
 }
 
 impl<'a> InGit<'a> {
@@ -85,7 +89,11 @@ impl<'a> InGit<'a> {
             ));
         };
         let parent = app.sibling(&parent);
-        let mut steps = edits.steps(self.push)?;
+        let objects = app.get()?.resources().into_iter().map(|it| it.id);
+        let Self { sources, push, accepted, .. } = *self;
+        let subjects = objects.chain([app.id.clone()]).collect();
+        let mut steps =
+            edits.steps(&Publishing { push, host: &app.cluster, sources, accepted, subjects })?;
         steps.push(Step::new(
             format!("Have {} apply it, and end an operation in flight", parent.id),
             move || Ok(arrived(&app.get()?)),

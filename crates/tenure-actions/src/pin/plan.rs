@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tenure_model::argocd::Application;
 use tenure_model::pin::{self, Change, Parent, Pin, Undone, Version, changes};
-use tenure_model::{FieldPath, Json};
+use tenure_model::{FieldPath, Json, deletion};
 
 use super::{Author, Care, InGit, data, is_pinned_to};
 use crate::app::other_keeper;
@@ -231,7 +231,8 @@ pub(super) fn has_compared(app: &Application) -> bool {
 /// Whether Argo CD has found the present sources live, but for objects that are not to be pruned.
 fn has_deployed(app: &Application) -> bool {
     let applied = app.resources().iter().all(|r| {
-        r.status != "OutOfSync" || (r.requires_pruning && (!app.prunes() || data::is_kept(&r.id)))
+        r.status != "OutOfSync"
+            || (r.requires_pruning && (!app.prunes() || deletion::is_precious(&r.id)))
     });
     has_compared(app)
         && app.manifest.body["status"]["sync"]["status"] != "Unknown"

@@ -8,8 +8,11 @@ use tenure_rules::drift::{Cause, Difference};
 
 use super::Situation;
 use super::restore::sync_overwrites;
+use crate::LiveApp;
 use crate::harm::marks::{self, NO_PRUNE};
-use crate::harm::{AtStake, Harms, Outline, left_by_syncs};
+use crate::harm::{self, AtStake, Harms, OVERWRITTEN, Outline, left_by_syncs};
+
+const PRUNED: &str = "the source lacks it, so it would be pruned";
 
 /// The live object, if a write by its owner could reach its data.
 pub(super) fn at_stake(situation: &Situation, pair: &Pair) -> Result<Option<AtStake>> {
@@ -20,7 +23,7 @@ pub(super) fn at_stake(situation: &Situation, pair: &Pair) -> Result<Option<AtSt
     let known = situation.estate.app(situation.owner);
     let ignored =
         known.and_then(|it| Some(left_by_syncs(it.live.as_ref()?, &it.settings, &pair.id, &live)));
-    Ok(AtStake::new(pair.id.clone(), live, ignored.unwrap_or_default()))
+    Ok(Some(AtStake::new(pair.id.clone(), live, ignored.unwrap_or_default())))
 }
 
 /// Adds what writing the declared object would do to its data, and says whether there is anything.
@@ -57,14 +60,14 @@ pub fn lost_by_resume(
         let Some(pair) = situation.pair(id) else { continue };
         let is_pruned = differences[0].cause == Cause::Extraneous;
         if differences.iter().any(|d| is_only_copy(d)) {
-            harms.loses_data(id, "its live values would be overwritten, and may be the only copy");
+            harms.loses_data(id, OVERWRITTEN);
             lost.extend(situation.cluster(pair.cluster)?.get_raw(id)?);
         } else if is_pruned && deletion::may_lose_data(id, None) {
             let live = situation.cluster(pair.cluster)?.get_raw(id)?;
             let goes =
                 |it: &Value| !marks::has(it, NO_PRUNE) && deletion::may_lose_data(id, Some(it));
             if let Some(live) = live.filter(goes) {
-                harms.loses_data(id, "the source lacks it, so it would be pruned");
+                harms.loses_data(id, PRUNED);
                 lost.push(live);
             }
         } else {
@@ -72,6 +75,35 @@ pub fn lost_by_resume(
             lost.extend(harmed.map(|it| it.live));
         }
     }
+    Ok((settle(harms, accepted)?, lost))
+}
+
+/// The same where the source cannot be rendered, by Argo CD's verdicts and the field managers.
+pub fn lost_by_blind_resume(
+    app: &LiveApp,
+    accepted: &[String],
+) -> Result<(Vec<String>, Vec<Value>)> {
+    let (now, mut harms, mut lost) = (app.get()?, Harms::default(), Vec::new());
+    for object in harm::at_stake(&now, &app.cluster, &app.settings()?)? {
+        let what = if !now.auto_sync() {
+            continue;
+        } else if object.requires_pruning {
+            let goes = object.holds_only_copy() && object.is_exposed_to_prune(&now, || false);
+            if goes { PRUNED } else { continue }
+        } else if object.has_edited_values() {
+            OVERWRITTEN
+        } else if object.has_edited_scale() {
+            "it was scaled by hand, and deletes claims when it shrinks"
+        } else {
+            continue;
+        };
+        harms.loses_data(&object.id, what);
+        lost.extend(Some(object.live).filter(|it| !it.is_null()));
+    }
+    Ok((settle(harms, accepted)?, lost))
+}
+
+fn settle(harms: Harms, accepted: &[String]) -> Result<Vec<String>> {
     let remedy = "have the source declare what is live, or ignore the field";
-    Ok((harms.settle(accepted, "the sync after this could delete data", remedy)?, lost))
+    harms.settle(accepted, "the sync after this could delete data", remedy)
 }

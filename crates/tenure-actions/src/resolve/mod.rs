@@ -20,7 +20,7 @@ use tenure_rules::drift::{self, Difference, Side};
 
 pub use self::delegate::delegate_plan;
 pub use self::keep::keep_plan;
-pub use self::losses::lost_by_resume;
+pub use self::losses::{lost_by_blind_resume, lost_by_resume};
 pub use self::restore::restore_plan;
 use crate::{FieldChange, LiveApp, Plan, refuse};
 
@@ -40,7 +40,7 @@ pub struct Request<'a> {
     /// The person named these, so a cause that the action does not usually suit is no reason to skip one.
     pub hand_picked: bool,
     pub remove_added: bool,
-    /// The losses that a restore may cause.
+    /// The harms that a restore or a commit may cause.
     pub accepted: Vec<String>,
     pub push: bool,
     pub timeout: Duration,

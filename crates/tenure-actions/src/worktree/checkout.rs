@@ -44,6 +44,10 @@ impl Checkout {
         Ok(checkout)
     }
 
+    pub(super) fn top(&self) -> &Path {
+        &self.top
+    }
+
     pub(super) fn holds(&self, path: &Path) -> bool {
         Self::top_of(path) == Some(&self.top)
     }

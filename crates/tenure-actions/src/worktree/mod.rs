@@ -18,6 +18,7 @@ use tenure_model::{Location, words};
 use self::checkout::Checkout;
 pub(crate) use self::checkout::history_of;
 pub(crate) use self::declaration::written_application;
+use crate::harm::Publishing;
 use crate::{Step, refuse, stop_short};
 
 /// The edits of one commit.
@@ -140,11 +141,14 @@ impl Edits {
     /// The step that writes the files, then one that commits and pushes them or, without `push`,
     /// stops until somebody has committed them. Add these even when there are no edits left to
     /// make: an earlier run's may be unpublished. That they are merged is for the caller to observe.
-    pub fn steps<'a>(self, push: bool) -> Result<Vec<Step<'a>>> {
-        let checkouts = Rc::new(self.checkouts()?);
+    pub fn steps<'a>(self, publishing: &Publishing<'_>) -> Result<Vec<Step<'a>>> {
+        let (checkouts, push) = (Rc::new(self.checkouts()?), publishing.push);
+        let due = self.due(&checkouts)?;
         if push {
-            self.require_pushable(&checkouts)?;
+            self.require_pushable(&due)?;
         }
+        let tops: Vec<&Path> = due.iter().map(|it| it.top()).collect();
+        let (warnings, backup) = publishing.judge(&tops)?;
         let (looked_at, message) = (checkouts.clone(), self.message.clone());
         let edits = Rc::new(self.clone());
         let is_done = move || {
@@ -163,7 +167,7 @@ impl Edits {
             }),
         };
         let write = (!self.is_empty()).then(|| self.write_step()).transpose()?;
-        Ok(write.into_iter().chain([publish]).collect())
+        Ok(backup.into_iter().chain(write).chain([publish.details(warnings)]).collect())
     }
 
     /// The step that writes the files and does no more.
@@ -192,7 +196,18 @@ impl Edits {
         tops.into_iter().map(|top| Checkout::open(top, &self.message)).collect()
     }
 
-    fn require_pushable(&self, checkouts: &[Checkout]) -> Result<()> {
+    /// The checkouts that will get a commit.
+    fn due<'c>(&self, checkouts: &'c [Checkout]) -> Result<Vec<&'c Checkout>> {
+        let mut due = Vec::new();
+        for checkout in checkouts {
+            if self.changed().any(|(path, _)| checkout.holds(path)) || checkout.has_unpublished()? {
+                due.push(checkout);
+            }
+        }
+        Ok(due)
+    }
+
+    fn require_pushable(&self, checkouts: &[&Checkout]) -> Result<()> {
         if let Some((path, _)) = self.changed().find(|(path, _)| Checkout::top_of(path).is_none()) {
             return Err(refuse(
                 format!("{} is in no Git checkout", relative(path).display()),
@@ -202,9 +217,7 @@ impl Edits {
         for checkout in checkouts {
             let files: Vec<&Path> =
                 self.changed().map(|(path, _)| path).filter(|path| checkout.holds(path)).collect();
-            if !files.is_empty() || checkout.has_unpublished()? {
-                checkout.require_pushable(&files)?;
-            }
+            checkout.require_pushable(&files)?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use tenure_actions::harm::{Outline, at_stake, exposed_to_prune};
+use tenure_actions::harm::{AtStake, OVERWRITTEN, Outline, at_stake};
 use tenure_argocd::api::Client;
 use tenure_model::pin::{self, MANAGER, Parent, Pin};
 use tenure_model::{Manifest, deletion, pause, words};
@@ -124,7 +124,7 @@ impl Live<'_> {
         let named = |wanted: fn(&Manifest) -> bool| {
             manifests.iter().filter(|manifest| wanted(manifest)).map(label).collect()
         };
-        let holds_data = |manifest: &Manifest| deletion::may_lose_data(&manifest.id, None);
+        let holds_data = |manifest: &Manifest| deletion::is_precious(&manifest.id);
         let outline = |manifest| (label(manifest), Outline::of(manifest));
         Ok(Contents {
             data: named(holds_data),
@@ -149,28 +149,36 @@ impl Live<'_> {
     pub(super) fn hazard(&self) -> Result<Option<Why>> {
         let heeds_default = || self.ask_argocd(Client::version).is_ok_and(|it| it >= (3, 4));
         let cluster = &self.handle.cluster;
-        let (exposed, at_stake) = match self.spec.allow_data_loss {
-            true => (Vec::new(), Vec::new()),
-            false => (
-                exposed_to_prune(self.app, cluster, heeds_default),
-                at_stake(self.app, cluster, &self.handle.settings()?),
-            ),
+        let mut at_stake = match self.spec.allow_data_loss {
+            true => Vec::new(),
+            false => at_stake(self.app, cluster, &self.handle.settings()?)?,
         };
-        if exposed.is_empty() && at_stake.is_empty() && self.spec.allow_hooks {
+        at_stake.retain(|it| it.is_vulnerable() || it.has_edited_values());
+        if at_stake.is_empty() && self.spec.allow_hooks {
             return Ok(None);
         }
         let contents = self.last_good_contents()?;
-        let exposed = exposed.into_iter().map(|object| object.id);
-        let mut lost: Vec<_> =
-            exposed.filter(|id| !contents.data.contains(&id.to_string())).collect();
+        let is_pruned = |it: &&AtStake| {
+            !contents.data.contains(&it.id.to_string())
+                && it.holds_only_copy()
+                && it.is_exposed_to_prune(self.app, heeds_default)
+        };
+        let mut lost: Vec<_> = at_stake.iter().filter(is_pruned).map(|it| &it.id).collect();
         // A stored list may be from a release that knew fewer kinds.
         if !lost.is_empty()
             && let Ok(rendered) = self.render_last_good()
         {
-            lost.retain(|id| rendered.iter().all(|manifest| manifest.id != *id));
+            lost.retain(|id| rendered.iter().all(|manifest| manifest.id != **id));
         }
         let harmed = at_stake.iter().find_map(|object| {
-            let loss = object.loss(contents.outlines.get(&object.id.to_string())?)?;
+            let outline = contents.outlines.get(&object.id.to_string())?;
+            if object.has_edited_values() {
+                return Some(format!(
+                    "in a revert of {}, {OVERWRITTEN}; allowDataLoss permits that",
+                    object.id
+                ));
+            }
+            let loss = object.loss(outline)?;
             Some(format!("in a revert, {} {loss}; allowDataLoss permits that", object.id))
         });
         Ok(if !lost.is_empty() {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_actions::harm::{Harms, left_by_syncs, short_name};
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, RESPECT_IGNORE_DIFFERENCES};
 use tenure_model::terraform::Declaration;
 use tenure_model::{FieldPath, Json, Manifest};
 use tenure_rules::boundary::released_by_terraform;
@@ -13,8 +13,6 @@ use crate::job::Job;
 use crate::objects;
 use crate::proof::Desired;
 
-const RESPECT: &str = "RespectIgnoreDifferences=true";
-
 /// Gives the body of a new Application the old owner's ignore rules for what it renders.
 pub(super) fn carry(job: &Job<'_>, desired: &Desired, body: &mut Value) -> Result<()> {
     let (mut rules, mut respects) = (Vec::new(), false);
@@ -23,7 +21,7 @@ pub(super) fn carry(job: &Job<'_>, desired: &Desired, body: &mut Value) -> Resul
         let applying = applying.filter(|rule| job.ids().iter().any(|id| rule.matches(id)));
         let written = |field: FieldPath| source.manifest.body.pointer(&field.to_string()).cloned();
         rules.extend(applying.filter_map(|rule| written(rule.field)));
-        respects = !rules.is_empty() && source.has_sync_option(RESPECT);
+        respects = !rules.is_empty() && source.respects_ignore_rules();
     }
     for (Manifest { id, .. }, fields) in of_terraform(job, desired) {
         let pointers: Vec<_> = fields.iter().map(FieldPath::to_string).collect();
@@ -36,8 +34,8 @@ pub(super) fn carry(job: &Job<'_>, desired: &Desired, body: &mut Value) -> Resul
         body["spec"]["ignoreDifferences"] = rules.into();
     }
     let options = body["spec"]["syncPolicy"]["syncOptions"].items();
-    if respects && options.iter().all(|it| it != RESPECT) {
-        let options = options.iter().cloned().chain([RESPECT.into()]).collect();
+    if respects && options.iter().all(|it| it != RESPECT_IGNORE_DIFFERENCES) {
+        let options = options.iter().cloned().chain([RESPECT_IGNORE_DIFFERENCES.into()]).collect();
         body["spec"]["syncPolicy"]["syncOptions"] = options;
     }
     Ok(())
@@ -50,7 +48,7 @@ pub(super) fn check(
     desired: &Desired,
     harms: &mut Harms,
 ) -> Result<()> {
-    let source = source(job)?.filter(|app| app.has_sync_option(RESPECT));
+    let source = source(job)?.filter(|app| app.respects_ignore_rules());
     let by_terraform = of_terraform(job, desired);
     let ids = match source {
         Some(_) => job.ids(),
@@ -69,7 +67,7 @@ pub(super) fn check(
         });
         for field in fields {
             let what = format!(
-                "its old owner leaves it to others, and the Application would write it back; ignore it there, with {RESPECT}"
+                "its old owner leaves it to others, and the Application would write it back; ignore it there, with {RESPECT_IGNORE_DIFFERENCES}"
             );
             harms.add(format!("{}:{field}", short_name(&live.id)), what);
         }

@@ -319,9 +319,7 @@ impl<'j> Adoption<'j> {
     /// respects ignore rules, it takes that for an ignored difference and does not write the mark.
     fn mark_what_the_sync_did_not(&self, app: &Application) -> Result<()> {
         let (settings, cluster) = (self.settings(), &self.job.world.cluster);
-        if !app.has_sync_option("RespectIgnoreDifferences=true")
-            || settings.tracking == Tracking::Label
-        {
+        if !app.respects_ignore_rules() || settings.tracking == Tracking::Label {
             return Ok(());
         }
         let objects = objects::fetch(

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings};
+use super::{GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RESPECT_IGNORE_DIFFERENCES, Settings};
 use crate::{FieldPath, Json, Location, Manifest, ObjectId};
 
 /// A typed view of an Application.
@@ -133,6 +133,10 @@ impl Application {
 
     pub fn has_sync_option(&self, option: &str) -> bool {
         self.spec()["syncPolicy"]["syncOptions"].items().iter().any(|given| given == option)
+    }
+
+    pub fn respects_ignore_rules(&self) -> bool {
+        self.has_sync_option(RESPECT_IGNORE_DIFFERENCES)
     }
 
     /// The name in its tracking marks, which includes a namespace other than Argo CD's own.

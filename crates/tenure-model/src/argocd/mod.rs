@@ -19,8 +19,8 @@ pub use jq::JqError;
 pub use project::Project;
 pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId, seems_version_2};
 pub use sync::{
-    ARGOCD_MANAGER, SYNC_OPTIONS, has_sync_option, is_hook, is_never_applied, sync_options,
-    sync_wave,
+    ARGOCD_MANAGER, RESPECT_IGNORE_DIFFERENCES, SYNC_OPTIONS, has_sync_option, is_hook,
+    is_never_applied, sync_options, sync_wave,
 };
 pub use verdict::Verdict;
 pub use windows::SyncWindow;

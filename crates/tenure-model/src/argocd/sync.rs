@@ -7,6 +7,8 @@ const HELM_HOOK: &str = "helm.sh/hook";
 /// The field manager of Argo CD's syncs.
 pub const ARGOCD_MANAGER: &str = "argocd-controller";
 pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// With this option a sync leaves ignored fields as they are. Without it, they are only not compared.
+pub const RESPECT_IGNORE_DIFFERENCES: &str = "RespectIgnoreDifferences=true";
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
 

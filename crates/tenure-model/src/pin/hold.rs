@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{ANNOTATION, Change, Version, changes, edited, put};
-use crate::argocd::{self, Application, GROUP, IgnoreRule, Settings};
+use crate::argocd::{self, Application, GROUP, IgnoreRule, RESPECT_IGNORE_DIFFERENCES, Settings};
 use crate::{FieldPath, Json, Manifest, Step};
 
-const RESPECT: &str = "RespectIgnoreDifferences=true";
 const REPLACE: &str = "Replace=true";
 
 /// What keeps an Application's spec.
@@ -150,9 +149,12 @@ fn under_application(
         steps.push(format!("{{group: {GROUP}, kind: Application, managedFieldsManagers: [{manager}]}} to its ignoreDifferences"));
         edits.push((parent.field("/spec/ignoreDifferences"), rule));
     }
-    if !parent.has_sync_option(RESPECT) {
-        steps.push(format!("{RESPECT} to its syncOptions"));
-        edits.push((parent.field("/spec/syncPolicy/syncOptions"), RESPECT.into()));
+    if !parent.respects_ignore_rules() {
+        steps.push(format!("{RESPECT_IGNORE_DIFFERENCES} to its syncOptions"));
+        edits.push((
+            parent.field("/spec/syncPolicy/syncOptions"),
+            RESPECT_IGNORE_DIFFERENCES.into(),
+        ));
     }
     let when = if shows { Undone::by(parent) } else { on_sync };
     (!edits.is_empty()).then(|| Obstacle {
@@ -296,7 +298,7 @@ mod tests {
             json!({"group": GROUP, "kind": "Application", "managedFieldsManagers": [MANAGER]});
         assert_eq!(against(&web(), &root(&[], json!({}))), Some((Undone::AtOnce, 2)));
         assert_eq!(against(&web(), &root(&[], rule.clone())), Some((Undone::AtNextCommit, 1)));
-        let ready = root(&[RESPECT], rule);
+        let ready = root(&[RESPECT_IGNORE_DIFFERENCES], rule);
         assert_eq!(against(&web(), &ready), None);
         let without_helm = version("aaa", json!({}));
         let found = obstacle(&web(), Some(&without_helm), &ready, &Settings::default(), MANAGER);

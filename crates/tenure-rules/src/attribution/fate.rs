@@ -129,7 +129,7 @@ impl<'e> Fates<'e> {
         if let Some(known) = estate.app(claim.owner) {
             let app = running(known);
             let is_ignored = ignored.iter().any(|field| path.starts_with(field));
-            return match (is_ignored, app.has_sync_option("RespectIgnoreDifferences=true")) {
+            return match (is_ignored, app.respects_ignore_rules()) {
                 (true, true) => None,
                 (false, _) if app.self_heal() && estate.is_paused(known) => Some(Trigger::Resume),
                 (false, _) if app.self_heal() => Some(Trigger::SelfHeal),

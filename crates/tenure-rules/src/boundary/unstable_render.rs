@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use tenure_model::argocd::RESPECT_IGNORE_DIFFERENCES;
 use tenure_model::estate::{Claim, Estate, Object, OwnerId};
 use tenure_model::helm::Rendering;
 use tenure_model::terraform::{Code, Resource};
@@ -9,7 +10,7 @@ use super::causes::{
     MOST_NAMED, cause, declarer, declarers, distinct, distinct_objects, group_by, named,
 };
 use super::fields::declared::{code_of, is_staying, place, written};
-use super::fields::treatment::{Ignores, RESPECT, Treatment};
+use super::fields::treatment::{Ignores, Treatment};
 use crate::Rule;
 
 pub(super) const RULE: Rule = Rule {
@@ -114,7 +115,8 @@ fn under_argocd(
     };
     let effect = "it goes OutOfSync by itself, and the next sync replaces the value";
     if let Some(finding) = about(estate, &fields, Severity::Warning, effect) {
-        let help = format!("{}, or ignore the fields with {RESPECT}", finding.help);
+        let help =
+            format!("{}, or ignore the fields with {RESPECT_IGNORE_DIFFERENCES}", finding.help);
         return Some(
             label(finding).assuming(["something depends on the earlier value"]).help(help),
         );

@@ -65,7 +65,7 @@ fn after_sync(argo: &Argo<'_>, id: &ObjectId, case: Case) -> Option<&'static str
     let is_due = app.auto_sync() && !argo.syncs.is_current(id) && is_active;
     Some(match case.cause {
         _ if case.is_added && case.hidden => return None,
-        _ if case.is_ignored && app.has_sync_option("RespectIgnoreDifferences=true") => {
+        _ if case.is_ignored && app.respects_ignore_rules() => {
             return None;
         }
         _ if case.is_ignored => "the next sync overwrites it, although no diff shows it",

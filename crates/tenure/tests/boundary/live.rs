@@ -199,3 +199,45 @@ fn what_only_the_cluster_has_is_judged_too() {
         )]
     );
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_kubectl_manifest_writes_an_ignored_field_and_not_one_that_is_left_out() {
+    let lab = Lab::shared();
+    let (repo, namespace) = (lab.git_repo("kubectl"), lab.namespace("kubectl"));
+    let root = repo.dir().join("infra");
+    let apply = |image: &str, replicas: &str| {
+        let code = format!(
+            r#"provider "kubectl" {{ config_path = {:?} }}
+            resource "kubectl_manifest" "web" {{
+              wait_for_rollout = false
+              ignore_fields    = ["spec.replicas"]
+              yaml_body = yamlencode({{
+                apiVersion = "apps/v1", kind = "Deployment", metadata = {{ name = "web", namespace = "{namespace}" }}
+                spec = {{
+                  {replicas}
+                  selector = {{ matchLabels = {{ app = "web" }} }}
+                  template = {{ metadata = {{ labels = {{ app = "web" }} }}, spec = {{ containers = [{{ name = "web", image = "{image}" }}] }} }}
+                }}
+              }})
+            }}"#,
+            lab.kubeconfig()
+        );
+        repo.write("infra/main.tf", &code);
+        lab.terraform(&root, &["init"]);
+        lab.terraform(&root, &["apply", "-auto-approve"]);
+    };
+    let is_quiet = || found_live(lab, &repo, "autoscaled-replicas", &namespace).is_empty();
+
+    apply("web:1", "replicas = 2");
+    scale(lab, &namespace);
+    apply("web:2", "replicas = 2");
+    assert_eq!(replicas(lab, &namespace), 2);
+    lab.apply(&namespace, AUTOSCALER.split_once('\n').unwrap().1);
+    assert!(!is_quiet());
+
+    apply("web:2", "");
+    scale(lab, &namespace);
+    apply("web:3", "");
+    assert_eq!((replicas(lab, &namespace), is_quiet()), (5.into(), true));
+}

@@ -18,6 +18,7 @@ pub(crate) const SCENARIOS: &[Scenario] = &[
     ("failing", with_a_failing_sync_and_then_bad_health),
     ("data", with_data_at_stake),
     ("scaled", with_claims_that_a_revert_would_scale_away),
+    ("partial", with_a_store_of_errors_that_is_down),
     ("unclear", with_no_traffic_and_then_an_earlier_burn),
 ];
 
@@ -361,6 +362,17 @@ fn with_claims_that_a_revert_would_scale_away(stage: &Stage) {
     service.await_phase("Blocked", "WouldLoseData");
     service.tenure("gate status APP").exits(0).says("deletes the others' claims");
     assert_eq!(service.live_version(), "bad");
+}
+
+/// Prometheus answers "success", with no series and a warning.
+fn with_a_store_of_errors_that_is_down(stage: &Stage) {
+    let service = Service::standalone(stage, "partial", json!({"watchFor": "5s"}));
+    let good = service.await_phase("Idle", "FoundRunning")["lastGood"].take();
+    service.edit_gate(json!({"errors": service.queries("remote")[0]}));
+    assert!(service.await_condition("Armed", "PrometheusError").contains("may be partial"));
+    let bad = service.roll_out("bad", "30");
+    service.tenure(&format!("gate wait APP --revision {bad}")).exits(1).says("may be partial");
+    assert_eq!(service.await_status("to be read", |_| true)["lastGood"], good);
 }
 
 fn with_no_traffic_and_then_an_earlier_burn(stage: &Stage) {

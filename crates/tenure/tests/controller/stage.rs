@@ -38,10 +38,13 @@ impl Stage {
         let job = |name, interval| json!({"job_name": name, "scrape_interval": interval, "static_configs": [{"targets": [traffic.address]}]});
         let jobs = [job("quick", "2s"), job("usual", "15s")];
         let rules = Path::new(CHART).join("alerts.yaml");
-        write_file(
-            dir.join("prometheus.yml"),
-            &json!({"scrape_configs": jobs, "rule_files": [rules]}).to_string(),
-        );
+        // A store that is down, and that only a query for this job asks.
+        let store = json!({
+            "url": format!("http://{}/read", lab.spare_address()), "read_recent": true,
+            "required_matchers": {"job": "remote"},
+        });
+        let config = json!({"scrape_configs": jobs, "rule_files": [rules], "remote_read": [store]});
+        write_file(dir.join("prometheus.yml"), &config.to_string());
         let mut prometheus = lab.command("prometheus");
         prometheus.current_dir(&dir).arg(format!("--web.listen-address={address}"));
         let process =

@@ -37,6 +37,28 @@ fn an_ignore_rule_goes_with_its_object() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn the_commits_do_not_sync_away_another_applications_password() {
+    let site = Site::new("bystander");
+    site.write("-- other/db.yaml --\n---\n{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {key: b25l}}");
+    let mut other = site.publish().manifest("NS-other", "other", Apply::ClientSide);
+    other["spec"]["syncPolicy"] = json!({"automated": {}});
+    let other = site.lab.create_app(&other);
+    other.wait_until("to have synced", |app| app["status"]["history"].is_array());
+    site.lab.kubectl(&["patch", "-n", &site.ns, "secret/db", "-p", r#"{"data":{"key":"dHdv"}}"#]);
+    wait_until("the rotation to be noticed", || {
+        other.refresh().get()["status"]["sync"]["status"] == "OutOfSync"
+    });
+    site.helm("install web charts/web");
+
+    let command =
+        format!("release/web -n NS --to argocd:NS --chart charts/web --path apps/NS.yaml {GO}");
+    site.handoff(&format!("{command} --accept reverts")).exits(1).says("loses-data:Secret/db");
+    other.refresh();
+    assert_eq!(site.assert_committed().get("secret/db")["data"]["key"], "dHdv");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn ignore_changes_becomes_an_ignore_rule() {
     let site = Site::new("ignore-changes");
     let code = r#"resource "kubernetes_deployment_v1" "web" {

@@ -10,3 +10,4 @@ mod pin_data;
 mod restore;
 mod scene;
 mod secrets;
+mod siblings;

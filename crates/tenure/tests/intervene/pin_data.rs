@@ -1,5 +1,7 @@
 //! Pins, restores and resumes that could delete data or publish a secret, judged by what is left.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use tenure_lab::secrets::Searcher;
 use tenure_lab::{Ran, Run, binary, wait_until};
@@ -61,6 +63,22 @@ fn rolled_out(scene: &Scene, added: &[Value]) {
     }
 }
 
+/// Runs tenure with no access to Argo CD's API.
+fn logged_out(scene: &Scene, dir: &Path, arguments: &str) -> Ran {
+    let mut command = scene.lab.command(binary());
+    command.env_remove("ARGOCD_SERVER").env_remove("ARGOCD_OPTS");
+    Ran::of(command, dir, &arguments.replace("APP", &scene.name))
+}
+
+/// A chart whose Secret holds the parameter `a`.
+fn write_chart(scene: &Scene) {
+    tenure_lab::write_files(
+        scene.repo.dir(),
+        "-- web/Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- web/templates/a.yaml --\n\
+         apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {a: x{{ .Values.a }}{{ .Values.password }}}",
+    );
+}
+
 fn living(scene: &Scene, object: &str) -> Option<Value> {
     let metadata = scene.lab.try_get(&scene.name, object)?["metadata"].clone();
     metadata["deletionTimestamp"].is_null().then_some(metadata)
@@ -99,15 +117,9 @@ fn data_that_no_mark_can_protect_is_pruned_only_when_named() {
     let options = json!({"argocd.argoproj.io/sync-options": "Delete=false"});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "new", "annotations": options}});
     rolled_out(&scene, &[claim("new", Some("Validate=false")), secret]);
-    let blind = || {
-        let mut command = scene.lab.command(binary());
-        command.env_remove("ARGOCD_SERVER").env_remove("ARGOCD_OPTS");
-        command
-    };
-    let arguments = PIN.replace("APP", &scene.name);
     let elsewhere = scene.lab.scratch_dir("elsewhere");
-    Ran::of(blind(), &elsewhere, &arguments).exits(1).says("which nothing here shows");
-    Ran::of(blind(), scene.repo.dir(), &arguments).exits(1).says("that version lacks it");
+    logged_out(&scene, &elsewhere, PIN).exits(1).says("which nothing here shows");
+    logged_out(&scene, scene.repo.dir(), PIN).exits(1).says("that version lacks it");
     let ran = scene.tenure_writing_nothing(&format!("{PIN} --accept loses-data")).exits(1);
     ran.says("loses-data:PersistentVolumeClaim/new").says("loses-data:Secret/new");
 
@@ -173,6 +185,31 @@ fn neither_a_restore_nor_a_resume_scales_claims_away_unasked() {
 
 #[test]
 #[ignore = "needs the lab"]
+fn a_rotated_password_outlasts_a_pin_and_a_resume_with_nothing_to_render_from() {
+    let scene = Scene::new("rotated");
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "api"}, "data": {"key": "b25l"}});
+    scene.write("web/api.yaml", &secret);
+    scene.write("web/db.yaml", &set(0, "Retain"));
+    scene.release("good");
+    scene.lab.create_app(&scene.manifest());
+    scene.wait_for_release("good");
+    scene.release("bad");
+    scene.wait_for_release("bad");
+    scene.tenure("pause APP --for 1h --reason test --apply --yes").exits(0);
+    scene.kubectl(r#"patch secret api -p {"data":{"key":"dHdv"}}"#);
+    scene.kubectl("scale statefulset/db --replicas 2");
+    scene.wait_out_of_sync(2);
+
+    let overwritten = "loses-data:Secret/api: its live values would be overwritten";
+    scene.tenure_writing_nothing(PIN).exits(1).says(overwritten);
+    let elsewhere = scene.lab.scratch_dir("elsewhere");
+    let ran = logged_out(&scene, &elsewhere, "resume APP --apply --yes");
+    ran.exits(1).says(overwritten).says("loses-data:StatefulSet/db: it was scaled by hand");
+    assert_eq!(scene.get("secret/api")["data"]["key"], "dHdv");
+}
+
+#[test]
+#[ignore = "needs the lab"]
 fn an_unpin_is_judged_by_the_branch_as_it_is_now() {
     let scene = Scene::new("unpin-fresh");
     scene.write("web/db.yaml", &set(2, "Retain"));
@@ -193,11 +230,7 @@ fn an_unpin_is_judged_by_the_branch_as_it_is_now() {
 #[ignore = "needs the lab"]
 fn a_password_that_has_left_git_is_not_pinned_back_in() {
     let scene = Scene::new("pin-removed");
-    tenure_lab::write_files(
-        scene.repo.dir(),
-        "-- web/Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- web/templates/a.yaml --\n\
-         apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {a: x{{ .Values.password }}}",
-    );
+    write_chart(&scene);
     let mut app = scene.manifest();
     app["spec"]["source"]["helm"] =
         json!({"parameters": [{"name": "password", "value": "r3moved-since"}]});
@@ -216,11 +249,7 @@ fn a_password_that_has_left_git_is_not_pinned_back_in() {
 #[ignore = "needs the lab"]
 fn a_value_that_was_only_ever_in_the_cluster_is_not_pinned_into_git() {
     let scene = Scene::new("pin-secret");
-    tenure_lab::write_files(
-        scene.repo.dir(),
-        "-- web/Chart.yaml --\n{apiVersion: v2, name: web, version: 1.0.0}\n-- web/templates/a.yaml --\n\
-         apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {a: x{{ .Values.a }}}",
-    );
+    write_chart(&scene);
     scene.write("apps/web.yaml", &scene.manifest());
     scene.repo.publish("Add the Application");
     let mut parent = scene.parent_manifest();

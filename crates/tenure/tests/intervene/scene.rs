@@ -44,6 +44,7 @@ impl Scene {
             let mut command = self.lab.command(binary());
             command.env(tenure_actions::STOP_AFTER_STEP, "1");
             let ran = Ran::of(command, self.repo.dir(), &arguments.replace("APP", &self.name));
+            eprintln!("{}{}", ran.stdout, ran.stderr);
             ran.code == tenure_actions::STOPPED_EXIT_CODE || ran.exits(0).code != 0
         };
         let kills = (0..10).take_while(killed).count();

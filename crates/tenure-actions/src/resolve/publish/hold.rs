@@ -85,20 +85,3 @@ pub(super) fn is_at_stake(
     };
     is_live_edit && sync_overwrites(situation, difference)
 }
-
-/// The other Applications whose drift lasts only until the next commit to one of its repositories.
-pub(super) fn also_synced<'s>(situation: &'s Situation, app: &Application) -> Vec<&'s str> {
-    let Situation { estate, owner, .. } = situation;
-    let others = estate.apps.iter().filter(|it| it.owner != *owner && !estate.is_paused(it));
-    let shares_source = |other: &Application| {
-        let mut theirs = other.sources().into_iter().filter(|source| source["chart"].is_null());
-        theirs.any(|it| app.sources().iter().any(|own| own["repoURL"] == it["repoURL"]))
-    };
-    let is_waiting = |other: &&Application| {
-        other.auto_sync()
-            && !other.self_heal()
-            && other.manifest.body["status"]["sync"]["status"] == "OutOfSync"
-            && shares_source(other)
-    };
-    others.filter_map(|it| it.live.as_ref()).filter(is_waiting).map(Application::name).collect()
-}

@@ -13,10 +13,11 @@ use tenure_model::pin::Parent;
 use tenure_model::{ObjectId, words};
 use tenure_rules::drift::Difference;
 
-use self::hold::{Hold, also_synced, is_at_stake, pause_command};
+use self::hold::{Hold, is_at_stake, pause_command};
 use self::own_edit::OwnEdit;
 pub(super) use self::own_edit::Part;
 use super::{Request, Situation, describe, note_list};
+use crate::harm::Publishing;
 use crate::{Edits, LiveApp, Plan, Step, pause, refuse, stop_short};
 
 /// What a decision changes in Git.
@@ -46,12 +47,20 @@ pub(super) fn publish<'a>(
     };
     let Commit { edits, settled, part, application, needs_sync } = commit;
     let Request { push, timeout, .. } = *request;
+    let pairs = situation.comparisons.owners.iter().flat_map(|owner| &owner.pairs);
+    let publishing = Publishing {
+        push,
+        host: &app.cluster,
+        sources: &situation.reader.sources,
+        accepted: &request.accepted,
+        subjects: pairs.map(|pair| pair.id.clone()).collect(),
+    };
     let flag = if part == Part::IgnoreRules { "--delegate" } else { "--keep" };
     let reason = format!("tenure resolve {flag} waits for its edit to reach the Application");
     let hold = Hold { app: app.clone(), reason, timeout };
     let is_held = hold.is_on()?;
     if settled.is_empty() && !is_held {
-        plan.steps(edits.steps(push)?);
+        plan.steps(edits.steps(&publishing)?);
         return Ok(());
     }
 
@@ -87,17 +96,13 @@ pub(super) fn publish<'a>(
         pause_command(&app)
     );
     note_list(plan, &heading, lost.iter().map(|d| describe(d)));
-    let others = words::list(also_synced(situation, &live), 5);
-    if !others.is_empty() {
-        plan.note(format!("The commit may also set off a sync of {others}, now OutOfSync."));
-    }
 
     let needs_hold = is_held || (push && is_exposed && own.is_some());
     if needs_hold {
         plan.note("If this stops halfway, the Application stays paused until it is run again.");
         plan.step(hold.begin()?);
     }
-    plan.steps(edits.steps(push)?);
+    plan.steps(edits.steps(&publishing)?);
     if let Some(own) = own {
         let route = Route::of(&app, file.map(|it| relative(it).to_string_lossy().into_owned()))?;
         plan.steps(route.steps(&app, own, push, needs_hold, timeout));

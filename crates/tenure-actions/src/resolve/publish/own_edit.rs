@@ -11,7 +11,6 @@ use crate::resolve::Situation;
 use crate::resolve::restore::is_left_alone;
 use crate::{LiveApp, MANAGER, until_no_conflict};
 
-const RESPECT: &str = "RespectIgnoreDifferences=true";
 const RULE_LISTS: [&str; 2] = ["/spec/ignoreDifferences", "/spec/syncPolicy/syncOptions"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +35,7 @@ impl OwnEdit<'_> {
         let is_ignored = |difference: &&Difference| match &difference.desired {
             // A rule selects nothing in an object that lacks the field.
             Some(_) if difference.live.is_none() => {
-                live.has_sync_option(RESPECT)
+                live.respects_ignore_rules()
                     && live.ignore_rules().iter().any(|rule| rule.matches(&difference.object))
             }
             _ => is_left_alone(self.situation, live, difference),

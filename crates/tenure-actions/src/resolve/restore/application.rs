@@ -143,10 +143,7 @@ fn as_synced(
 
 /// The live fields that the Application's syncs do not write.
 fn respected(situation: &Situation, app: &Application, object: &LiveObject) -> Vec<FieldPath> {
-    match app.has_sync_option("RespectIgnoreDifferences=true") {
-        true => ignored(situation, app, object),
-        false => Vec::new(),
-    }
+    if app.respects_ignore_rules() { ignored(situation, app, object) } else { Vec::new() }
 }
 
 pub(super) fn ignored(

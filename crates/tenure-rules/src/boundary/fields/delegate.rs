@@ -1,7 +1,7 @@
 //! The narrowest edits with which an owner leaves fields to whoever else writes them.
 
 use serde_json::{Value, json};
-use tenure_model::argocd::IgnoreRule;
+use tenure_model::argocd::{IgnoreRule, RESPECT_IGNORE_DIFFERENCES};
 use tenure_model::estate::{App, Estate, Object, OwnerId, Role};
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step, System};
@@ -9,7 +9,7 @@ use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step, Syst
 use super::declared::{
     KUBECTL_MANIFEST, KUBERNETES_MANIFEST, argument, code_of, is_typed, reference, written,
 };
-use super::treatment::{Ignores, RESPECT, covers, misses_by_group};
+use super::treatment::{Ignores, covers, misses_by_group};
 use crate::boundary::causes::{group_by, named};
 use crate::boundary::ignores::frozen::{frozen_by, frozen_by_rule};
 
@@ -170,11 +170,12 @@ fn in_application(
     }
     edits.extend(respect(app));
     let pointers = named(fields.iter().map(|(_, path)| path));
-    let advice =
-        format!("add an ignoreDifferences entry for {pointers}, with sync option {RESPECT}");
+    let advice = format!(
+        "add an ignoreDifferences entry for {pointers}, with sync option {RESPECT_IGNORE_DIFFERENCES}"
+    );
     match obstacle {
         Some(obstacle) => Delegation::refused(format!(
-            "narrow the ignore rules first, or take {pointers} out of Git: {RESPECT} would freeze {obstacle}"
+            "narrow the ignore rules first, or take {pointers} out of Git: {RESPECT_IGNORE_DIFFERENCES} would freeze {obstacle}"
         )),
         None => Delegation { fixes: fixes(estate, app, edits), advice, ..Delegation::default() },
     }
@@ -182,8 +183,11 @@ fn in_application(
 
 /// The edit that makes a sync keep ignored fields, unless it does.
 pub(in crate::boundary) fn respect(app: &App) -> Option<(FieldPath, FixEdit)> {
-    let edit = (app.spec.field("/spec/syncPolicy/syncOptions"), FixEdit::Append(RESPECT.into()));
-    (!app.spec.has_sync_option(RESPECT)).then_some(edit)
+    let edit = (
+        app.spec.field("/spec/syncPolicy/syncOptions"),
+        FixEdit::Append(RESPECT_IGNORE_DIFFERENCES.into()),
+    );
+    (!app.spec.respects_ignore_rules()).then_some(edit)
 }
 
 /// What Git could no longer change, if these Applications began to respect the rules that they have.

@@ -1,12 +1,13 @@
 //! Fights over fields that an owner does not spell out, and yet writes back.
 
+use tenure_model::argocd::RESPECT_IGNORE_DIFFERENCES;
 use tenure_model::estate::{App, ClusterId, Estate, OwnerId};
 use tenure_model::terraform::{Code, ModuleSource, Root};
 use tenure_model::{FieldPath, Finding, Json, Manifest, Severity, System};
 
 use super::controllers::{IMAGE_UPDATER_FIELDS, WEBHOOKS, is_updated_in_place};
 use super::declared::{code_of, place, written};
-use super::treatment::{Ignores, RESPECT};
+use super::treatment::Ignores;
 use crate::argocd::apps::{Cause, merged, rendered};
 use crate::boundary::causes::{cause, declarers, distinct, group_by, named};
 use crate::boundary::frozen_by;
@@ -104,8 +105,10 @@ fn enforced(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Finding
     let frozen = frozen_by(System::ArgoCd, &object.id, &claim.manifest()?.body, &added);
     let exempt =
         format!("annotate it {ENFORCER_OFF}: \"true\", which lets it see AKS's own namespaces");
-    let help = match frozen.filter(|_| app.spec.has_sync_option(RESPECT)) {
-        Some(frozen) => format!("{exempt}; under {RESPECT} an ignore rule would freeze {frozen}"),
+    let help = match frozen.filter(|_| app.spec.respects_ignore_rules()) {
+        Some(frozen) => format!(
+            "{exempt}; under {RESPECT_IGNORE_DIFFERENCES} an ignore rule would freeze {frozen}"
+        ),
         None => format!("ignore the added expressions with jqPathExpressions, or {exempt}"),
     };
     let message = format!(

@@ -12,7 +12,6 @@ use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step};
 
 use super::declared::{KUBECTL_MANIFEST, KUBERNETES_MANIFEST, argument, code_of, is_typed};
 
-pub(in crate::boundary) const RESPECT: &str = "RespectIgnoreDifferences=true";
 pub(super) const IGNORE_FIELDS: &str = "ignore_fields";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,7 +71,7 @@ impl<'e> Ignores<'e> {
         };
         let is_live = self.estate.live_cluster(app.host).is_some();
         // With rules of its own, the option is there for those.
-        app.spec.has_sync_option(RESPECT)
+        app.spec.respects_ignore_rules()
             && self.own(owner).is_empty()
             && (!app.settings_known
                 || (!is_live && self.estate.releases.iter().any(has_unknown_values)))
@@ -92,7 +91,7 @@ impl<'e> Ignores<'e> {
         let Some(app) = self.estate.app(claim.owner) else { return Treatment::Enforced };
         let covers = |rule: &IgnoreRule| covers(rule, &manifest.body, path, managers);
         if self.all(app.owner).any(|rule| rule.matches(&manifest.id) && covers(rule)) {
-            let respects = app.spec.has_sync_option(RESPECT);
+            let respects = app.spec.respects_ignore_rules();
             return if respects { Treatment::Released } else { Treatment::Hidden };
         }
         let mut own = self.own(app.owner).iter();

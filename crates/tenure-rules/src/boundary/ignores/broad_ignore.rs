@@ -11,7 +11,7 @@ use super::{place, scope};
 use crate::Rule;
 use crate::boundary::causes::{cause, declarers, distinct, distinct_objects, group_by, named};
 use crate::boundary::fields::declared::{argument, code_of, is_typed, reference, written};
-use crate::boundary::fields::treatment::{Ignores, RESPECT};
+use crate::boundary::fields::treatment::Ignores;
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "broad-ignore",
@@ -131,7 +131,7 @@ fn finding(estate: &Estate, excesses: &[Excess<'_>]) -> Finding {
         finding = finding.label(location, format!("hides {}", same[0].what));
     }
     let in_git =
-        if app.spec.has_sync_option(RESPECT) { "is never applied" } else { "starts no sync" };
+        if app.spec.respects_ignore_rules() { "is never applied" } else { "starts no sync" };
     finding
         .note(format!("an edit by hand stays, under Synced, and a change in Git {in_git}"))
         .help("name the object and the one field that differs: `tenure drift` shows which it is")

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tenure_model::argocd::{IgnoreRule, IgnoreSource};
+use tenure_model::argocd::{IgnoreRule, IgnoreSource, RESPECT_IGNORE_DIFFERENCES};
 use tenure_model::estate::{App, Estate, Object, OwnerId};
 use tenure_model::{FieldPath, Finding, ObjectId, Severity};
 
@@ -15,7 +15,7 @@ use crate::boundary::causes::{
 use crate::boundary::fields::contest::{self, AUTOSCALERS, Contest, Rival};
 use crate::boundary::fields::declared::written;
 use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle};
-use crate::boundary::fields::treatment::{Ignores, RESPECT, Treatment, covers, selected};
+use crate::boundary::fields::treatment::{Ignores, Treatment, covers, selected};
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "ignore-not-respected",
@@ -75,7 +75,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
     for contest in all.iter().filter(|contest| contest.treatment == Treatment::Hidden) {
         contests.entry((contest.claim.owner, &contest.object.id)).or_default().push(contest);
     }
-    let careless = estate.apps.iter().filter(|app| !app.spec.has_sync_option(RESPECT));
+    let careless = estate.apps.iter().filter(|app| !app.spec.respects_ignore_rules());
     let groups = group_by(careless, |app| cause(estate, app.owner));
     let judge = |apps: &Vec<&App>| {
         let each = apps.iter().flat_map(|app| overwrites(estate, &ignores, &contests, app));
@@ -202,9 +202,9 @@ fn remedied(estate: &Estate, ignores: &Ignores<'_>, apps: &[&App], finding: Find
 fn help(obstacle: Option<String>) -> String {
     match obstacle {
         Some(obstacle) => format!(
-            "take the field out of Git, or narrow the rules first: {RESPECT} would freeze {obstacle}"
+            "take the field out of Git, or narrow the rules first: {RESPECT_IGNORE_DIFFERENCES} would freeze {obstacle}"
         ),
-        None => format!("add {RESPECT} to syncPolicy.syncOptions"),
+        None => format!("add {RESPECT_IGNORE_DIFFERENCES} to syncPolicy.syncOptions"),
     }
 }
 

@@ -95,7 +95,7 @@ impl Resume {
         self.write.run(&pause::resume_plan(&app, &reverts, lost)?)
     }
 
-    /// A pause must be possible to end when the drift cannot be read, so that is only said.
+    /// A pause must be possible to end when the drift cannot be read.
     fn reverts(&self, app: &LiveApp) -> Result<(Vec<String>, Vec<serde_json::Value>)> {
         let subject = AppArgument { name: app.id.qualified_name(), namespace: None };
         let error =
@@ -112,6 +112,7 @@ impl Resume {
             format!("  {} is OutOfSync, and a sync will overwrite it", resource.id)
         });
         let unknown = format!("Which fields would be reverted is not known: {error:#}.");
-        Ok(([unknown].into_iter().chain(objects).collect(), Vec::new()))
+        let (accepted, lost) = resolve::lost_by_blind_resume(app, &self.accept)?;
+        Ok(([unknown].into_iter().chain(objects).chain(accepted).collect(), lost))
     }
 }

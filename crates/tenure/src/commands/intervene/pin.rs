@@ -44,7 +44,7 @@ pub(crate) struct Unpin {
     #[arg(long)]
     in_git: bool,
 
-    /// Let this object lose its data or a protection, as a refusal names it; may be repeated
+    /// Let this object lose its data, a protection or a live edit, as a refusal names it; may be repeated
     #[arg(long, value_name = "NAME")]
     accept: Vec<String>,
 
@@ -78,7 +78,7 @@ impl Pin {
             &app,
             &version,
             author,
-            self.common.in_git(&estate),
+            self.common.in_git(&estate, &sources),
             Care { sources: sources.as_ref(), accepted: &self.common.accept },
             self.common.write.timeout,
         )?;
@@ -91,7 +91,12 @@ impl Unpin {
         let (app, estate) = self.find()?;
         let sources = self.checkout();
         let care = Care { sources: sources.as_ref(), accepted: &self.accept };
-        self.write.run(&pin::unpin_plan(&app, self.in_git(&estate), care, self.write.timeout)?)
+        self.write.run(&pin::unpin_plan(
+            &app,
+            self.in_git(&estate, &sources),
+            care,
+            self.write.timeout,
+        )?)
     }
 
     /// A rollback must not fail over a checkout that it seldom needs.
@@ -110,7 +115,12 @@ impl Unpin {
         Ok((app, estate))
     }
 
-    fn in_git<'e>(&self, estate: &'e Option<Estate>) -> Option<InGit<'e>> {
-        estate.as_ref().map(|estate| InGit { estate, push: self.git.push })
+    fn in_git<'e>(
+        &'e self,
+        estate: &'e Option<Estate>,
+        sources: &'e Option<Sources>,
+    ) -> Option<InGit<'e>> {
+        let (estate, sources) = estate.as_ref().zip(sources.as_ref())?;
+        Some(InGit { estate, sources, push: self.git.push, accepted: &self.accept })
     }
 }

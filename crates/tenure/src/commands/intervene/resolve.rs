@@ -44,8 +44,8 @@ pub(crate) struct Resolve {
     #[arg(long, conflicts_with_all = ["keep", "delegate"])]
     remove_added: bool,
 
-    /// Let this object lose its data or a protection, as a refusal names it; may be repeated
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["keep", "delegate"])]
+    /// Let this object lose its data, a protection or a live edit, as a refusal names it; may be repeated
+    #[arg(long, value_name = "NAME")]
     accept: Vec<String>,
 
     #[command(flatten)]
