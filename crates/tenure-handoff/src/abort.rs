@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 use tenure_actions::{Edits, MANAGER, Plan, Step, stop_short};
+use tenure_model::argocd::Phase;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::words::shell_word;
 
@@ -148,7 +149,7 @@ fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
     };
     let has_synced = |app: &tenure_model::estate::App| {
         app.live.as_ref().is_some_and(|live| {
-            live.auto_sync() || !live.manifest.body["status"]["operationState"].is_null()
+            live.auto_sync() || live.status().operation_state().phase() != Phase::Absent
         })
     };
     let wrote_for_it = entry.creates

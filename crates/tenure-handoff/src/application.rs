@@ -23,11 +23,12 @@ const HOOK_FINALIZERS: &[&str] = &["pre-delete-finalizer.argocd", "post-delete-f
 /// Has Argo CD compare again, and stops unless it could.
 pub(crate) fn refresh(world: &World<'_>, id: &ObjectId) -> Result<Application> {
     let app = world.handle(id).refresh(world.request.timeout)?;
-    let mut conditions =
-        app.manifest.body["status"]["conditions"].items().iter().map(|it| it["type"].text());
-    match conditions
-        .find(|kind| ["ComparisonError", "InvalidSpecError", "UnknownError"].contains(kind))
-    {
+    let failure = app
+        .status()
+        .conditions()
+        .map(|it| it.kind)
+        .find(|kind| ["ComparisonError", "InvalidSpecError", "UnknownError"].contains(kind));
+    match failure {
         Some(kind) => Err(stop_short(
             format!("Argo CD cannot compare Application {}: it reports a {kind}", id.name),
             format!(
@@ -36,18 +37,6 @@ pub(crate) fn refresh(world: &World<'_>, id: &ObjectId) -> Result<Application> {
             ),
         )),
         None => Ok(app),
-    }
-}
-
-/// The revision of each source that Argo CD last compared.
-pub(crate) fn compared_revisions(app: &Application) -> Vec<String> {
-    revisions(app, &app.manifest.body["status"]["sync"])
-}
-
-pub(crate) fn revisions(app: &Application, holder: &Value) -> Vec<String> {
-    match app.has_multiple_sources() {
-        true => holder["revisions"].items().iter().map(|it| it.text().to_owned()).collect(),
-        false => vec![holder["revision"].text().to_owned()],
     }
 }
 
@@ -69,7 +58,7 @@ pub(crate) fn require_idle(app: &App) -> Result<()> {
     if !live.manifest.body["metadata"]["deletionTimestamp"].is_null() && live.cascades() {
         refuse!("Application {name} is being deleted with its objects"; "to stop that, remove its finalizer now");
     }
-    if LiveApp::is_busy(live) {
+    if live.is_busy() {
         refuse!(
             "Application {name} has an operation in flight";
             "let it finish, or end it with `argocd app terminate-op {name}`"
@@ -177,7 +166,7 @@ impl<'j> Leaving<'j> {
                     let sources = proof::render_application(
                         world,
                         &compared,
-                        &compared_revisions(&compared),
+                        &compared.status().compared().owned_names(),
                     )?;
                     let desired =
                         proof::Desired::of(sources.iter().map(|source| &source.rendering));
@@ -196,7 +185,7 @@ impl<'j> Leaving<'j> {
                     // A sync of the revision before would put it back.
                     world
                         .handle(&compared.manifest.id)
-                        .wait("to be idle", world.request.timeout, |it| !LiveApp::is_busy(it))
+                        .wait("to be idle", world.request.timeout, |it| !it.is_busy())
                         .map(drop)
                 },
             ));
@@ -270,7 +259,7 @@ fn delete_alone(world: &World<'_>, handle: &LiveApp) -> Result<()> {
             refuse!("{id} has a finalizer, so deleting it would delete its objects"; "find what puts it there: tenure who application/{}", id.name);
         }
         let metadata = &app.manifest.body["metadata"];
-        if LiveApp::is_busy(&app) || !metadata["deletionTimestamp"].is_null() {
+        if app.is_busy() || !metadata["deletionTimestamp"].is_null() {
             return Ok(Poll::Pending("an operation or another finalizer holds it".into()));
         }
         let version = Some(metadata["resourceVersion"].text().to_owned());

@@ -168,8 +168,7 @@ impl<'r> World<'r> {
 
     /// The settings of the Argo CD that runs an Application. A cluster can have several.
     pub(crate) fn settings_of(&self, app: &Application) -> Result<Settings> {
-        let namespace =
-            app.manifest.body["status"]["controllerNamespace"].as_str().unwrap_or(app.namespace());
+        let namespace = app.controller_namespace();
         let usual = self.likeliest_settings()?;
         let own = self.host_object(&ObjectId::new("", "ConfigMap", namespace, SETTINGS));
         let Some(own) = own.filter(|_| namespace != usual.namespace) else { return Ok(usual) };

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::Value;
 use tenure_cluster::Cluster;
-use tenure_model::argocd::{Application, GROUP};
-use tenure_model::{Json, Manifest, ObjectId};
+use tenure_model::argocd::{Application, GROUP, SyncStatus};
+use tenure_model::{Manifest, ObjectId};
 
 pub(crate) const SETTINGS: &str = "argocd-cm";
 pub(crate) const CRD: &str = "CustomResourceDefinition";
@@ -44,9 +44,8 @@ pub(crate) fn is_observed(workload: &Value) -> bool {
 
 /// Such as "Synced, Healthy".
 pub(crate) fn standing(app: &Application) -> String {
-    let status = &app.manifest.body["status"];
-    match (status["sync"]["status"].text(), status["health"]["status"].text()) {
-        ("", _) => "not compared yet".into(),
-        (sync, health) => format!("{sync}, {health}"),
+    match app.status().sync() {
+        SyncStatus::Absent => "not compared yet".into(),
+        sync => format!("{sync}, {}", app.status().health()),
     }
 }

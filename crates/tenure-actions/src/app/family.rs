@@ -44,7 +44,7 @@ impl LiveApp {
     /// Its Argo CD's settings; the defaults if this user may not read them.
     pub fn settings(&self) -> Result<Settings> {
         let app = self.get()?;
-        let namespace = argocd_namespace(&app);
+        let namespace = app.controller_namespace().to_owned();
         let config_map =
             match self.cluster.get_raw(&ObjectId::new("", "ConfigMap", &namespace, "argocd-cm")) {
                 Err(error) if error.cause == Cause::Forbidden => None,
@@ -62,7 +62,7 @@ impl LiveApp {
 
     pub fn project_id(&self) -> Result<ObjectId> {
         let app = self.get()?;
-        Ok(ObjectId::new(GROUP, "AppProject", &argocd_namespace(&app), app.project()))
+        Ok(ObjectId::new(GROUP, "AppProject", app.controller_namespace(), app.project()))
     }
 
     /// The ApplicationSet and the Applications that keep its spec.
@@ -109,13 +109,6 @@ impl LiveApp {
     pub(crate) fn sibling(&self, other: &Application) -> Self {
         Self::new(&self.cluster, other.namespace(), other.name())
     }
-}
-
-fn argocd_namespace(app: &Application) -> String {
-    app.manifest.body["status"]["controllerNamespace"]
-        .as_str()
-        .unwrap_or(app.namespace())
-        .to_owned()
 }
 
 fn keeping(object: &Value, candidates: Vec<Application>) -> Vec<Application> {

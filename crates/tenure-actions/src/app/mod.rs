@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tenure_cluster::Cluster;
-use tenure_model::argocd::{Application, GROUP};
-use tenure_model::{Json, Manifest, ObjectId, words};
+use tenure_model::argocd::{Application, GROUP, Phase, SyncStatus};
+use tenure_model::{Manifest, ObjectId, words};
 
 pub(crate) use self::family::{list, other_keeper};
 pub use self::operation::SyncRequest;
@@ -138,35 +138,28 @@ impl LiveApp {
     pub fn wait_synced_and_healthy(&self, timeout: Duration) -> Result<Application> {
         self.refresh(timeout)?;
         self.wait("to be Synced and Healthy", timeout, |app| {
-            let status = &app.manifest.body["status"];
-            status["sync"]["status"] == "Synced"
-                && status["health"]["status"] == "Healthy"
-                && !Self::is_busy(app)
+            app.status().is_synced() && app.status().is_healthy() && !app.is_busy()
         })
     }
 }
 
 fn is_unanswered(app: &Application) -> bool {
-    let has_begun = app.manifest.body["status"]["operationState"]["phase"] == "Running";
-    app.manifest.annotation(REFRESH).is_some() || (LiveApp::is_busy(app) && !has_begun)
+    let has_begun = app.status().operation_state().phase() == Phase::Running;
+    app.manifest.annotation(REFRESH).is_some() || (app.is_busy() && !has_begun)
 }
 
 /// Conditions are named by type only: their messages quote Helm's command line, values included.
 fn standing(app: &Application) -> String {
-    let status = &app.manifest.body["status"];
-    let (sync, health) = (status["sync"]["status"].text(), status["health"]["status"].text());
-    if sync.is_empty() || app.manifest.annotation(REFRESH).is_some() {
+    let status = app.status();
+    if status.sync() == SyncStatus::Absent || app.manifest.annotation(REFRESH).is_some() {
         return "Argo CD's application controller has not looked at it; is it running?".into();
     }
-    let mut parts = vec![format!("it is {sync} and {health}")];
-    if LiveApp::is_busy(app) {
-        let is_blocked =
-            status["operationState"]["message"].text().contains("blocked by sync window");
+    let mut parts = vec![format!("it is {} and {}", status.sync(), status.health())];
+    if app.is_busy() {
+        let is_blocked = status.operation_state().waits_for_window();
         let state = if is_blocked { "waits for a sync window" } else { "is in progress" };
         parts.push(format!("an operation {state}"));
     }
-    parts.extend(
-        status["conditions"].items().iter().map(|c| format!("it reports a {}", c["type"].text())),
-    );
+    parts.extend(status.conditions().map(|it| format!("it reports a {}", it.kind)));
     format!("{} (see `argocd app get {}`)", parts.join(", "), app.name())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Operation, Phase, SyncResult};
 use tenure_model::{Json, ObjectId, words};
 
 use super::LiveApp;
@@ -23,11 +23,6 @@ pub struct SyncRequest {
 }
 
 impl LiveApp {
-    /// Whether an operation is requested or under way.
-    pub fn is_busy(app: &Application) -> bool {
-        !app.manifest.body["operation"].is_null()
-    }
-
     /// Requests a sync, unless an operation is in progress. Says whether it did.
     pub fn start_sync(&self, sync: &SyncRequest) -> Result<bool> {
         self.request(sync, &ticket())
@@ -43,21 +38,16 @@ impl LiveApp {
                 false => Poll::Pending("another operation is in progress".into()),
             })
         })?;
-        let ours = |operation: &Value| operation["info"][0] == ticket;
+        let is_ours = |operation: Operation<'_>| operation.has_info(&ticket);
         let app =
-            self.wait("to finish its sync", timeout, |app| !ours(&app.manifest.body["operation"]))?;
-        let state = &app.manifest.body["status"]["operationState"];
+            self.wait("to finish its sync", timeout, |app| !app.operation().is_some_and(is_ours))?;
+        let state = app.status().operation_state();
         // An automatic sync that follows at once overwrites the result.
-        if !ours(&state["operation"]) || state["phase"] == "Succeeded" {
+        if !is_ours(state.request()) || state.phase() == Phase::Succeeded {
             return Ok(());
         }
-        let results = state["syncResult"]["resources"].items().iter();
-        let failed = results
-            .filter(|result| result["status"] == "SyncFailed" || result["hookPhase"] == "Failed");
-        let failed = words::list(
-            failed.map(|result| format!("{} {}", result["kind"].text(), result["name"].text())),
-            5,
-        );
+        let failed = state.results().filter(|it| it.has_failed()).map(SyncResult::id);
+        let failed = words::list(failed.map(|id| format!("{} {}", id.kind, id.name)), 5);
         let place = if failed.is_empty() { failed } else { format!(" at {failed}") };
         Err(stop_short(
             format!("the sync of {} failed{place}", self.id),
@@ -68,9 +58,9 @@ impl LiveApp {
     /// Asks Argo CD to end a running operation, and withdraws one that has not begun.
     pub fn request_termination(&self) -> Result<bool> {
         self.update(MANAGER, |app| {
-            Ok(match app.manifest.body["status"]["operationState"]["phase"].text() {
-                _ if !Self::is_busy(app) => None,
-                "Running" | "Terminating" => Some(json!({"status": {"operationState": {
+            Ok(match app.status().operation_state().phase() {
+                _ if !app.is_busy() => None,
+                Phase::Running | Phase::Terminating => Some(json!({"status": {"operationState": {
                     "phase": "Terminating", "operation": {"initiatedBy": Self::by_hand()},
                 }}})),
                 _ => Some(json!({"operation": null})),
@@ -88,9 +78,8 @@ impl LiveApp {
     /// a request for termination marks the operation as automatic again.
     pub(super) fn keep_terminating(&self, seen: &Application) -> Result<()> {
         let is_undone = |app: &Application| {
-            let state = &app.manifest.body["status"]["operationState"];
-            state["phase"] == "Terminating"
-                && state["operation"]["initiatedBy"]["automated"] == true
+            let state = app.status().operation_state();
+            state.phase() == Phase::Terminating && state.request().is_automated()
         };
         if is_undone(seen) {
             let state = json!({"operationState": {"operation": {"initiatedBy": Self::by_hand()}}});
@@ -102,15 +91,14 @@ impl LiveApp {
     /// Ends the operation in progress, if any, and waits until it is gone or another has begun.
     pub fn terminate(&self, timeout: Duration) -> Result<()> {
         let first = self.get()?;
-        if !Self::is_busy(&first) {
+        if !first.is_busy() {
             return Ok(());
         }
         self.require_syncable()?;
-        let started =
-            |app: &Application| app.manifest.body["status"]["operationState"]["startedAt"].clone();
-        let is_over = |app: &Application| !Self::is_busy(app) || started(app) != started(&first);
+        let started = |app: &Application| app.status().operation_state().started_at();
+        let is_over = |app: &Application| !app.is_busy() || started(app) != started(&first);
         let is_running =
-            |app: &Application| app.manifest.body["status"]["operationState"]["phase"] == "Running";
+            |app: &Application| app.status().operation_state().phase() == Phase::Running;
         // A pass of the controller can also write Running over the request.
         wait_for(&format!("{} to end its operation", self.id), timeout, || {
             self.request_termination()?;
@@ -126,7 +114,7 @@ impl LiveApp {
         self.update(MANAGER, |app| {
             let operation = json!({"initiatedBy": {"username": user}, "info": [ticket], "sync": sync.body(app)});
             // The old state goes in the same write, or its fields would leak into the new one.
-            Ok((!Self::is_busy(app)).then(|| json!({"operation": operation, "status": {"operationState": null}})))
+            Ok((!app.is_busy()).then(|| json!({"operation": operation, "status": {"operationState": null}})))
         })
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tenure_cluster::Cluster;
 use tenure_estate::{Reader, Sources};
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Phase, SyncStatus};
 use tenure_model::{Json, ObjectId, deletion, words};
 
 use super::live_edits::{editors, read};
@@ -76,7 +76,7 @@ impl Publishing<'_> {
         for resource in app.resources() {
             let id = &resource.id;
             let is_written = !resource.requires_pruning || app.prunes();
-            if resource.status != "OutOfSync" || !is_written || self.subjects.contains(id) {
+            if !resource.is_out_of_sync() || !is_written || self.subjects.contains(id) {
                 continue;
             }
             let Some(live) = read(app, self.host, id)? else { continue };
@@ -101,7 +101,8 @@ impl Publishing<'_> {
 
 /// Self-heal does not wait for a commit, unless its last sync has failed.
 fn syncs_at_next_commit(app: &Application) -> bool {
-    let status = &app.manifest.body["status"];
-    let has_failed = ["Failed", "Error"].contains(&status["operationState"]["phase"].text());
-    app.auto_sync() && status["sync"]["status"] == "OutOfSync" && (has_failed || !app.self_heal())
+    let has_failed = app.status().operation_state().phase() == Phase::Failed;
+    app.auto_sync()
+        && app.status().sync() == SyncStatus::OutOfSync
+        && (has_failed || !app.self_heal())
 }

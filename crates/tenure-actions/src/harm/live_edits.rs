@@ -2,12 +2,11 @@
 //! overwrite. This needs no render: Argo CD's verdict and the field managers say it.
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde_json::Value;
 use tenure_cluster::{Cause, Cluster};
 use tenure_model::argocd::{Application, StatusResource};
 use tenure_model::live::FieldManager;
-use tenure_model::{Json, ObjectId, System};
+use tenure_model::{ObjectId, System};
 
 use crate::{MANAGER, managers};
 
@@ -40,12 +39,10 @@ pub(super) fn editors(
     resource: &StatusResource,
     live: &Value,
 ) -> Vec<FieldManager> {
-    // A selective sync leaves no history.
-    let history = app.manifest.body["status"]["history"].items();
-    let synced = history.last().and_then(|it| it["deployedAt"].text().parse::<Timestamp>().ok());
+    let synced = app.status().history().next_back().and_then(|it| it.deployed_at());
     let is_since = |manager: &FieldManager| manager.time.is_none() || manager.time >= synced;
     let mut editors = managers::of(live);
-    editors.retain(|it| resource.status == "OutOfSync" && is_by_hand(it) && is_since(it));
+    editors.retain(|it| resource.is_out_of_sync() && is_by_hand(it) && is_since(it));
     editors
 }
 
@@ -53,6 +50,7 @@ pub(super) fn editors(
 mod tests {
     use serde_json::json;
     use tenure_model::Manifest;
+    use tenure_model::argocd::SyncStatus::{OutOfSync, Synced};
 
     use super::*;
 
@@ -62,21 +60,21 @@ mod tests {
         let app = Application { manifest: Manifest::new(body, "", None), generated_by: None };
         let (before, after) = ("2026-05-01T00:00:00Z", "2026-05-03T00:00:00Z");
         for (status, manager, time, subresource, is_edit) in [
-            ("OutOfSync", "kubectl-edit", after, "", true),
-            ("OutOfSync", "kubectl", "", "scale", true),
-            ("OutOfSync", "argocd-server", after, "", true),
-            ("OutOfSync", "OpenAPI-Generator", after, "", true),
-            ("OutOfSync", "kubectl-edit", before, "", false),
-            ("OutOfSync", "kube-controller-manager", "", "scale", false),
-            ("OutOfSync", "manager", after, "status", false),
-            ("OutOfSync", "argocd-controller", after, "", false),
-            ("OutOfSync", "tenure-pin", after, "", false),
-            ("Synced", "kubectl-edit", after, "", false),
+            (OutOfSync, "kubectl-edit", after, "", true),
+            (OutOfSync, "kubectl", "", "scale", true),
+            (OutOfSync, "argocd-server", after, "", true),
+            (OutOfSync, "OpenAPI-Generator", after, "", true),
+            (OutOfSync, "kubectl-edit", before, "", false),
+            (OutOfSync, "kube-controller-manager", "", "scale", false),
+            (OutOfSync, "manager", after, "status", false),
+            (OutOfSync, "argocd-controller", after, "", false),
+            (OutOfSync, "tenure-pin", after, "", false),
+            (Synced, "kubectl-edit", after, "", false),
         ] {
             let entry = json!({"manager": manager, "time": time, "subresource": subresource});
             let resource = StatusResource {
                 id: ObjectId::default(),
-                status: status.into(),
+                status,
                 hook: false,
                 requires_pruning: false,
             };

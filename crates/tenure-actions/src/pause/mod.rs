@@ -41,7 +41,7 @@ pub fn pause_plan<'a>(
     for note in &holding.notes {
         plan.note(note);
     }
-    if LiveApp::is_busy(&app.get()?) {
+    if app.get()?.is_busy() {
         plan.note("A sync is in flight. An automatic one stands still until the resume, or until `tenure pin` ends it.");
     }
     let parents =

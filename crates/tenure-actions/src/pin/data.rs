@@ -11,7 +11,7 @@ use tenure_argocd::Context;
 use tenure_argocd::api::Client;
 use tenure_cluster::Cause;
 use tenure_estate::{Reader, Sources};
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, SyncStatus};
 use tenure_model::pin::{Change, changes};
 use tenure_model::{Json, Manifest, ObjectId, words};
 
@@ -88,7 +88,7 @@ pub(super) fn lift_step<'a>(
     let lift = move || {
         let now = app.refresh(timeout)?;
         // While Argo CD cannot render the source, it does not say what that lacks.
-        if now.manifest.body["status"]["sync"]["status"] == "Unknown" {
+        if now.status().sync() == SyncStatus::Unknown {
             progress("Argo CD cannot render the source, so the marks stay until the next unpin.");
             return Ok(());
         }

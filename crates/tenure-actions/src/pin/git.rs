@@ -98,7 +98,7 @@ impl<'a> InGit<'a> {
             format!("Have {} apply it, and end an operation in flight", parent.id),
             move || Ok(arrived(&app.get()?)),
             move || {
-                let before = app.get()?.manifest.body["operation"].clone();
+                let before = app.get()?;
                 sync_child(&parent, app, timeout)?;
                 let now = app.get()?;
                 if !arrived(&now) {
@@ -107,7 +107,7 @@ impl<'a> InGit<'a> {
                         "merge it into the branch that the parent follows, and see that the parent does not ignore the source",
                     ));
                 }
-                if !before.is_null() && now.manifest.body["operation"] == before { app.terminate(timeout) } else { Ok(()) }
+                if now.is_busy() && now.operation() == before.operation() { app.terminate(timeout) } else { Ok(()) }
             },
         ));
         Ok(steps)

@@ -8,9 +8,9 @@ mod target;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tenure_model::argocd::Application;
+use tenure_model::FieldPath;
+use tenure_model::argocd::{Application, Phase};
 use tenure_model::pin::{ANNOTATION, Pin, Version, changes};
-use tenure_model::{FieldPath, Json};
 
 pub use self::data::Care;
 pub use self::git::InGit;
@@ -112,9 +112,9 @@ fn write(
 
 fn end_operation(app: &Application) -> Vec<Value> {
     let set = |field, value: Value| json!({"op": "add", "path": format!("/status/operationState/{field}"), "value": value});
-    match app.manifest.body["status"]["operationState"]["phase"].text() {
-        _ if !LiveApp::is_busy(app) => Vec::new(),
-        "Running" | "Terminating" => vec![
+    match app.status().operation_state().phase() {
+        _ if !app.is_busy() => Vec::new(),
+        Phase::Running | Phase::Terminating => vec![
             set("phase", json!("Terminating")),
             set("operation/initiatedBy", LiveApp::by_hand()),
         ],

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tenure_model::argocd::Application;
+use serde_json::Value;
+use tenure_model::argocd::{Application, SyncStatus};
 use tenure_model::pin::{self, Change, Parent, Pin, Undone, Version, changes};
 use tenure_model::{FieldPath, Json, deletion};
 
@@ -33,7 +34,7 @@ pub fn pin_plan<'a>(
     } else {
         require_live_pin(&now)?;
         require_it_holds(app, &now, version, author.manager, &mut plan)?;
-        let ending = if LiveApp::is_busy(&now) { ", and end the operation in flight" } else { "" };
+        let ending = if now.is_busy() { ", and end the operation in flight" } else { "" };
         let step = Step::new(
             format!("Fix its source at {version}{ending}"),
             move || Ok(is_pinned_to(&app.get()?, version)),
@@ -55,10 +56,7 @@ pub fn pin_plan<'a>(
     plan.steps(data::lift_step(app, timeout, is_pinned)?);
     plan.step(Step::check("Wait until it is Healthy, and see that the pin holds", move || {
         app.refresh(timeout)?;
-        let settled = |now: &Application| {
-            now.manifest.body["status"]["health"]["status"] == "Healthy"
-                || !is_pinned_to(now, version)
-        };
+        let settled = |now: &Application| now.status().is_healthy() || !is_pinned_to(now, version);
         match is_pinned_to(&app.wait("to be Healthy", timeout, settled)?, version) {
             true => Ok(()),
             false => Err(stop_short(
@@ -218,32 +216,28 @@ fn require_it_holds(
 
 /// Whether Argo CD's status is about the revisions that the Application now names.
 pub(super) fn has_compared(app: &Application) -> bool {
-    let sync = &app.manifest.body["status"]["sync"];
-    let compared = if app.has_multiple_sources() { "sources" } else { "source" };
-    let revisions = |sources: &serde_json::Value| -> Vec<String> {
-        let sources =
-            if sources.is_array() { sources.items() } else { std::slice::from_ref(sources) };
-        sources.iter().map(|source| source["targetRevision"].text().to_owned()).collect()
-    };
-    revisions(&sync["comparedTo"][compared]) == revisions(&app.spec()[compared])
+    let target = |source: &Value| source["targetRevision"].text().to_owned();
+    app.status()
+        .compared()
+        .sources
+        .into_iter()
+        .map(target)
+        .eq(app.sources().into_iter().map(target))
 }
 
 /// Whether Argo CD has found the present sources live, but for objects that are not to be pruned.
 fn has_deployed(app: &Application) -> bool {
     let applied = app.resources().iter().all(|r| {
-        r.status != "OutOfSync"
+        !r.is_out_of_sync()
             || (r.requires_pruning && (!app.prunes() || deletion::is_precious(&r.id)))
     });
-    has_compared(app)
-        && app.manifest.body["status"]["sync"]["status"] != "Unknown"
-        && applied
-        && !LiveApp::is_busy(app)
+    has_compared(app) && app.status().sync() != SyncStatus::Unknown && applied && !app.is_busy()
 }
 
 /// Auto-sync may get there first; a second sync would run the hooks twice.
 fn deploy(app: &LiveApp, timeout: Duration) -> Result<()> {
-    app.wait("to end its operation", timeout, |now| !LiveApp::is_busy(now))?;
-    if app.refresh(timeout)?.manifest.body["status"]["sync"]["status"] == "Unknown" {
+    app.wait("to end its operation", timeout, |now| !now.is_busy())?;
+    if app.refresh(timeout)?.status().sync() == SyncStatus::Unknown {
         return Err(stop_short(
             format!(
                 "Argo CD cannot render {} at that revision, and has deployed nothing",
@@ -255,7 +249,7 @@ fn deploy(app: &LiveApp, timeout: Duration) -> Result<()> {
             ),
         ));
     }
-    app.wait("to finish its sync", timeout, |now| !LiveApp::is_busy(now))?;
+    app.wait("to finish its sync", timeout, |now| !now.is_busy())?;
     let now = app.refresh(timeout)?;
     if has_deployed(&now) {
         return Ok(());

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Phase};
 use tenure_model::pin::{Pin, Version};
 use tenure_model::{Json, repo_url, words};
 
@@ -22,11 +22,10 @@ pub enum Target {
 /// The version, and a sentence that says where it comes from.
 pub fn choose(app: &Application, target: &Target) -> Result<(Version, String)> {
     super::require_pinnable(app)?;
-    let entries = app.manifest.body["status"]["history"].items().iter().rev();
-    let history: Vec<(&Value, Version)> =
-        entries.filter_map(|entry| Some((entry, Version::of(entry)?))).collect();
+    let entries = app.status().history().rev();
+    let history: Vec<_> = entries.filter_map(|entry| Some((entry, entry.version()?))).collect();
     let found = match target {
-        Target::History(id) => history.iter().find(|(entry, _)| entry["id"] == *id),
+        Target::History(id) => history.iter().find(|(entry, _)| entry.id() == *id),
         Target::Revision(wanted) => {
             let is_it = |revision: &String| {
                 revision == wanted || (is_commit_prefix(wanted) && revision.starts_with(wanted))
@@ -52,9 +51,8 @@ pub fn choose(app: &Application, target: &Target) -> Result<(Version, String)> {
             ));
         }
         Target::Previous => {
-            let state = &app.manifest.body["status"]["operationState"];
-            let failing =
-                Version::of(&state["syncResult"]).filter(|_| state["phase"] != "Succeeded");
+            let state = app.status().operation_state();
+            let failing = state.revision().version().filter(|_| state.phase() != Phase::Succeeded);
             let current = failing.as_ref().or(history.first().map(|(_, version)| version));
             history.iter().find(|(_, version)| {
                 current.is_some_and(|current| !version.deploys_same_as(current, app))
@@ -63,7 +61,7 @@ pub fn choose(app: &Application, target: &Target) -> Result<(Version, String)> {
     };
     let Some((entry, version)) = found else {
         let known = words::list(
-            history.iter().map(|(entry, version)| format!("{} ({version})", entry["id"])),
+            history.iter().map(|(entry, version)| format!("{} ({version})", entry.id())),
             10,
         );
         return Err(refuse(
@@ -78,8 +76,8 @@ pub fn choose(app: &Application, target: &Target) -> Result<(Version, String)> {
     };
     let origin = format!(
         "That is history entry {}, deployed at {}. Argo CD does not record whether it was healthy.",
-        entry["id"],
-        entry["deployedAt"].text()
+        entry.id(),
+        entry.deployed_at().unwrap_or_default()
     );
     Ok((version.clone(), origin))
 }

@@ -68,9 +68,8 @@ impl Situation {
 
     fn require_complete(&self) -> Result<()> {
         let live = self.estate.app(self.owner).and_then(|app| app.live.as_ref());
-        let status = live.map(|app| &app.manifest.body["status"]["sync"]["status"]);
         let owner = self.estate.owner(self.owner);
-        if status.is_some_and(|status| status != "Synced" && status != "OutOfSync") {
+        if live.is_some_and(|app| !app.status().is_compared()) {
             return Err(refuse(
                 format!("Argo CD has not compared {owner} with its source"),
                 format!("`tenure drift {}` says why", owner.name),

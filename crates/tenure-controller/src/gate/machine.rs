@@ -6,11 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
-use tenure_model::Json;
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Health};
 
 use super::resource::{Action, Notice, Phase, Rollout, Spec, Status, Timing, Why, why};
-use super::version::{Deployment, Version, time};
+use super::version::{Deployment, Version};
 use super::watch::Verdict;
 use crate::burn::{Point, Policy};
 use crate::prometheus::Range;
@@ -90,20 +89,17 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn health(&self) -> &str {
-        self.app.manifest.body["status"]["health"]["status"].as_str().unwrap_or("Unknown")
-    }
-
     /// Right after a sync, the health is still that of the version before.
     pub(super) fn is_healthy(&self) -> bool {
-        let compared = time(&self.app.manifest.body["status"]["reconciledAt"]);
+        let compared = self.app.status().reconciled_at();
         let synced = self.status.rollout.as_ref().and_then(|rollout| rollout.synced);
-        self.health() == "Healthy" && compared >= synced
+        self.app.status().is_healthy() && compared >= synced
     }
 
     fn note_health(&mut self) {
-        let changed = time(&self.app.manifest.body["status"]["health"]["lastTransitionTime"]);
-        let (is_degraded, is_healthy) = (self.health() == "Degraded", self.health() == "Healthy");
+        let changed = self.app.status().health_changed_at();
+        let (is_degraded, is_healthy) =
+            (self.app.status().health() == Health::Degraded, self.app.status().is_healthy());
         let status = &mut *self.status;
         let since = changed.or(status.degraded_since).unwrap_or(self.now);
         status.degraded_since = is_degraded.then_some(since);
@@ -248,10 +244,9 @@ impl Machine<'_> {
 
     /// Whether every sync since the rollout began was of its own version.
     fn is_still_deployed(&self, rollout: &Rollout) -> bool {
-        let entries = self.app.manifest.body["status"]["history"].items().iter();
-        let mut since =
-            entries.filter(|entry| time(&entry["deployStartedAt"]) > Some(rollout.started));
-        since.all(|entry| Version::of(entry).as_ref() == Some(&rollout.version))
+        let entries = self.app.status().history();
+        let mut since = entries.filter(|entry| entry.started_at() > Some(rollout.started));
+        since.all(|entry| Version::of(&entry.revision()).as_ref() == Some(&rollout.version))
     }
 
     fn keep_pinned(&mut self, rollout: &Rollout, good: &Version) -> Result<()> {

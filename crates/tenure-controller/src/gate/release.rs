@@ -10,7 +10,7 @@ use tenure_model::Json;
 use tenure_model::argocd::Application;
 use tenure_model::pin::{Parent, Pin};
 
-use super::version::{COMMIT_LENGTH, Version, same_settings, sources_of, targets, time};
+use super::version::{COMMIT_LENGTH, Version, same_settings, sources_of, targets};
 use super::world::Live;
 
 impl Live<'_> {
@@ -110,11 +110,11 @@ impl Live<'_> {
         parent: &Application,
         at: Option<Timestamp>,
     ) -> Result<Option<Vec<Value>>> {
-        let mut history = parent.manifest.body["status"]["history"].items().iter().rev();
-        let synced = history.find(|entry| at.is_none() || time(&entry["deployStartedAt"]) <= at);
+        let mut history = parent.status().history().rev();
+        let synced = history.find(|entry| at.is_none() || entry.started_at() <= at);
         // What nobody has synced yet must not be deployed by way of the gate.
-        let synced = synced.filter(|_| at.is_some() || !parent.auto_sync()).and_then(Version::of);
-        let revisions = synced.map(|synced| synced.revisions.clone()).unwrap_or_default();
+        let synced = synced.filter(|_| at.is_some() || !parent.auto_sync());
+        let revisions = synced.map(|it| it.revision().owned_names()).unwrap_or_default();
         let child =
             self.render(parent, &revisions)?.into_iter().find(|child| child.id == self.handle.id);
         Ok(child.and_then(Application::from_manifest).map(|child| sources_of(&child)))

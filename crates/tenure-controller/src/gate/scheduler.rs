@@ -52,12 +52,7 @@ impl Scheduler {
         let Some(LiveObject { id, created, body, .. }) = new.or(old) else { return };
         let soon = Instant::now() + LEAST_PAUSE;
         if id.is(argocd::GROUP, "Application") {
-            let is_parent = |app: &Application| {
-                app.manifest.body["status"]["resources"]
-                    .items()
-                    .iter()
-                    .any(|entry| entry["kind"] == id.kind)
-            };
+            let is_parent = |app: &Application| app.status().has_kind(&id.kind);
             match new.and_then(|new| Application::from_manifest(new.manifest()?)).filter(is_parent)
             {
                 Some(parent) => lock(&self.parents).insert(id.clone(), parent),

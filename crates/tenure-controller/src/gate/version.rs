@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tenure_model::argocd::Application;
+use serde_json::Value;
+use tenure_model::argocd::{Application, OperationState, Phase, Revision};
 use tenure_model::{Json, pin};
 
 const TARGET: &str = "targetRevision";
@@ -34,9 +34,8 @@ impl PartialEq for Version {
 }
 
 impl Version {
-    /// From a history entry or a sync's result.
-    pub(super) fn of(record: &Value) -> Option<Self> {
-        pin::Version::of(record).map(|version| Self { name: version.to_string(), version })
+    pub(super) fn of(revision: &Revision<'_>) -> Option<Self> {
+        revision.version().map(|version| Self { name: version.to_string(), version })
     }
 
     /// Commits may be shortened; chart versions may not.
@@ -51,15 +50,10 @@ impl Version {
 
     /// What Argo CD last compared the cluster with, if that is the current spec and nothing is left to do.
     pub(super) fn settled(app: &Application) -> Option<Self> {
-        let sync = &app.manifest.body["status"]["sync"];
-        let version = Self::of(&json!({
-            "revision": sync["revision"], "source": sync["comparedTo"]["source"],
-            "revisions": sync["revisions"], "sources": sync["comparedTo"]["sources"],
-        }))?;
+        let version = Self::of(&app.status().compared())?;
         let (spec, compared) = (sources_of(app), &version.sources);
         let is_current = same_settings(&spec, compared) && targets(&spec) == targets(compared);
-        let is_idle = app.manifest.body["operation"].is_null();
-        (sync["status"] == "Synced" && is_current && is_idle).then_some(version)
+        (app.status().is_synced() && is_current && !app.is_busy()).then_some(version)
     }
 }
 
@@ -114,11 +108,10 @@ pub(super) struct Deployment {
 
 impl Deployment {
     pub(super) fn newest(app: &Application) -> Option<Self> {
-        let status = &app.manifest.body["status"];
-        let finished = status["history"].items().last().and_then(|entry| {
-            let synced = time(&entry["deployedAt"])?;
-            let started = time(&entry["deployStartedAt"]).unwrap_or(synced);
-            Some(Self { version: Version::of(entry)?, started, synced: Some(synced) })
+        let finished = app.status().history().next_back().and_then(|entry| {
+            let synced = entry.deployed_at()?;
+            let started = entry.started_at().unwrap_or(synced);
+            Some(Self { version: Version::of(&entry.revision())?, started, synced: Some(synced) })
         });
         let is_later =
             |partial: &Self| finished.as_ref().is_none_or(|done| done.started < partial.started);
@@ -127,22 +120,20 @@ impl Deployment {
             let started = time(&app.manifest.body["metadata"]["creationTimestamp"])?;
             Some(Self { version: Version::settled(app)?, started, synced: Some(started) })
         };
-        Self::partial(&status["operationState"]).filter(is_later).or(finished).or_else(adopted)
+        Self::partial(app.status().operation_state()).filter(is_later).or(finished).or_else(adopted)
     }
 
     /// A sync that is under way or has failed leaves no history, whatever it has changed.
-    fn partial(state: &Value) -> Option<Self> {
-        let request = &state["operation"]["sync"];
-        let is_whole = request["dryRun"] != true && request["resources"].items().is_empty();
+    fn partial(state: OperationState<'_>) -> Option<Self> {
+        let is_whole = !state.request().is_dry_run() && !state.request().is_selective();
         // A retry finds the first attempt's changes already made.
-        let is_retry = state["retryCount"].as_u64().is_some_and(|retries| retries > 0);
-        let changed = state["syncResult"]["resources"].items().iter().any(|result| {
-            matches!(result["status"].text(), "Synced" | "Pruned")
-                && result["hookType"].is_null()
-                && (is_retry || !result["message"].text().ends_with("unchanged"))
+        let changed = state.results().any(|it| {
+            (it.is_applied() || it.is_pruned())
+                && !it.is_hook()
+                && (state.is_retry() || !it.is_unchanged())
         });
-        let (version, started) = (Version::of(&state["syncResult"])?, time(&state["startedAt"])?);
-        (is_whole && changed && state["phase"] != "Succeeded").then_some(Self {
+        let (version, started) = (Version::of(&state.revision())?, state.started_at()?);
+        (is_whole && changed && state.phase() != Phase::Succeeded).then_some(Self {
             version,
             started,
             synced: None,

@@ -142,7 +142,7 @@ impl Machine<'_> {
             )),
             Conclusion::Passed(_) if !self.is_healthy() => Verdict::Watching(why(
                 "NotHealthy",
-                format!("the Application is {}", self.health()),
+                format!("the Application is {}", self.app.status().health()),
             )),
             Conclusion::Passed(counts) => {
                 Verdict::Passed(why("WithinBudget", describe(policy, counts)))

@@ -17,7 +17,7 @@ use tenure_model::pin::{MANAGER, Pin};
 use super::machine::{Hold, World};
 use super::reconcile::Pass;
 use super::resource::{Spec, Status, Timing, Why};
-use super::version::{Version, same_settings, sources_of, targets, time};
+use super::version::{Version, same_settings, sources_of, targets};
 use crate::Prometheus;
 use crate::burn::{Counts, Point, Policy};
 use crate::http::Endpoint;
@@ -176,10 +176,10 @@ impl World for Live<'_> {
     }
 
     fn sync(&self, good: &Version) -> Result<()> {
-        let state = &self.app.manifest.body["status"]["operationState"];
+        let state = self.app.status().operation_state();
         let pinned = Pin::of(self.app)?.map(|pin| pin.since.as_second());
-        let is_since = time(&state["startedAt"]).map(Timestamp::as_second) > pinned;
-        if !is_since && Version::of(&state["syncResult"]).as_ref() != Some(good) {
+        let is_since = state.started_at().map(Timestamp::as_second) > pinned;
+        if !is_since && Version::of(&state.revision()).as_ref() != Some(good) {
             self.pass.ensure_leader()?;
             self.handle
                 .start_sync(&SyncRequest { prune: self.app.prunes(), ..SyncRequest::default() })?;

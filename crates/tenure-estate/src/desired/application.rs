@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use tenure_argocd::api::{self, ApiError, Client, ManagedResource};
-use tenure_model::argocd::{Application, StatusResource, is_hook};
-use tenure_model::drift::{Comparison, Desired, Pair, Revision, Syncs};
+use tenure_model::argocd::{Application, Revision, StatusResource, Syncs, is_hook};
+use tenure_model::drift::{Comparison, Desired, Pair};
 use tenure_model::estate::{App, Estate, OwnerId};
 use tenure_model::helm::Rendering;
 use tenure_model::live::LiveObject;
@@ -75,9 +75,8 @@ impl Gatherer<'_> {
         let syncs = Syncs::of(live);
         let mut listed = live.resources();
         listed.retain(|resource| !resource.hook);
-        let status = &live.manifest.body["status"]["sync"]["status"];
         // An Application that Argo CD could not compare is reported for that.
-        if status != "Synced" && status != "OutOfSync" {
+        if !live.status().is_compared() {
             return Gathered::default();
         }
         let is_read = connection(self.estate, app.cluster, self.access.clusters).is_some();
@@ -166,7 +165,7 @@ impl Gatherer<'_> {
         listed: &[StatusResource],
         pairs: &mut [Pair],
     ) {
-        let behind = listed.iter().filter(|r| r.status == "OutOfSync" && !syncs.is_current(&r.id));
+        let behind = listed.iter().filter(|r| r.is_out_of_sync() && !syncs.is_current(&r.id));
         let mut revisions: Vec<_> = behind.filter_map(|r| syncs.applied_to(&r.id)).collect();
         revisions.sort_by_key(|revision| &revision.names);
         revisions.dedup();

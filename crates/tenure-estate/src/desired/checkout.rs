@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tenure_argocd::Context;
 use tenure_cluster::Cluster;
-use tenure_model::argocd::{Application, INSTALLATION_ID, Settings, TRACKING_ID, Tracking};
-use tenure_model::drift::Revision;
+use tenure_model::argocd::{
+    Application, INSTALLATION_ID, Revision, Settings, TRACKING_ID, Tracking,
+};
 use tenure_model::helm::Rendering;
 use tenure_model::{BlindSpot, Json, Manifest};
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tenure_model::argocd::{Application, is_hook};
+use tenure_model::argocd::{Application, SyncStatus, is_hook};
 use tenure_model::estate::{App, ClusterId, Hold, Owner, OwnerId, ReleaseClaim, Role};
 use tenure_model::{Json, ObjectId, System};
 
@@ -211,7 +211,7 @@ impl Merger<'_> {
                 (true, _) => Hold::Made,
                 (_, true) => Hold::Extraneous,
                 // Listed but never compared: a controller copied the mark from another object.
-                _ if resource.status.is_empty() => continue,
+                _ if resource.status == SyncStatus::Absent => continue,
                 _ => Hold::Whole,
             };
             let claim = self.claim(app.owner, app.cluster, &resource.id, hold);
@@ -229,10 +229,5 @@ impl Merger<'_> {
 
 /// The hooks of the last sync, which `status.resources` may leave out.
 fn hooks_run(app: &Application) -> impl Iterator<Item = ObjectId> {
-    let results = app.manifest.body["status"]["operationState"]["syncResult"]["resources"].items();
-    results.iter().filter(|result| result["hookType"].is_string()).map(|result| {
-        let [group, kind, namespace, name] =
-            ["group", "kind", "namespace", "name"].map(|key| result[key].text());
-        ObjectId::new(group, kind, namespace, name)
-    })
+    app.status().operation_state().results().filter(|it| it.is_hook()).map(|it| it.id())
 }

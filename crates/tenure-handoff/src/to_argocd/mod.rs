@@ -16,14 +16,14 @@ use serde_json::{Value, json};
 use tenure_actions::harm::{Harms, short_name};
 use tenure_actions::{Console, Edits, LiveApp, MANAGER, Plan, Step, SyncRequest, stop_short};
 use tenure_model::argocd::{
-    self, Application, INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId,
+    self, Application, INSTALLATION_ID, Phase, Settings, TRACKING_ID, Tracking, TrackingId,
 };
-use tenure_model::{Json, ObjectId, words};
+use tenure_model::{ObjectId, words};
 
 use self::carry::Carried;
 use self::declare::Heir;
 pub(crate) use self::manifests::without_defaults;
-use crate::application::{self, Leaving, compared_revisions, declares, refresh};
+use crate::application::{self, Leaving, declares, refresh};
 use crate::job::{Job, Stage};
 use crate::objects::{self, Current};
 use crate::proof::{self, Desired, Writer};
@@ -178,7 +178,7 @@ impl<'j> Adoption<'j> {
         let app = refresh(world, self.id())?;
         self.handle().require_syncable()?;
         tenure_actions::proof::destination_is(&app, &world.host, &world.cluster)?;
-        let revisions = compared_revisions(&app);
+        let revisions = app.status().compared().owned_names();
         let sources = proof::render_application(world, &app, &revisions)?;
         let desired = Desired::of(sources.iter().map(|source| &source.rendering));
         let mut harms = Harms::default();
@@ -221,8 +221,11 @@ impl<'j> Adoption<'j> {
     fn untracked(&self, app: &Application, objects: &[Current]) -> Vec<ObjectId> {
         let (instance, taken) = (app.instance_name(self.settings()), self.taken(app));
         // Where argocd-cm names no method, this Application may be the first to show which it is.
-        let shown =
-            if app.suggests_argocd_2() { Tracking::Label } else { self.settings().tracking };
+        let shown = if app.status().suggests_argocd_2() {
+            Tracking::Label
+        } else {
+            self.settings().tracking
+        };
         let candidates = [Tracking::Annotation, shown].map(|tracking| {
             let mut settings = self.settings().clone();
             settings.assume_tracking(tracking);
@@ -244,16 +247,12 @@ impl<'j> Adoption<'j> {
     fn is_done(&self) -> Result<bool> {
         let Some(app) = self.handle().try_get()? else { return Ok(false) };
         let objects = objects::fetch(&self.job.world.cluster, &self.job.ids())?;
-        let state = &app.manifest.body["status"]["operationState"];
-        let result = &state["syncResult"];
+        let state = app.status().operation_state();
         let was_synced = |id: &ObjectId| {
-            result["resources"]
-                .items()
-                .iter()
-                .any(|it| it["kind"] == id.kind && it["name"] == id.name)
+            state.results().map(|it| it.id()).any(|it| it.kind == id.kind && it.name == id.name)
         };
-        let has_synced = state["phase"] == "Succeeded"
-            && application::revisions(&app, result) == compared_revisions(&app)
+        let has_synced = state.phase() == Phase::Succeeded
+            && state.revision().names == app.status().compared().names
             && self.taken(&app).iter().all(was_synced);
         Ok(self.untracked(&app, &objects).is_empty()
             && (has_synced || !leftovers::has_traces(self.job, &objects)))

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use tenure_actions::harm::Harms;
 use tenure_actions::harm::marks::{self, NO_DELETE, NO_PRUNE};
-use tenure_actions::{LiveApp, MANAGER, Step};
+use tenure_actions::{MANAGER, Step};
 use tenure_model::argocd::SYNC_OPTIONS;
 use tenure_model::estate::App;
 use tenure_model::{ObjectId, words};
@@ -107,10 +107,7 @@ pub(super) fn let_go_step<'j>(job: &'j Job<'j>, source: &'j App) -> Step<'j> {
                 words::list(kept, 3)
             )));
         }
-        world
-            .handle(id)
-            .wait("to be idle", world.request.timeout, |app| !LiveApp::is_busy(app))
-            .map(drop)
+        world.handle(id).wait("to be idle", world.request.timeout, |app| !app.is_busy()).map(drop)
     })
 }
 
@@ -130,7 +127,7 @@ pub(crate) fn lift_step<'j>(job: &'j Job<'j>, source: Option<&'j App>) -> Step<'
             let (ids, timeout) = (job.ids(), world.request.timeout);
             handle.refresh(timeout)?;
             handle.wait("to let go", timeout, |app| {
-                !LiveApp::is_busy(app) && app.resources().iter().all(|it| !ids.contains(&it.id))
+                !app.is_busy() && app.resources().iter().all(|it| !ids.contains(&it.id))
             })?;
         }
         marked()?.iter().try_for_each(|object| marks::lift(&world.cluster, &object.id, PROTECTOR))

@@ -65,7 +65,7 @@ fn sole_chart(sources: &[RenderedSource]) -> Option<&ChartInstall> {
 
 fn rendered(world: &World<'_>, app: &App) -> Result<Vec<RenderedSource>> {
     let live = app.live.as_ref().context("the Application is not in the cluster")?;
-    proof::render_application(world, live, &crate::application::compared_revisions(live))
+    proof::render_application(world, live, &live.status().compared().owned_names())
 }
 
 /// The root's resources that claim the subject already, or else the addresses of new ones.
@@ -262,7 +262,7 @@ fn write_new(
                 let compared = app
                     .live
                     .as_ref()
-                    .map(crate::application::compared_revisions)
+                    .map(|live| live.status().compared().owned_names())
                     .unwrap_or_default();
                 *version = compared.get(source.index).cloned().unwrap_or_default();
             }

@@ -19,17 +19,6 @@ pub struct Destination {
     pub namespace: String,
 }
 
-/// One entry of `status.resources`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StatusResource {
-    pub id: ObjectId,
-    /// `Synced`, `OutOfSync`, `Unknown` or empty.
-    pub status: String,
-    pub hook: bool,
-    /// It is tracked, but Git no longer has it.
-    pub requires_pruning: bool,
-}
-
 impl Application {
     /// The finalizer that makes deleting an Application delete what it deployed.
     pub const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
@@ -147,29 +136,6 @@ impl Application {
             }
             namespace => format!("{namespace}_{}", self.name()),
         }
-    }
-
-    /// Whether it was compared as Argo CD 2 does by default, with its objects' health in its status.
-    pub fn suggests_argocd_2(&self) -> bool {
-        let status = &self.manifest.body["status"];
-        (status["resources"].is_array() || status["history"].is_array())
-            && status["resourceHealthSource"] != "appTree"
-    }
-
-    /// What a live Application says that it manages.
-    pub fn resources(&self) -> Vec<StatusResource> {
-        let resources = self.manifest.body["status"]["resources"].items().iter();
-        let resources = resources.map(|entry| {
-            let [group, kind, namespace, name, status] =
-                ["group", "kind", "namespace", "name", "status"].map(|key| entry[key].text());
-            StatusResource {
-                id: ObjectId::new(group, kind, namespace, name),
-                status: status.to_owned(),
-                hook: entry["hook"] == true,
-                requires_pruning: entry["requiresPruning"] == true,
-            }
-        });
-        resources.collect()
     }
 
     fn automated(&self) -> &Value {

@@ -8,16 +8,21 @@ mod ignore;
 mod jq;
 mod project;
 mod settings;
+mod status;
 mod sync;
 mod verdict;
 mod windows;
 
-pub use application::{Application, Destination, StatusResource};
+pub use application::{Application, Destination};
 pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
 pub use ignore::{IgnoreRule, IgnoreSource, JqExpression, Selector};
 pub use jq::JqError;
 pub use project::Project;
 pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId, seems_version_2};
+pub use status::{
+    Condition, Health, HistoryEntry, Operation, OperationState, Phase, Revision, Status,
+    StatusResource, SyncResult, SyncStatus, Syncs, trim_status,
+};
 pub use sync::{
     ARGOCD_MANAGER, RESPECT_IGNORE_DIFFERENCES, SYNC_OPTIONS, has_sync_option, is_hook,
     is_never_applied, sync_options, sync_wave,

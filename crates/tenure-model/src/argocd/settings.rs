@@ -90,7 +90,7 @@ pub fn seems_version_2(config_map: &Value, applications: &[Application]) -> bool
     match config_map["metadata"]["labels"]["app.kubernetes.io/version"].text().split_once('.') {
         Some(("v2", _)) => true,
         Some(("v3", _)) => false,
-        _ => applications.iter().any(Application::suggests_argocd_2),
+        _ => applications.iter().any(|it| it.status().suggests_argocd_2()),
     }
 }
 

@@ -1,7 +1,6 @@
 //! What drift compares: each owner's objects as it wants them, beside what is live.
 
 mod failure;
-mod syncs;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,7 +8,6 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use failure::Failure;
-pub use syncs::{Revision, Syncs};
 
 use crate::estate::{ClusterId, OwnerId};
 use crate::live::LiveObject;

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{edited, put};
-use crate::argocd::Application;
-use crate::{FieldPath, Json};
+use crate::FieldPath;
+use crate::argocd::{Application, Revision};
 
 const COMMIT_CHARS: usize = 40;
 const SHORT_COMMIT_CHARS: usize = 7;
@@ -19,21 +19,9 @@ pub struct Version {
 }
 
 impl Version {
-    /// Reads an entry of `status.history`, or an operation's `syncResult`.
-    pub fn of(entry: &Value) -> Option<Self> {
-        let (revisions, sources) = match entry["sources"].items() {
-            [] => {
-                (std::slice::from_ref(&entry["revision"]), std::slice::from_ref(&entry["source"]))
-            }
-            sources => (entry["revisions"].items(), sources),
-        };
-        let whole = revisions.len() == sources.len()
-            && revisions.iter().all(|revision| !revision.text().is_empty())
-            && sources.iter().all(Value::is_object);
-        whole.then(|| Self {
-            revisions: revisions.iter().map(|r| r.text().to_owned()).collect(),
-            sources: sources.to_vec(),
-        })
+    pub fn as_revision(&self) -> Revision<'_> {
+        let names = self.revisions.iter().map(String::as_str).collect();
+        Revision { sources: self.sources.iter().collect(), names }
     }
 
     /// The Application with these sources, each fixed at its revision.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use tenure_actions::{LiveApp, Poll, Step, SyncRequest, managers, progress, stop_short, wait_for};
 use tenure_model::argocd::{ARGOCD_MANAGER, Application, GROUP};
 use tenure_model::live::FieldManager;
-use tenure_model::{Json, ObjectId, System, words};
+use tenure_model::{ObjectId, System, words};
 
 use super::site::Site;
 use super::{NAMESPACE, ROOT};
@@ -59,13 +59,14 @@ fn app(site: &Site, name: &str) -> Result<LiveApp> {
 
 fn await_own_application(site: &Site, timeout: Duration) -> Result<()> {
     let root = app(site, ROOT)?;
+    let mut has_failed = false;
     let read = wait_for("the repository", timeout.min(FIRST_READ), || {
-        let now = root.refresh(timeout)?;
-        let mut conditions = now.manifest.body["status"]["conditions"].items().iter();
-        let has_failed = conditions.any(|condition| condition["type"] == "ComparisonError");
+        has_failed = false;
+        has_failed =
+            root.refresh(timeout)?.status().conditions().any(|it| it.kind == "ComparisonError");
         Ok(if has_failed { Poll::Pending(UNREADABLE.into()) } else { Poll::Ready(()) })
     });
-    if read.as_ref().is_err_and(|error| error.to_string().contains(UNREADABLE)) {
+    if has_failed {
         return Err(stop_short(
             format!("Argo CD cannot read clusters/{}/apps in {}", site.name, site.repo_url),
             "a private repository needs --repo-token-file or --repo-ssh-key; `kubectl -n argocd describe application root` has the cause",

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use tenure_cluster::Cluster;
-use tenure_model::argocd::Application;
-use tenure_model::{Json, ObjectId, words};
+use tenure_model::argocd::{Application, Phase};
+use tenure_model::{ObjectId, words};
 
 use super::restore;
 use crate::objects::is_controller;
@@ -34,16 +34,14 @@ impl Diagnosis {
             symptoms
                 .push(format!("Not ready: {}.", words::list(broken.iter().map(|(id, _)| id), 5)));
         }
-        let state = &app.manifest.body["status"]["operationState"];
-        let is_old = state["startedAt"]
-            .text()
-            .parse()
-            .is_ok_and(|at| Timestamp::now().duration_since(at) > LONGEST_SYNC);
-        match state["phase"].text() {
-            "Failed" | "Error" if app.manifest.body["status"]["sync"]["status"] != "Synced" => {
+        let state = app.status().operation_state();
+        let is_old =
+            state.started_at().is_some_and(|at| Timestamp::now().duration_since(at) > LONGEST_SYNC);
+        match state.phase() {
+            Phase::Failed if !app.status().is_synced() => {
                 symptoms.push("Its last sync failed.".into())
             }
-            "Running" if is_old => symptoms.push("Its sync is stuck.".into()),
+            Phase::Running if is_old => symptoms.push("Its sync is stuck.".into()),
             _ => {}
         }
         let is_gone = !gone.is_empty() && symptoms.is_empty();

@@ -1,9 +1,9 @@
 //! Gives control back, once Git renders what is running.
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
 use tenure_actions::{LiveApp, SyncRequest, pause, stop_short};
-use tenure_model::pin::{Parent, Version};
+use tenure_model::argocd::Revision;
+use tenure_model::pin::Parent;
 use tenure_model::{Json, words};
 
 use super::Recovery;
@@ -19,13 +19,8 @@ impl Recovery<'_> {
             }
         }
         let now = app.refresh(timeout)?;
-        let sync = &now.manifest.body["status"]["sync"];
-        let sources: Vec<Value> = now.sources().into_iter().cloned().collect();
-        let compared = match now.has_multiple_sources() {
-            true => json!({"revisions": sync["revisions"], "sources": sources}),
-            false => json!({"revision": sync["revision"], "source": sources.first()}),
-        };
-        let tip = Version::of(&compared).filter(|_| sync["status"] != "Unknown");
+        let compared = Revision { sources: now.sources(), ..now.status().compared() };
+        let tip = compared.version().filter(|_| now.status().is_compared());
         let tip =
             tip.ok_or_else(|| still_paused("it cannot render what Git has now".into(), "REV"))?;
         let render = Render::of(&now, &tip, &self.settings, &app.cluster, self.reader)
@@ -49,8 +44,7 @@ impl Recovery<'_> {
     /// A parent that waits for the bad version to get healthy would never apply the revert.
     fn update_from(&self, parent: &LiveApp) -> Result<()> {
         let now = parent.refresh(self.timeout)?;
-        let is_behind =
-            now.resources().iter().any(|it| it.id == self.id && it.status == "OutOfSync");
+        let is_behind = now.resources().iter().any(|it| it.id == self.id && it.is_out_of_sync());
         if is_behind && now.auto_sync() {
             parent.terminate(self.timeout)?;
             parent.sync(

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tenure_actions::LiveApp;
 use tenure_actions::pause::{self, Holding};
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Phase};
 
 use super::version::Choice;
 
@@ -37,5 +37,5 @@ pub(super) fn begin(app: &LiveApp, choice: &Choice, timeout: Duration) -> Result
 
 /// A returning controller would go on with it, in spite of the pause.
 pub(super) fn has_pending_operation(app: &Application) -> bool {
-    LiveApp::is_busy(app) && app.manifest.body["status"]["operationState"]["phase"] != "Terminating"
+    app.is_busy() && app.status().operation_state().phase() != Phase::Terminating
 }

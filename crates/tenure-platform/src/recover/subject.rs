@@ -18,7 +18,7 @@ pub(super) fn in_cluster(cluster: &Cluster, name: Option<&str>) -> Result<Option
     found.retain(|app| {
         let deploys_argocd = app.resources().iter().any(|it| is_controller(&it.id));
         // While Argo CD cannot render, the list of resources may be empty.
-        let has_history = app.manifest.body["status"]["history"].is_array();
+        let has_history = app.status().history().next().is_some();
         let is_it = match name {
             Some(name) => app.name() == name && has_history,
             None => deploys_argocd && has_history,

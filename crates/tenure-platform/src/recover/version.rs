@@ -10,8 +10,7 @@ use tenure_actions::{Preview, refuse};
 use tenure_cluster::Cluster;
 use tenure_estate::Reader;
 use tenure_estate::desired::{Capabilities, render};
-use tenure_model::argocd::{Application, Settings, is_hook, is_never_applied};
-use tenure_model::drift::Revision;
+use tenure_model::argocd::{Application, HistoryEntry, Phase, Settings, is_hook, is_never_applied};
 use tenure_model::helm::Rendering;
 use tenure_model::pin::Version;
 use tenure_model::{Json, Manifest, ObjectId};
@@ -58,30 +57,26 @@ impl Choice {
     }
 
     pub(super) fn newest(app: &Application) -> Option<Self> {
-        history(app).next()?["id"].as_u64().map(Self::History)
+        history(app).next().map(|entry| Self::History(entry.id()))
     }
 
     /// The version before the one that Argo CD applied, or tried to apply, last.
     pub(super) fn before_the_last_sync(app: &Application) -> Result<Self> {
-        let body = &app.manifest.body;
-        let state = &body["status"]["operationState"];
-        let unfinished = match &body["operation"]["sync"] {
-            Value::Null if state["phase"] != "Succeeded" => &state["operation"]["sync"],
-            sync => sync,
-        };
-        let mut tried = unfinished["revisions"].items().iter().chain([&unfinished["revision"]]);
-        let newest = history(app).next().and_then(Version::of);
+        let state = app.status().operation_state();
+        let failed = (state.phase() != Phase::Succeeded).then(|| state.request());
+        let mut tried = app.operation().or(failed).into_iter().flat_map(|it| it.revisions());
+        let newest = history(app).next().and_then(HistoryEntry::version);
         // A sync that did not finish has no entry, so the newest entry is the one before it.
         let is_new = |it: &str| newest.iter().all(|n| n.revisions.iter().all(|known| known != it));
-        let id = match tried.any(|it| it.as_str().is_some_and(is_new)) {
+        let entry = match tried.any(is_new) {
             true => return Self::newest(app).context("the Application has no history"),
             false => {
                 let (version, _) = pin::choose(app, &Target::Previous)?;
-                history(app).find(|entry| Version::of(entry).as_ref() == Some(&version))
+                history(app).find(|entry| entry.version().as_ref() == Some(&version))
             }
         };
-        let id = id.and_then(|entry| entry["id"].as_u64());
-        id.map(Self::History)
+        entry
+            .map(|it| Self::History(it.id()))
             .ok_or_else(|| refuse("Argo CD is pinned", "name a revision with --to"))
     }
 
@@ -94,7 +89,7 @@ impl Choice {
             Self::History(id) => return Ok(pin::choose(app, &Target::History(*id))?.0),
             Self::Revision(wanted) => {
                 // An entry also has the chart version and the settings of its time.
-                let mut entries = history(app).filter_map(Version::of);
+                let mut entries = history(app).filter_map(HistoryEntry::version);
                 if let Some(version) = entries.find(|it| it.revisions.contains(wanted)) {
                     return Ok(version);
                 }
@@ -114,8 +109,8 @@ impl Choice {
 }
 
 /// The newest first.
-fn history(app: &Application) -> impl Iterator<Item = &Value> {
-    app.manifest.body["status"]["history"].items().iter().rev()
+fn history(app: &Application) -> impl Iterator<Item = HistoryEntry<'_>> {
+    app.status().history().rev()
 }
 
 /// What Argo CD would apply, with its tracking marks and without hooks.
@@ -138,8 +133,7 @@ impl Render {
         }
         let app =
             Application { manifest: Manifest::new(body, app.namespace(), None), ..app.clone() };
-        let names = version.revisions.iter().map(String::as_str).collect();
-        let revision = Revision { sources: version.sources.iter().collect(), names };
+        let revision = version.as_revision();
         let capabilities = Capabilities::of(cluster);
         let render = |settings: &Settings| {
             render(&app, &revision, settings, &capabilities, reader)

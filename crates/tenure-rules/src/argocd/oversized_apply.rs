@@ -105,9 +105,9 @@ fn excess(manifest: &Manifest) -> Option<usize> {
 
 /// The last sync is the only witness for what could not be rendered.
 fn refused(app: &App) -> Option<Finding> {
-    let status = &app.live.as_ref().filter(|_| !app.fully_rendered())?.manifest.body["status"];
-    let failed = status["operationState"]["message"].text().contains(REFUSAL);
-    (failed && status["sync"]["status"] != "Synced").then(|| {
+    let status = app.live.as_ref().filter(|_| !app.fully_rendered())?.status();
+    let failed = status.operation_state().message().contains(REFUSAL);
+    (failed && !status.is_synced()).then(|| {
         let message = format!("Application {} cannot apply an object client-side", app.spec.name());
         Finding::new(Severity::Error, message)
             .label(place(app, OPTIONS), format!("no {SERVER_SIDE}"))
@@ -116,10 +116,10 @@ fn refused(app: &App) -> Option<Finding> {
 }
 
 fn expected(app: &App) -> Option<Finding> {
-    let works = app.live.as_ref().is_some_and(|live| {
-        live.manifest.body["status"]["sync"]["status"] == "Synced"
-            && live.sources() == app.spec.sources()
-    });
+    let works = app
+        .live
+        .as_ref()
+        .is_some_and(|live| live.status().is_synced() && live.sources() == app.spec.sources());
     let (chart, crd) = unrendered(app).find_map(|it| Some((it.chart, it.oversized_crd()?)))?;
     let message = format!(
         "Application {} cannot apply the CRDs of chart {} client-side",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Phase};
 use tenure_model::drift::Failure;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::{Json, repo_url, words};
@@ -34,18 +34,15 @@ pub(super) fn find(estate: &Estate, owners: impl Iterator<Item = OwnerId>) -> Ve
 }
 
 fn errors(app: &Application) -> Vec<&str> {
-    let status = &app.manifest.body["status"];
-    let conditions = status["conditions"].items().iter();
-    let conditions = conditions.filter(|condition| condition["type"].text().ends_with("Error"));
-    let mut messages: Vec<&str> = conditions.map(|condition| condition["message"].text()).collect();
-    let (operation, sync) = (&status["operationState"], status["sync"]["status"].text());
-    let has_failed = matches!(operation["phase"].text(), "Failed" | "Error")
-        || (operation["phase"] == "Running" && operation["retryCount"].is_number());
-    let is_healthy = status["health"]["status"] == "Healthy";
-    if has_failed && !(sync == "Synced" && is_healthy) {
-        messages.push(operation["message"].text());
+    let (status, state) = (app.status(), app.status().operation_state());
+    let errors = status.conditions().filter(|condition| condition.kind.ends_with("Error"));
+    let mut messages: Vec<&str> = errors.map(|condition| condition.message).collect();
+    let has_failed =
+        state.phase() == Phase::Failed || (state.phase() == Phase::Running && state.is_retry());
+    if has_failed && !(status.is_synced() && status.is_healthy()) {
+        messages.push(state.message());
     }
-    if messages.is_empty() && !["Synced", "OutOfSync"].contains(&sync) {
+    if messages.is_empty() && !status.is_compared() {
         messages.push("");
     }
     let is_known = |message: &&str| !Failure::of(message).1.is_empty();

@@ -1,10 +1,10 @@
 //! What an owner's tool has applied, shows and overlooks.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use serde_json::Value;
-use tenure_model::argocd::{Application, IgnoreRule};
-use tenure_model::drift::{Comparison, Syncs};
+use tenure_model::argocd::{Application, IgnoreRule, Phase, Syncs};
+use tenure_model::drift::Comparison;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::live::Release;
 use tenure_model::terraform::{Action, Resource};
@@ -31,7 +31,7 @@ pub(super) struct Argo<'e> {
     pub(super) rules: Vec<IgnoreRule>,
     pub(super) instance_label: &'e str,
     pub(super) is_paused: bool,
-    statuses: HashMap<ObjectId, String>,
+    out_of_sync: HashSet<ObjectId>,
 }
 
 impl<'e> Tool<'e> {
@@ -40,14 +40,14 @@ impl<'e> Tool<'e> {
         let argo = || {
             let app = estate.app(owner)?;
             let live = app.live.as_ref()?;
-            let statuses = live.resources().into_iter().map(|entry| (entry.id, entry.status));
+            let out_of_sync = live.resources().into_iter().filter(|it| it.is_out_of_sync());
             Some(Kind::Argo(Box::new(Argo {
                 app: live,
                 syncs: Syncs::of(live),
                 rules: [live.ignore_rules(), app.settings.ignore_rules()].concat(),
                 instance_label: &app.settings.instance_label,
                 is_paused: estate.is_paused(app),
-                statuses: statuses.collect(),
+                out_of_sync: out_of_sync.map(|it| it.id).collect(),
             })))
         };
         let release = || {
@@ -82,7 +82,7 @@ impl<'e> Tool<'e> {
     }
 
     pub(super) fn is_out_of_sync(&self, id: &ObjectId) -> bool {
-        self.argo().is_some_and(|argo| argo.statuses.get(id).is_some_and(|s| s == "OutOfSync"))
+        self.argo().is_some_and(|argo| argo.out_of_sync.contains(id))
     }
 
     /// Whether what is desired now is what the tool last applied to the object.
@@ -115,14 +115,6 @@ impl<'e> Tool<'e> {
 
 impl Argo<'_> {
     pub(super) fn has_failed(&self) -> bool {
-        let phase = &self.app.manifest.body["status"]["operationState"]["phase"];
-        phase == "Failed" || phase == "Error"
-    }
-
-    /// Whether two renders of one revision can differ.
-    pub(super) fn runs_templates(&self) -> bool {
-        let status = &self.app.manifest.body["status"];
-        let mut types = status["sourceTypes"].items().iter().chain([&status["sourceType"]]);
-        types.any(|name| name == "Helm" || name == "Plugin")
+        self.app.status().operation_state().phase() == Phase::Failed
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, Operation};
 use tenure_model::words;
 use tenure_rules::drift::{Cause, Difference};
 
@@ -62,7 +62,7 @@ impl Hold {
 }
 
 fn is_syncing(app: &Application) -> bool {
-    app.manifest.body["operation"]["initiatedBy"]["automated"] == true
+    app.operation().is_some_and(Operation::is_automated)
 }
 
 pub(super) fn pause_command(app: &LiveApp) -> String {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tenure_files::relative;
-use tenure_model::argocd::Application;
+use tenure_model::argocd::{Application, SyncStatus};
 use tenure_model::pin::Parent;
 use tenure_model::{ObjectId, words};
 use tenure_rules::drift::Difference;
@@ -190,10 +190,10 @@ impl Route {
 
 pub(super) fn are_synced(app: &Application, objects: &BTreeSet<ObjectId>) -> bool {
     let resources = app.resources();
-    !LiveApp::is_busy(app)
-        && resources
-            .iter()
-            .all(|resource| resource.status == "Synced" || !objects.contains(&resource.id))
+    !app.is_busy()
+        && resources.iter().all(|resource| {
+            resource.status == SyncStatus::Synced || !objects.contains(&resource.id)
+        })
 }
 
 /// For an edit that tenure can only describe.

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
-use tenure_model::argocd::{self, ARGOCD_MANAGER, Application};
-use tenure_model::drift::Syncs;
+use tenure_model::argocd::{self, ARGOCD_MANAGER, Application, Health};
 use tenure_model::live::LiveObject;
 use tenure_model::{FieldPath, Manifest, ObjectId, words};
 use tenure_rules::drift::{Cause, Difference};
@@ -75,7 +74,7 @@ pub(super) fn steps<'a>(
         words::count(resources.len(), "object"),
         app.id
     );
-    let revisions = Syncs::of(seen).compared.names.into_iter().map(str::to_owned).collect();
+    let revisions = seen.status().compared().owned_names();
     let request = SyncRequest { resources, revisions, ..SyncRequest::default() };
     let (looked_at, written) = (work.clone(), work.clone());
     let sync = move || {
@@ -111,9 +110,8 @@ pub(super) fn settled<'a>(work: &Work<'_>, app: LiveApp, timeout: Duration) -> S
 
     Step::check("Wait until they are Synced and the Application is Healthy", move || {
         let is_well = |now: &Application| {
-            let health = &now.manifest.body["status"]["health"]["status"];
             // Objects that were left out of the restore may still be missing.
-            ["Healthy", "Suspended", "Missing"].iter().any(|fine| health == fine)
+            [Health::Healthy, Health::Suspended, Health::Missing].contains(&now.status().health())
                 && are_synced(now, &awaited)
         };
         app.refresh(timeout)?;

@@ -13,7 +13,7 @@ use tenure_cluster::Cluster;
 use tenure_estate::desired::{self, Access};
 use tenure_estate::{Reader, Sources};
 use tenure_model::ObjectId;
-use tenure_model::argocd::{Application, GROUP};
+use tenure_model::argocd::{Application, GROUP, SyncStatus};
 use tenure_model::live::{LiveCluster, LiveObject};
 use tenure_rules::drift::{self, Cause};
 
@@ -56,7 +56,7 @@ impl Explainer {
     ) -> Vec<Explanation> {
         let apps = live.objects.iter().filter(|object| object.id.is(GROUP, "Application"));
         let apps = apps.filter_map(|app| Application::from_manifest(app.manifest()?));
-        let apps = apps.filter(|app| app.manifest.body["status"]["sync"]["status"] == "OutOfSync");
+        let apps = apps.filter(|app| app.status().sync() == SyncStatus::OutOfSync);
         let (mut before, mut all, mut stale) =
             (std::mem::take(&mut self.known), Vec::new(), Known::new());
         for app in apps {
@@ -88,15 +88,12 @@ impl Explainer {
 
 fn out_of_sync(app: &Application) -> Vec<ObjectId> {
     let resources = app.resources().into_iter();
-    resources
-        .filter(|resource| resource.status == "OutOfSync")
-        .map(|resource| resource.id)
-        .collect()
+    resources.filter(|resource| resource.is_out_of_sync()).map(|resource| resource.id).collect()
 }
 
 fn digest(app: &Application, objects: &[ObjectId], live: &LiveCluster) -> u64 {
-    let (mut hasher, status) = (DefaultHasher::new(), &app.manifest.body["status"]);
-    (objects, &status["sync"], &status["operationState"]["finishedAt"]).hash(&mut hasher);
+    let (mut hasher, status) = (DefaultHasher::new(), app.status());
+    (objects, status.compared(), status.operation_state().finished_at()).hash(&mut hasher);
     (Timestamp::now().as_second() / LIFETIME_SECONDS).hash(&mut hasher);
     let managers =
         objects.iter().filter_map(|id| live.object(id)).flat_map(|object| &object.managers);

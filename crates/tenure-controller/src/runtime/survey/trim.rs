@@ -18,19 +18,9 @@ pub(super) fn trim(object: &mut LiveObject) {
     }
     let Some(body) = body.as_mut().map(Arc::make_mut) else { return };
     if id.is(argocd::GROUP, "Application") {
-        remove(body, "/status/operationState/syncResult", "resources");
-        if let Some(Value::Array(history)) = body.pointer_mut("/status/history") {
-            history.drain(..history.len().saturating_sub(HISTORY_KEPT));
-            history.shrink_to_fit();
-        }
-    } else if id.group == "rbac.authorization.k8s.io" {
+        argocd::trim_status(body, HISTORY_KEPT);
+    } else if let ("rbac.authorization.k8s.io", Value::Object(fields)) = (id.group.as_str(), body) {
         // Labels and annotations stay on the object itself.
-        remove(body, "", "metadata");
-    }
-}
-
-fn remove(body: &mut Value, parent: &str, key: &str) {
-    if let Some(Value::Object(fields)) = body.pointer_mut(parent) {
-        fields.remove(key);
+        fields.remove("metadata");
     }
 }

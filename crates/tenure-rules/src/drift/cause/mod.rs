@@ -121,7 +121,8 @@ impl Subject<'_> {
 
     /// Whether a render that varies is a possibility that nothing has ruled out.
     fn may_be_unstable(&self) -> bool {
-        self.pair.unstable.is_none() && self.tool.argo().is_some_and(|argo| argo.runs_templates())
+        self.pair.unstable.is_none()
+            && self.tool.argo().is_some_and(|argo| argo.app.status().runs_templates())
     }
 
     pub(super) fn declaration_changed(&self) -> Verdict {
@@ -143,7 +144,7 @@ impl Subject<'_> {
             Some(_) if !self.is_current() => {
                 (Cause::GitChanged, "the source has changed since the last sync")
             }
-            Some(argo) if argo.runs_templates() => {
+            Some(argo) if argo.app.status().runs_templates() => {
                 (Cause::UnstableRender, "the revision that was synced now renders differently")
             }
             Some(_) => {

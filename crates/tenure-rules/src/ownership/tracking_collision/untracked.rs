@@ -19,11 +19,11 @@ pub(super) fn check(estate: &Estate) -> Vec<Finding> {
 
 fn finding(estate: &Estate, app: &App) -> Option<Finding> {
     let live = app.live.as_ref()?;
-    let status = &live.manifest.body["status"];
+    let status = live.status();
     // Without a setting, only Argo CD 3 tracks by annotation, and only it reports health this way.
     let by_annotation = app.settings.tracking != Tracking::Label
-        && (app.settings.tracking_is_configured || status["resourceHealthSource"] == "appTree");
-    if !by_annotation || status["sync"]["status"] != "Synced" {
+        && (app.settings.tracking_is_configured || status.suggests_argocd_3());
+    if !by_annotation || !status.is_synced() {
         return None;
     }
     let resources = live.resources();

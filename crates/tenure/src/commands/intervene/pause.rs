@@ -107,7 +107,7 @@ impl Resume {
                 Err(error) => error,
             };
         let mut resources = app.get()?.resources();
-        resources.retain(|resource| resource.status == "OutOfSync");
+        resources.retain(|resource| resource.is_out_of_sync());
         let objects = resources.iter().map(|resource| {
             format!("  {} is OutOfSync, and a sync will overwrite it", resource.id)
         });

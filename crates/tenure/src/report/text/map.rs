@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use anstream::adapter::strip_str;
 use anstyle::Style;
 use tenure_model::System;
+use tenure_model::argocd::SyncStatus;
 use tenure_model::estate::{ClusterId, Estate, OwnerId, ReleaseClaim, Role};
 use tenure_model::pin::Pin;
 use tenure_model::words::{self, count};
@@ -135,9 +136,9 @@ fn heading(estate: &Estate, id: OwnerId, width: usize) -> String {
         facts.push(format!("revision {} {}", record.revision, record.status));
     }
     if let Some((app, live)) = estate.app(id).and_then(|app| Some((app, app.live.as_ref()?))) {
-        let status =
-            |part: &str| live.manifest.body["status"][part]["status"].as_str().map(str::to_owned);
-        facts.extend(["sync", "health"].into_iter().filter_map(status));
+        if live.status().sync() != SyncStatus::Absent {
+            facts.extend([live.status().sync().to_string(), live.status().health().to_string()]);
+        }
         facts.extend(estate.is_paused(app).then(|| "paused".to_owned()));
         facts.extend(Pin::in_force(live).map(|_| "pinned".to_owned()));
     }
