@@ -15,7 +15,8 @@ pub(crate) fn target_dir() -> PathBuf {
 }
 
 pub(crate) fn command() -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut command =
+        tenure_files::program::command(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.current_dir(workspace_root());
     // These describe xtask itself, and build scripts that watch them would run again.
     for (name, _) in env::vars_os() {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ring::digest::{SHA256, digest};
+use tenure_git::WorkTree;
 
 use crate::refuse;
 
@@ -66,8 +67,7 @@ pub(crate) fn slug(text: &str) -> String {
 
 /// Who runs the command: Git's idea of them, else the login name.
 pub fn user() -> String {
-    let git = std::process::Command::new("git").args(["config", "user.email"]).output();
-    let email = git.ok().map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    let email = WorkTree::here().ask(&["config", "user.email"]).ok().flatten();
     let login = ["USER", "USERNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
     email.into_iter().chain(login).find(|name| !name.is_empty()).unwrap_or_else(|| "unknown".into())
 }

@@ -1,4 +1,7 @@
-//! File access that stays inside the paths a user named, and temporary files that do not stay.
+//! File access that stays inside the paths a user named, temporary files that do not stay, and
+//! programs that run within limits.
+
+pub mod program;
 
 mod sandbox;
 mod text;

@@ -1,15 +1,12 @@
 //! Running `git`. Errors are our own words, because Git's quote URLs with their credentials.
 
-use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
 use std::time::Duration;
 
-use tenure_files::Reading;
+use tenure_files::program::{self, Limits, Stopped};
 
-const MAX_OUTPUT_BYTES: u64 = 128 << 20;
-const TIMEOUT: Duration = Duration::from_secs(300);
+const LIMITS: Limits = Limits { time: Duration::from_secs(300), bytes: 128 << 20 };
 
 /// Set when tenure runs from a hook; they would redirect Git to the hook's repository.
 const INHERITED: &[&str] = &[
@@ -24,12 +21,10 @@ const INHERITED: &[&str] = &[
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    #[error("git is not installed")]
-    NoGit,
+    #[error("git {0}")]
+    Stopped(#[from] Stopped),
     #[error("git failed")]
     Refused,
-    #[error("git did not finish within {} seconds", TIMEOUT.as_secs())]
-    TimedOut,
     #[error("it passes the limit of {0} {1}")]
     TooLarge(u64, &'static str),
     #[error("some of its files are missing, as in a partial clone")]
@@ -38,12 +33,18 @@ pub(crate) enum Failure {
     Io(#[from] std::io::Error),
 }
 
-/// Git with no transport. Naming the directory outright also works when another user owns it.
-pub(crate) fn git(git_dir: &Path) -> Command {
-    let mut command = Command::new("git");
+/// Git as the user has set it up.
+pub(crate) fn users_git() -> Command {
+    let mut command = program::command("git");
     for name in INHERITED {
         command.env_remove(name);
     }
+    command
+}
+
+/// Git with no transport. Naming the directory outright also works when another user owns it.
+pub(crate) fn git(git_dir: &Path) -> Command {
+    let mut command = users_git();
     command
         .env("GIT_DIR", git_dir)
         .envs([("GIT_ALLOW_PROTOCOL", "none"), ("GIT_NO_LAZY_FETCH", "1")])
@@ -58,28 +59,6 @@ pub(crate) fn git(git_dir: &Path) -> Command {
 
 /// What a successful command prints.
 pub(crate) fn output(command: &mut Command) -> Result<String, Failure> {
-    let mut child = Reading::spawn(command).map_err(|error| match error.kind() {
-        std::io::ErrorKind::NotFound => Failure::NoGit,
-        _ => error.into(),
-    })?;
-    let stdout = child.stdout.take().ok_or(Failure::Refused)?;
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
-        let mut bytes = Vec::new();
-        let read = stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes);
-        sender.send(read.map(|_| bytes)).ok();
-    });
-    let bytes = match receiver.recv_timeout(TIMEOUT) {
-        Ok(Ok(bytes)) if bytes.len() as u64 == MAX_OUTPUT_BYTES => {
-            Err(Failure::TooLarge(MAX_OUTPUT_BYTES >> 20, "MiB in one listing"))
-        }
-        Ok(read) => read.map_err(Failure::Io),
-        Err(_) => Err(Failure::TimedOut),
-    };
-    if bytes.is_err() {
-        child.kill().ok();
-    }
-    let status = child.wait()?;
-    let text = String::from_utf8_lossy(&bytes?).into_owned();
-    status.success().then_some(text).ok_or(Failure::Refused)
+    let printed = program::run_within(command, LIMITS)?;
+    printed.status.success().then_some(printed.stdout).ok_or(Failure::Refused)
 }

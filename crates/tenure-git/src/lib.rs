@@ -1,6 +1,6 @@
-//! Finds the files behind a repository's URL and revision.
+//! All that runs `git`: finding the files behind a URL and revision, and a writing command's [`WorkTree`].
 //!
-//! A checkout may be a stranger's, so only Git's plumbing runs in it: no hook, filter, file system
+//! A checkout that is read may be a stranger's, so only Git's plumbing runs in it: no hook, filter, file system
 //! monitor or lazy fetch. Files are written out by this crate, never by `git checkout`.
 
 mod command;
@@ -11,10 +11,12 @@ mod local;
 mod refs;
 mod repositories;
 mod version_range;
+mod work_tree;
 
 pub use history::{HistoryError, MergeBase, Untracked, share_history};
 pub use repositories::Repositories;
 pub use version_range::highest_in_range;
+pub use work_tree::{WorkTree, WorkTreeError};
 
 use std::path::PathBuf;
 

@@ -6,7 +6,6 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tempfile::TempDir;
 use tenure_git::Repositories;
@@ -14,7 +13,7 @@ use tenure_git::Repositories;
 const URL: &str = "https://git.test/acme/platform";
 
 fn git(dir: &Path, line: &str) -> String {
-    let output = Command::new("git")
+    let output = tenure_files::program::command("git")
         .current_dir(dir)
         .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
         .args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
@@ -156,6 +155,7 @@ fn fetching_keeps_no_credentials_and_reads_no_local_repository() {
     assert_eq!(version(&repositories, &url, "~1.0"), "1.0.0");
     assert!(repositories.checkout(&url, "v3.0.0").unwrap_err().why.ends_with("no revision v3.0.0"));
     assert!(repositories.checkout(&format!("file://{}", top.display()), "").is_err());
-    let search = Command::new("grep").args(["-r", "hunter2"]).arg(cache).status().unwrap();
+    let search =
+        tenure_files::program::command("grep").args(["-r", "hunter2"]).arg(cache).status().unwrap();
     assert_eq!(search.code(), Some(1));
 }

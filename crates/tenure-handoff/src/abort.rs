@@ -3,15 +3,15 @@
 use anyhow::Result;
 use serde_json::json;
 use tenure_actions::{Edits, MANAGER, Plan, Step, stop_short};
+use tenure_git::WorkTree;
 use tenure_model::argocd::Phase;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::words::shell_word;
 
 use crate::application::{self, declares, refresh};
-use crate::files;
-use crate::git::Git;
 use crate::job::{Job, Stage};
 use crate::to_argocd::protection;
+use crate::{files, undo};
 
 pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
     let (world, entry) = (job.world, &job.entry);
@@ -21,10 +21,10 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
     let mut edits = job.edits(Stage::Undo);
     if !entry.aborted {
         for (path, blobs) in job.edited_files()? {
-            let (Some(git), Some(blobs)) = (Git::around(&path), blobs.split_once("..")) else {
+            let (Some(git), Some(blobs)) = (WorkTree::around(&path), blobs.split_once("..")) else {
                 continue;
             };
-            match git.undo(&path, edits.text(&path)?, blobs.into())? {
+            match undo::undo(&git, &path, edits.text(&path)?, blobs.into())? {
                 Some(text) => edits.write(&path, text)?,
                 None => edits.remove(&path)?,
             }
@@ -120,7 +120,7 @@ fn is_committed(job: &Job<'_>, was_merged: bool) -> Result<bool> {
 /// Once the objects have lost their protection, merging such a branch would have them pruned.
 fn require_withdrawn(job: &Job<'_>) -> Result<()> {
     let branches =
-        Git::around(&job.world.config_file).map(|git| git.open_branches()).transpose()?;
+        WorkTree::around(&job.world.config_file).map(|git| git.open_branches()).transpose()?;
     for branch in branches.into_iter().flatten() {
         // Another branch's tenure.toml need not be one that this release can read.
         if job.entry_at(&branch).is_ok_and(|entry| entry.is_some_and(|it| !it.aborted)) {

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tenure_files::{MAX_SOURCE_BYTES, read_text};
+use tenure_git::WorkTree;
 use tenure_manifest::yaml;
 use tenure_model::helm::{ChartInstall, ChartSource, ValuesLayer};
 use tenure_model::live::Release;
 use tenure_model::terraform::Declaration;
 use tenure_model::{Json, unknown, words};
 
-use crate::git::Git;
 use crate::job::Job;
 use crate::proof;
 
@@ -70,7 +70,7 @@ pub(crate) fn chart_of(job: &Job<'_>, release: &Release) -> Result<ChartInstall>
 
 /// The one chart in the checkout that has the release's chart name and version.
 fn find_chart(job: &Job<'_>, release: &Release) -> Result<PathBuf> {
-    let mut found = Git::around(job.world.config_dir())
+    let mut found = WorkTree::around(job.world.config_dir())
         .map(|git| git.files_named("Chart.yaml"))
         .transpose()?
         .unwrap_or_default();

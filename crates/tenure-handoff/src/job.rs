@@ -7,6 +7,7 @@ use crate::proof::Desired;
 use anyhow::Result;
 use tenure_actions::harm::{Publishing, marks};
 use tenure_actions::{Consent, Edits, Plan, Step, stop_short};
+use tenure_git::WorkTree;
 use tenure_model::argocd::is_hook;
 use tenure_model::config::handoff::{Handoff, resolve};
 use tenure_model::estate::App;
@@ -14,10 +15,9 @@ use tenure_model::live::Release;
 use tenure_model::{ObjectId, words};
 
 use crate::files::shown;
-use crate::git::Git;
 use crate::request::Target;
 use crate::world::World;
-use crate::{entry, objects, survey};
+use crate::{entry, objects, survey, undo};
 
 pub(crate) struct Job<'w> {
     pub(crate) world: &'w World<'w>,
@@ -193,7 +193,7 @@ impl<'w> Job<'w> {
         let mut entry = Handoff { files: recorded.files, deferred, ..self.entry.clone() };
         let keep = self.world.request.consent != Consent::PlanOnly;
         for (path, after) in edits.changed() {
-            let Some(git) = Git::around(path) else {
+            let Some(git) = WorkTree::around(path) else {
                 refuse!(
                     "{} is in no Git checkout, so its edit could be neither merged nor undone", shown(path);
                     "run this in a checkout"
@@ -202,9 +202,9 @@ impl<'w> Job<'w> {
             let name = self.world.configured(path);
             let before = match entry.files.get(&name).and_then(|blobs| blobs.split_once("..")) {
                 Some((before, _)) => before.to_owned(),
-                None => git.blob(path, Edits::new("").text(path)?.as_deref(), keep)?,
+                None => undo::blob(&git, path, Edits::new("").text(path)?.as_deref(), keep)?,
             };
-            entry.files.insert(name, format!("{before}..{}", git.blob(path, after, keep)?));
+            entry.files.insert(name, format!("{before}..{}", undo::blob(&git, path, after, keep)?));
         }
         self.write_entry(edits, &entry)
     }
@@ -229,7 +229,7 @@ impl<'w> Job<'w> {
     /// The entry on the branch that the team merges into.
     pub(crate) fn merged_entry(&self) -> Result<Option<Handoff>> {
         let file = &self.world.config_file;
-        let Some(git) = Git::around(file) else { return Ok(None) };
+        let Some(git) = WorkTree::around(file) else { return Ok(None) };
         match git.fetch(self.world.request.branch.as_deref())? {
             Some(tip) => self.entry_at(&tip),
             None => self.recorded(),
@@ -238,7 +238,7 @@ impl<'w> Job<'w> {
 
     pub(crate) fn entry_at(&self, commit: &str) -> Result<Option<Handoff>> {
         let file = &self.world.config_file;
-        let text = Git::around(file).map(|git| git.text_at(commit, file)).transpose()?;
+        let text = WorkTree::around(file).map(|git| git.text_at(commit, file)).transpose()?;
         self.entry_in(&text.flatten().unwrap_or_default())
     }
 
@@ -265,9 +265,9 @@ impl<'w> Job<'w> {
     /// applied the old code would otherwise take the subject back.
     pub(crate) fn require_merged(&self) -> Result<()> {
         let files = self.edited_files()?;
-        let mut by_checkout: BTreeMap<Git, Vec<&Path>> = BTreeMap::new();
+        let mut by_checkout: BTreeMap<WorkTree, Vec<&Path>> = BTreeMap::new();
         for (path, _) in &files {
-            Git::around(path)
+            WorkTree::around(path)
                 .into_iter()
                 .for_each(|git| by_checkout.entry(git).or_default().push(path));
         }

@@ -18,7 +18,6 @@ mod application;
 mod chart;
 mod entry;
 mod files;
-mod git;
 mod hcl;
 mod job;
 mod leftovers;
@@ -29,6 +28,7 @@ mod survey;
 mod terraform;
 mod to_argocd;
 mod to_terraform;
+mod undo;
 mod verify;
 mod world;
 

@@ -8,6 +8,7 @@ use tenure_actions::LiveApp;
 use tenure_actions::harm::Publishing;
 use tenure_cluster::{Cluster, Selection};
 use tenure_estate::{Reader, Sources};
+use tenure_git::WorkTree;
 use tenure_model::argocd::{Application, Settings};
 use tenure_model::config::FILE_NAME;
 use tenure_model::config::handoff::Handoff;
@@ -17,7 +18,6 @@ use tenure_model::terraform::Root;
 use tenure_model::{ObjectId, words};
 
 use crate::files::shown;
-use crate::git::Git;
 use crate::hcl::{self, Address};
 use crate::request::{Request, Subject, Target};
 
@@ -51,7 +51,7 @@ impl<'r> World<'r> {
     ) -> Result<Self> {
         let subject = Subject::parse(&request.subject)?;
         let here = std::env::current_dir()?.canonicalize()?;
-        let top = Git::around(&here).map_or(here, |git| git.top);
+        let top = WorkTree::around(&here).map_or(here, |git| git.top);
         let config_file = sources.config.file.clone().unwrap_or_else(|| top.join(FILE_NAME));
         sources.config.file = Some(config_file.clone());
 
@@ -127,7 +127,7 @@ impl<'r> World<'r> {
     /// A path as `tenure.toml` names it.
     pub(crate) fn configured(&self, path: &Path) -> String {
         let path = pathdiff::diff_paths(path, self.config_dir()).unwrap_or_else(|| path.to_owned());
-        Git { top: PathBuf::new() }.name_of(&path)
+        WorkTree { top: PathBuf::new() }.name_of(&path)
     }
 
     pub(crate) fn release(&self, qualified_name: &str) -> Option<&Release> {

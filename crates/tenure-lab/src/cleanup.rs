@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 /// A shell that runs a script when this value is dropped or this process dies, however it dies.
 ///
@@ -16,7 +16,7 @@ pub(crate) struct Watchdog(Child);
 impl Watchdog {
     pub(crate) fn spawn(script: &str, arguments: &[&Path]) -> io::Result<Self> {
         // An orphaned group with a stopped member is sent SIGHUP.
-        Command::new("sh")
+        tenure_files::program::command("sh")
             .args(["-c", &format!("trap '' HUP INT TERM; read -r _; {script}"), "lab-watchdog"])
             .args(arguments)
             .process_group(0)

@@ -43,7 +43,9 @@ impl Process {
     }
 
     pub fn signal(&self, name: &str) {
-        Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.child.id())]).run();
+        tenure_files::program::command("sh")
+            .args(["-c", &format!("kill -s {name} {}", self.child.id())])
+            .run();
     }
 
     pub(crate) fn log_tail(&self) -> String {

@@ -115,7 +115,7 @@ pub(crate) fn command_in(home: &Path, program: &OsStr) -> Command {
     path.push(":");
     path.push(env::var_os("PATH").unwrap_or_default());
 
-    let mut command = Command::new(program);
+    let mut command = tenure_files::program::command(program);
     command
         .env_clear()
         .env("PATH", path)

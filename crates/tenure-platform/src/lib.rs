@@ -5,7 +5,6 @@ pub mod init;
 pub mod recover;
 
 mod credentials;
-mod git;
 mod objects;
 
 pub use credentials::Credentials;

@@ -37,7 +37,6 @@ fn tell_of_waiting() {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
 
     const IS_CHILD: &str = "TENURE_TEST_PANICS";
 
@@ -50,7 +49,7 @@ mod tests {
             return;
         }
         let temporary = tempfile::tempdir().unwrap();
-        let output = Command::new(std::env::current_exe().unwrap())
+        let output = tenure_files::program::command(std::env::current_exe().unwrap())
             .args(["a_panic_in_any_thread", "--nocapture"])
             .env(IS_CHILD, "1")
             .env("TMPDIR", temporary.path())

@@ -43,7 +43,7 @@ pub(super) fn processes(commands: &[Command]) -> Result<Sample> {
 /// Runs a hermetic command, which must succeed, and discards what it prints.
 fn process(command: &Command) -> Result<Sample> {
     let report = NamedTempFile::new()?;
-    let mut helper = Command::new(std::env::current_exe()?);
+    let mut helper = tenure_files::program::command(std::env::current_exe()?);
     helper
         .arg("measure")
         .arg(report.path())
@@ -62,7 +62,9 @@ fn process(command: &Command) -> Result<Sample> {
 /// The helper's side.
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let start = Instant::now();
-    crate::cargo::run_visibly(Command::new(&arguments.command[0]).args(&arguments.command[1..]))?;
+    crate::cargo::run_visibly(
+        tenure_files::program::command(&arguments.command[0]).args(&arguments.command[1..]),
+    )?;
     let seconds = start.elapsed().as_secs_f64();
     let peak_bytes =
         u64::try_from(getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss())? * BYTES_PER_RSS_UNIT;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -79,9 +78,12 @@ pub(super) fn apply(workspace: &Workspace) -> Result<()> {
 fn install() -> Result<PathBuf> {
     let prefix = tools::prefix().with_added_extension("moto");
     if !prefix.join("bin/pip").exists() {
-        run_visibly(Command::new("python3").args(["-m", "venv"]).arg(&prefix))?;
+        run_visibly(tenure_files::program::command("python3").args(["-m", "venv"]).arg(&prefix))?;
     }
     let package = format!("moto[server]=={VERSION}");
-    run_visibly(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", &package]))?;
+    run_visibly(
+        tenure_files::program::command(prefix.join("bin/pip"))
+            .args(["install", "--quiet", &package]),
+    )?;
     Ok(prefix.join("bin/moto_server"))
 }

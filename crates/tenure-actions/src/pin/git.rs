@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 use tenure_estate::Sources;
+use tenure_git::WorkTree;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::argocd::Application;
 use tenure_model::estate::Estate;
@@ -15,7 +16,7 @@ use tenure_model::{FieldPath, Json, Location, secret, words};
 use super::plan::sync_child;
 use super::{Author, is_pinned_to, record_path};
 use crate::harm::Publishing;
-use crate::worktree::{history_of, written_application};
+use crate::worktree::written_application;
 use crate::{Edits, LiveApp, Step, refuse, stop_short};
 
 /// The checkout that declares the Application.
@@ -164,7 +165,8 @@ fn require_once_in_git(declared: &Application, version: &Version, at: &Location)
     }
     let [now, next] =
         [declared, &version.applied_to(declared)].map(|it| yaml::to_string(it.spec()));
-    let history = history_of(&at.file)?;
+    let history = WorkTree::around(&at.file).map(|git| git.history_of(&at.file));
+    let history = history.transpose()?.unwrap_or_default();
     let unknown = changed.iter().filter(|it| it.to.as_ref().is_some_and(|to| !is_in(&history, to)));
     match words::list(unknown.map(|change| FieldPath::parse(&change.path).dotted()), 3) {
         none if none.is_empty() => {

@@ -7,7 +7,7 @@ mod turn;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Output;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -208,7 +208,7 @@ impl Terraform {
 
     fn run(&self, turn: &mut Turn, arguments: &[&OsStr]) -> Result<Output> {
         let Self { program, dir, .. } = self;
-        let mut command = Command::new(program);
+        let mut command = tenure_files::program::command(program);
         command
             .args(arguments)
             .current_dir(dir)

@@ -1,7 +1,6 @@
 //! The lock on a state, as a run that could not get it describes it.
 
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -119,7 +118,7 @@ fn seconds(elapsed: &str) -> Option<i64> {
 }
 
 fn said(program: &str, arguments: &[&str]) -> Option<String> {
-    let output = Command::new(program).args(arguments).output().ok()?;
+    let output = tenure_files::program::command(program).args(arguments).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 

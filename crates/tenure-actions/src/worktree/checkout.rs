@@ -1,13 +1,12 @@
 //! Commits and pushes one command's edits with the user's own Git: their hooks, keys and identity.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tenure_files::{relative, write_atomically};
+use tenure_git::WorkTree;
 use tenure_model::words;
 
 use super::on_disk;
@@ -24,32 +23,18 @@ struct Journal {
 }
 
 pub(super) struct Checkout {
-    top: PathBuf,
+    pub(super) tree: WorkTree,
     message: String,
     /// In Git's own directory, so that an interrupted run's edits are not taken for the user's.
     journal: PathBuf,
 }
 
 impl Checkout {
-    pub(super) fn top_of(path: &Path) -> Option<&Path> {
-        path.ancestors().find(|dir| dir.join(".git").exists())
-    }
-
-    pub(super) fn open(top: &Path, message: &str) -> Result<Self> {
-        let mut checkout =
-            Self { top: top.to_owned(), message: message.to_owned(), journal: PathBuf::new() };
-        let git_dir = checkout.git(&["rev-parse", "--absolute-git-dir"], &[])?;
+    pub(super) fn open(tree: &WorkTree, message: &str) -> Result<Self> {
+        let git_dir = tree.run_on(&["rev-parse", "--absolute-git-dir"], &[])?;
         let name = format!("tenure-edits-{}.json", &private::fingerprint(message.as_bytes())[..16]);
-        checkout.journal = Path::new(&git_dir).join(name);
-        Ok(checkout)
-    }
-
-    pub(super) fn top(&self) -> &Path {
-        &self.top
-    }
-
-    pub(super) fn holds(&self, path: &Path) -> bool {
-        Self::top_of(path) == Some(&self.top)
+        let journal = Path::new(&git_dir).join(name);
+        Ok(Self { tree: tree.clone(), message: message.to_owned(), journal })
     }
 
     /// Notes the edits that are about to be made.
@@ -68,13 +53,13 @@ impl Checkout {
     pub(super) fn take_over(&self, other: &Self) -> Result<()> {
         // Under a commit of the user's it has to stay, and the caller commits its reverse.
         while other.unpushed().first() == Some(&other.message) {
-            self.git(&["reset", "--quiet", "--soft", "HEAD~"], &[])?;
+            self.tree.run_on(&["reset", "--quiet", "--soft", "HEAD~"], &[])?;
         }
         let files = other.read_journal().files;
         if files.is_empty() {
             return Ok(());
         }
-        self.git(
+        self.tree.run_on(
             &["reset", "--quiet", "--"],
             &files.keys().map(PathBuf::as_path).collect::<Vec<_>>(),
         )?;
@@ -122,13 +107,16 @@ impl Checkout {
         let files: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
         let present: Vec<&Path> = files.iter().copied().filter(|file| file.exists()).collect();
         if !present.is_empty() {
-            self.git(&["add", "--"], &present)?;
+            self.tree.run_on(&["add", "--"], &present)?;
         }
         if !files.is_empty() {
-            self.git(&["commit", "--quiet", "--only", "--message", &self.message, "--"], &files)?;
+            self.tree.run_on(
+                &["commit", "--quiet", "--only", "--message", &self.message, "--"],
+                &files,
+            )?;
         }
         let (remote, branch) = self.upstream()?;
-        self.git(&["push", "--quiet", "--no-follow-tags", "--", &remote, &format!("HEAD:{branch}")], &[]).map_err(|error| {
+        self.tree.run_on(&["push", "--quiet", "--no-follow-tags", "--", &remote, &format!("HEAD:{branch}")], &[]).map_err(|error| {
             stop_short(
                 format!("the edits are committed, but {error}"),
                 "run `git pull --rebase` if the branch has moved, or open a pull request; then run the same command again",
@@ -148,7 +136,8 @@ impl Checkout {
         journal.files.retain(|path, written| {
             on_disk(path).is_ok_and(|now| *written == Some(fingerprint(now.as_deref())))
                 || self
-                    .git(&["rev-list", "-1", &since, "--"], &[path])
+                    .tree
+                    .run_on(&["rev-list", "-1", &since, "--"], &[path])
                     .is_ok_and(|it| it.is_empty())
         });
         journal
@@ -158,7 +147,10 @@ impl Checkout {
         if journal.files.is_empty() {
             return Ok(());
         }
-        let base = self.git(&["rev-parse", "--verify", "--quiet", "HEAD"], &[]).unwrap_or_default();
+        let base = self
+            .tree
+            .run_on(&["rev-parse", "--verify", "--quiet", "HEAD"], &[])
+            .unwrap_or_default();
         let text = serde_json::to_vec(&Journal { base, ..journal })?;
         write_atomically(&self.journal, &text)
             .with_context(|| format!("cannot write {}", relative(&self.journal).display()))
@@ -166,7 +158,8 @@ impl Checkout {
 
     fn is_modified(&self, path: &Path) -> Result<bool> {
         Ok(!self
-            .git(&["status", "--porcelain", "--untracked-files=all", "--"], &[path])?
+            .tree
+            .run_on(&["status", "--porcelain", "--untracked-files=all", "--"], &[path])?
             .is_empty())
     }
 
@@ -187,55 +180,32 @@ impl Checkout {
 
     /// The subjects of the commits that the upstream branch lacks; none if there is no such branch.
     fn unpushed(&self) -> Vec<String> {
-        let log =
-            self.git(&["log", "--no-show-signature", "--format=%s", "@{upstream}..HEAD"], &[]);
+        let log = self
+            .tree
+            .run_on(&["log", "--no-show-signature", "--format=%s", "@{upstream}..HEAD"], &[]);
         log.unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
     fn upstream(&self) -> Result<(String, String)> {
-        let branch =
-            self.git(&["symbolic-ref", "--quiet", "--short", "HEAD"], &[]).unwrap_or_default();
-        let setting =
-            |key| self.git(&["config", "--get", &format!("branch.{branch}.{key}")], &[]).ok();
+        let branch = self
+            .tree
+            .run_on(&["symbolic-ref", "--quiet", "--short", "HEAD"], &[])
+            .unwrap_or_default();
+        let setting = |key| {
+            self.tree.run_on(&["config", "--get", &format!("branch.{branch}.{key}")], &[]).ok()
+        };
         // A branch made from origin/main tracks it, and a push there would skip its review.
         let own = setting("merge").filter(|merge| *merge == format!("refs/heads/{branch}"));
         setting("remote").zip(own).ok_or_else(|| {
             refuse(
                 format!(
                     "the checkout at {} is not on a branch with an upstream of the same name",
-                    relative(&self.top).display()
+                    relative(&self.tree.top).display()
                 ),
                 "switch to the branch that Argo CD follows, or leave out --push",
             )
         })
     }
-
-    fn git(&self, words: &[&str], paths: &[&Path]) -> Result<String> {
-        let arguments =
-            words.iter().map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
-        let mut command = Command::new("git");
-        command
-            .current_dir(&self.top)
-            .args(["--literal-pathspecs", "--no-optional-locks"])
-            .args(arguments);
-        let output = command.output().context("cannot run git; is it installed?")?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        let said: Vec<&str> = said
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !line.starts_with("hint:"))
-            .take(4)
-            .collect();
-        ensure!(output.status.success(), "`git {}` failed: {}", words[0], said.join(" "));
-        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-    }
-}
-
-/// Every line that a file has ever had in its checkout's history.
-pub(crate) fn history_of(file: &Path) -> Result<String> {
-    let Some(top) = Checkout::top_of(file) else { return Ok(String::new()) };
-    let log = ["log", "--follow", "--patch", "--format=", "--no-color", "--no-ext-diff", "--"];
-    Checkout::open(top, "")?.git(&log, &[file])
 }
 
 fn fingerprint(text: Option<&str>) -> String {

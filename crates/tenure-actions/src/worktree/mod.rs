@@ -11,12 +11,12 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use tenure_files::{FileError, MAX_SOURCE_BYTES, read_text, relative};
+use tenure_git::WorkTree;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::config::FILE_NAME;
 use tenure_model::{Location, words};
 
 use self::checkout::Checkout;
-pub(crate) use self::checkout::history_of;
 pub(crate) use self::declaration::written_application;
 use crate::harm::Publishing;
 use crate::{Step, refuse, stop_short};
@@ -115,8 +115,8 @@ impl Edits {
     /// Its commit, if that was never pushed, is taken off the branch, or the user's next push would
     /// publish it.
     pub fn take_over(&self, message: &str, paths: &[PathBuf]) -> Result<()> {
-        let tops: BTreeSet<&Path> = paths.iter().filter_map(|it| Checkout::top_of(it)).collect();
-        tops.into_iter().try_for_each(|top| {
+        let tops: BTreeSet<WorkTree> = paths.iter().filter_map(|it| WorkTree::around(it)).collect();
+        tops.iter().try_for_each(|top| {
             Checkout::open(top, &self.message)?.take_over(&Checkout::open(top, message)?)
         })
     }
@@ -147,7 +147,7 @@ impl Edits {
         if push {
             self.require_pushable(&due)?;
         }
-        let tops: Vec<&Path> = due.iter().map(|it| it.top()).collect();
+        let tops: Vec<&Path> = due.iter().map(|it| it.tree.top.as_path()).collect();
         let (warnings, backup) = publishing.judge(&tops)?;
         let (looked_at, message) = (checkouts.clone(), self.message.clone());
         let edits = Rc::new(self.clone());
@@ -191,16 +191,18 @@ impl Edits {
 
     fn checkouts(&self) -> Result<Vec<Checkout>> {
         let here = std::env::current_dir()?.canonicalize()?;
-        let tops: BTreeSet<&Path> =
-            self.files.keys().chain([&here]).filter_map(|path| Checkout::top_of(path)).collect();
-        tops.into_iter().map(|top| Checkout::open(top, &self.message)).collect()
+        let tops: BTreeSet<WorkTree> =
+            self.files.keys().chain([&here]).filter_map(|path| WorkTree::around(path)).collect();
+        tops.iter().map(|top| Checkout::open(top, &self.message)).collect()
     }
 
     /// The checkouts that will get a commit.
     fn due<'c>(&self, checkouts: &'c [Checkout]) -> Result<Vec<&'c Checkout>> {
         let mut due = Vec::new();
         for checkout in checkouts {
-            if self.changed().any(|(path, _)| checkout.holds(path)) || checkout.has_unpublished()? {
+            if self.changed().any(|(path, _)| checkout.tree.holds(path))
+                || checkout.has_unpublished()?
+            {
                 due.push(checkout);
             }
         }
@@ -208,15 +210,18 @@ impl Edits {
     }
 
     fn require_pushable(&self, checkouts: &[&Checkout]) -> Result<()> {
-        if let Some((path, _)) = self.changed().find(|(path, _)| Checkout::top_of(path).is_none()) {
+        if let Some((path, _)) = self.changed().find(|(path, _)| WorkTree::around(path).is_none()) {
             return Err(refuse(
                 format!("{} is in no Git checkout", relative(path).display()),
                 "leave out --push",
             ));
         }
         for checkout in checkouts {
-            let files: Vec<&Path> =
-                self.changed().map(|(path, _)| path).filter(|path| checkout.holds(path)).collect();
+            let files: Vec<&Path> = self
+                .changed()
+                .map(|(path, _)| path)
+                .filter(|path| checkout.tree.holds(path))
+                .collect();
             checkout.require_pushable(&files)?;
         }
         Ok(())
@@ -240,7 +245,7 @@ impl Edits {
         }
         let mut files: Vec<_> = self.changed().collect();
         for checkout in &checkouts {
-            checkout.record(files.iter().copied().filter(|(path, _)| checkout.holds(path)))?;
+            checkout.record(files.iter().copied().filter(|(path, _)| checkout.tree.holds(path)))?;
         }
         // For a run that is killed in between: a record of the edits comes before them and goes
         // after them, and what moves is never in neither place.

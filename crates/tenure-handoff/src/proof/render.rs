@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_cluster::Target;
 use tenure_estate::Reader;
+use tenure_git::WorkTree;
 use tenure_manifest::DryRun;
 use tenure_model::argocd::{Application, RenderedSource};
 use tenure_model::helm::{ChartInstall, Rendering};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId};
 
-use crate::git::Git;
 use crate::world::World;
 
 /// All that an owner renders.
@@ -71,7 +71,7 @@ pub(crate) fn render_application(
         if let Some(revision) = revisions.get(index) {
             checkout
                 .iter()
-                .filter_map(|it| Git::around(&it.root))
+                .filter_map(|it| WorkTree::around(&it.root))
                 .for_each(|git| git.seek(revision));
             source["targetRevision"] = json!(revision);
         }

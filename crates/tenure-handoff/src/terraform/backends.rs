@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tenure_actions::initialized_backend;
 use tenure_files::{MAX_SOURCE_BYTES, read_text};
+use tenure_git::WorkTree;
 use tenure_hcl::syntax::Source;
 use tenure_model::terraform::Root;
 use tenure_model::{Json, words};
 
 use crate::files::shown;
-use crate::git::Git;
 
 /// The settings of Terraform's backends that say which state it is.
 #[rustfmt::skip]
@@ -37,7 +37,7 @@ pub(super) fn others(root: &Root) -> Result<Option<String>> {
             && PLACE_KEYS.iter().all(|key| backend.attributes[key].is_null()));
     let mut files = Vec::new();
     for ending in FILE_ENDINGS {
-        let found = Git::around(&root.path).map(|git| git.files_named(&format!("*.{ending}")));
+        let found = WorkTree::around(&root.path).map(|git| git.files_named(&format!("*.{ending}")));
         files.extend(found.transpose()?.into_iter().flatten());
     }
     // With the place written out in the code, only the root's own files are likely to override it.

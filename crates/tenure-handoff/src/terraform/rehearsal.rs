@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use tenure_actions::Edits;
-
-use crate::git::Git;
+use tenure_git::WorkTree;
 
 /// Files that are copied, since tenure's own reader follows no link out of a root.
 const CODE_ENDINGS: &[&str] = &[".tf", ".tofu", ".tf.json", ".tfvars", ".tfvars.json"];
@@ -35,7 +34,7 @@ impl Copy {
         };
 
         // One level above the checkout, for charts and modules in a checkout beside it.
-        let top = Git::around(root).map_or(root.to_owned(), |git| git.top);
+        let top = WorkTree::around(root).map_or(root.to_owned(), |git| git.top);
         let top = top.parent().unwrap_or(&top);
         let code: Vec<_> = edits.changed().filter(|(path, _)| is_code(path)).collect();
         let deepest = code.iter().filter_map(|(path, _)| path.parent()).chain([root]);

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tenure_actions::Edits;
 use tenure_actions::harm::short_name;
+use tenure_git::WorkTree;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::argocd::{Application, RenderedSource, Settings};
 use tenure_model::estate::App;
@@ -18,7 +19,6 @@ use super::home::{self, Home};
 use super::{DEFERRED, manifests};
 use crate::application::{Leaving, file_of, parent_of};
 use crate::chart::chart_of;
-use crate::git::Git;
 use crate::job::{Job, Stage};
 use crate::objects::Current;
 use crate::proof::{self, Desired};
@@ -234,7 +234,8 @@ impl Writing<'_> {
             Application::from_manifest(Manifest::new(yaml::value(&text)?, &id.namespace, None))
                 .context("it is no Application")?;
         files::place(&mut self.edits, &file, text)?;
-        if leaving.file.as_ref().is_some_and(|old| Git::around(old) == Git::around(&file)) {
+        if leaving.file.as_ref().is_some_and(|old| WorkTree::around(old) == WorkTree::around(&file))
+        {
             self.edits.mark_as_copied(&file)?;
         }
         let sources = proof::render_application(world, &app, &[])?;
@@ -289,7 +290,10 @@ impl Writing<'_> {
                 .replace([':', '/', '\\'], "-");
             let file = dir.join(format!("{stem}.yaml"));
             files::place(&mut self.edits, &file, text.clone())?;
-            if location.as_ref().is_some_and(|it| Git::around(&it.file) == Git::around(&file)) {
+            if location
+                .as_ref()
+                .is_some_and(|it| WorkTree::around(&it.file) == WorkTree::around(&file))
+            {
                 self.edits.mark_as_copied(&file)?;
             }
         }
@@ -331,7 +335,7 @@ impl Writing<'_> {
                     );
                 };
                 if wanted.contains(id) {
-                    if Git::around(file) != Git::around(to) {
+                    if WorkTree::around(file) != WorkTree::around(to) {
                         proof::require_public_object(id, &manifest.body)?;
                     }
                     taken.push((

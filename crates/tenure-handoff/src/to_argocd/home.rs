@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tenure_actions::harm::Harms;
 use tenure_actions::proof::destination_is;
+use tenure_git::WorkTree;
 use tenure_model::argocd::{Application, GROUP, IN_CLUSTER_SERVER, Project, Verdict};
 use tenure_model::estate::App;
 use tenure_model::{Json, ObjectId, repo_url, words};
@@ -14,7 +15,6 @@ use tenure_model::{Json, ObjectId, repo_url, words};
 use super::DEFERRED;
 use crate::application::{file_of, parent_of};
 use crate::files::shown;
-use crate::git::Git;
 use crate::proof::Desired;
 use crate::world::World;
 
@@ -148,7 +148,7 @@ impl<'w> Home<'w> {
 
     /// A source for a directory of a checkout, spelled as the parent or a sibling spells that one.
     pub(super) fn source_for(&self, dir: &Path) -> Result<Value> {
-        let Some((git, url)) = Git::around(dir)
+        let Some((git, url)) = WorkTree::around(dir)
             .map(|git| git.url().map(|url| Some((git, url?))))
             .transpose()?
             .flatten()
@@ -180,7 +180,8 @@ impl<'w> Home<'w> {
 
     /// An empty directory for manifests, beside those of the siblings, that no Application reads.
     pub(super) fn directory_for(&self, name: &str) -> Result<PathBuf> {
-        let top = Git::around(&self.dir).map_or(self.world.config_dir().to_owned(), |git| git.top);
+        let top =
+            WorkTree::around(&self.dir).map_or(self.world.config_dir().to_owned(), |git| git.top);
         let usual = self
             .siblings
             .iter()

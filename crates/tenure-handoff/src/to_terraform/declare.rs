@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tenure_actions::Edits;
+use tenure_git::WorkTree;
 use tenure_manifest::yaml;
 use tenure_model::argocd::{RenderedSource, is_hook};
 use tenure_model::config::handoff::Handoff;
@@ -17,7 +18,6 @@ use super::protection::needs_prevent_destroy;
 use crate::application::Leaving;
 use crate::chart::chart_of;
 use crate::files::{self, shown};
-use crate::git::Git;
 use crate::hcl::{self, Address, quoted};
 use crate::job::{Job, Stage};
 use crate::proof::{self, Desired};
@@ -237,7 +237,8 @@ fn write_new(
     };
     let sources = rendered(world, app)?;
     // What the root's own repository holds in the open is not newly written there.
-    let in_same_checkout = |path: &std::path::Path| Git::around(path) == Git::around(&root.path);
+    let in_same_checkout =
+        |path: &std::path::Path| WorkTree::around(path) == WorkTree::around(&root.path);
     let is_in_git = app.declared
         && app.spec.manifest.location.as_ref().is_some_and(|it| in_same_checkout(&it.file))
         && app.live.as_ref().is_some_and(|live| live.sources() == app.spec.sources())
@@ -334,7 +335,7 @@ fn release_block(
                 ("version", quoted(version)),
             ]);
         }
-        ChartSource::Local(dir) if Git::around(dir) == Git::around(&root.path) => {
+        ChartSource::Local(dir) if WorkTree::around(dir) == WorkTree::around(&root.path) => {
             let path = pathdiff::diff_paths(dir, &root.path)
                 .context("the chart has no path from the root")?;
             let path = quoted(&path.to_string_lossy().replace('\\', "/"));

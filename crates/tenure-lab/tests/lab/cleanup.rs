@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use tenure_lab::{Component, Lab, Options, wait_until};
 
@@ -18,7 +18,7 @@ fn a_killed_test_leaves_nothing_behind() {
         std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
         return;
     }
-    let mut victim = Command::new(std::env::current_exe().unwrap())
+    let mut victim = tenure_files::program::command(std::env::current_exe().unwrap())
         .args(["a_killed_test_leaves_nothing_behind", "--ignored", "--nocapture"])
         .env(VICTIM, "1")
         .stdin(Stdio::piped())

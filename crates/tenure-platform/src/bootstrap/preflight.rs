@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tenure_actions::{MANAGER, refuse};
 use tenure_cluster::{Cause, Cluster};
+use tenure_git::WorkTree;
 use tenure_model::argocd::GROUP;
 use tenure_model::live::LiveCluster;
 use tenure_model::{ObjectId, words};
 
 use super::site::Site;
 use super::{NAMESPACE, ROOT, mark};
-use crate::git;
 use crate::objects::{SETTINGS, applications};
 
 /// Minor versions of Kubernetes 1: the least that the charts take, and what Argo CD 3.4 is tested on.
@@ -23,11 +23,12 @@ const TESTED_KUBERNETES: RangeInclusive<u32> = 32..=35;
 pub(super) fn require_pushed(site: &Site) -> Result<()> {
     let Site { name, branch, .. } = site;
     let help = format!("commit the files and push them to {branch}, which Argo CD reads");
-    let Some(commit) = git::published(branch)? else {
+    let Some(commit) = WorkTree::here().published(branch)? else {
         return Err(refuse(format!("no remote of this checkout has a branch {branch}"), help));
     };
     let (own, terraform) = (format!("clusters/{name}"), format!(":!clusters/{name}/terraform"));
-    match &git::differing_from(&commit, &[&own, &terraform, "charts", "platform"])?[..] {
+    match &WorkTree::here().differing_from(&commit, &[&own, &terraform, "charts", "platform"])?[..]
+    {
         [] => Ok(()),
         files => Err(refuse(format!("{branch} differs in {}", words::list(files, 3)), help)),
     }

@@ -10,12 +10,12 @@ use tenure_actions::{Preview, refuse};
 use tenure_cluster::Cluster;
 use tenure_estate::Reader;
 use tenure_estate::desired::{Capabilities, render};
+use tenure_git::WorkTree;
 use tenure_model::argocd::{Application, HistoryEntry, Phase, Settings, is_hook, is_never_applied};
 use tenure_model::helm::Rendering;
 use tenure_model::pin::Version;
 use tenure_model::{Json, Manifest, ObjectId};
 
-use crate::git;
 use crate::objects::{SETTINGS, is_controller};
 
 /// A version, in few enough words to be kept in the pause's reason from one run to the next.
@@ -53,7 +53,9 @@ impl FromStr for Choice {
 
 impl Choice {
     pub(super) fn named(revision: &str) -> Result<Self> {
-        Ok(Self::Revision(git::commit(revision)?.unwrap_or_else(|| revision.to_owned())))
+        Ok(Self::Revision(
+            WorkTree::here().commit(revision)?.unwrap_or_else(|| revision.to_owned()),
+        ))
     }
 
     pub(super) fn newest(app: &Application) -> Option<Self> {

@@ -1,17 +1,15 @@
 //! Running `terraform` or `tofu` for a state or plan that the user named.
 
-use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
 use std::time::Duration;
 
-use tenure_files::{FileError, MAX_SOURCE_BYTES, Reading, read_text};
+use tenure_files::program::{self, Limits, Stopped};
+use tenure_files::{FileError, MAX_SOURCE_BYTES, read_text};
 
 use super::MAX_BYTES;
 use crate::Problem;
 
-const TIMEOUT: Duration = Duration::from_secs(300);
+const LIMITS: Limits = Limits { time: Duration::from_secs(300), bytes: MAX_BYTES };
 
 /// What a failure means, by words in its message, which is never shown because it can quote secrets.
 const CAUSES: &[(&[&str], &str)] = &[
@@ -40,9 +38,7 @@ pub fn program_for(dir: &Path) -> &'static str {
 }
 
 fn is_installed(program: &str) -> bool {
-    let name = format!("{program}{}", std::env::consts::EXE_SUFFIX);
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|dir| dir.join(&name).is_file())
+    program::find(program, &std::env::var_os("PATH").unwrap_or_default()).is_some()
 }
 
 /// The workspace that is selected in `dir`.
@@ -59,57 +55,22 @@ pub(super) fn run(dir: &Path, words: &[&str], file: Option<&Path>) -> Result<Str
         if dir.join("terragrunt.hcl").is_file() { "terragrunt" } else { program_for(dir) };
     let failed =
         |cause| Problem::Program { command: format!("{program} {}", words.join(" ")), cause };
-    let mut command = Command::new(program);
+    let mut command = program::command(program);
     command
         .args(words)
         .args(file)
         .current_dir(dir)
-        .envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0")])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let child = Reading::spawn(&mut command).map_err(|_| Problem::NoProgram(program))?;
-    finish(child, TIMEOUT, failed)
-}
-
-fn finish(
-    mut child: Reading,
-    timeout: Duration,
-    failed: impl Fn(&'static str) -> Problem,
-) -> Result<String, Problem> {
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-    let printed = stdout.recv_timeout(timeout);
-    if !printed.as_ref().is_ok_and(|text| (text.len() as u64) < MAX_BYTES) {
-        child.kill().ok();
+        .envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0")]);
+    let printed = program::run_within(&mut command, LIMITS).map_err(|stopped| match stopped {
+        Stopped::NotInstalled => Problem::NoProgram(program),
+        Stopped::TimedOut(_) => failed("it did not finish within five minutes"),
+        Stopped::TooLoud(limit) => FileError::TooLarge(limit).into(),
+        Stopped::Io(error) => FileError::Io(error).into(),
+    })?;
+    if printed.status.success() {
+        return Ok(printed.stdout);
     }
-    let status = child.wait().map_err(FileError::Io)?;
-    let printed = printed.map_err(|_| failed("it did not finish within five minutes"))?;
-    if status.success() {
-        return Ok(printed);
-    }
-    let message = stderr.recv_timeout(timeout).unwrap_or_default().to_lowercase();
+    let message = printed.stderr.to_lowercase();
     let cause = CAUSES.iter().find(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
     Err(failed(cause.map_or("its message is withheld, as it may hold secrets", |(_, cause)| cause)))
-}
-
-fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
-        let text = pipe.and_then(|pipe| std::io::read_to_string(pipe.take(MAX_BYTES)).ok());
-        sender.send(text.unwrap_or_default()).ok();
-    });
-    receiver
-}
-
-#[cfg(all(test, unix))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_program_that_hangs_is_ended() {
-        let child = Reading::spawn(Command::new("sleep").arg("999").stdout(Stdio::piped()));
-        let failed = |cause| Problem::Program { command: "sleep".into(), cause };
-        let problem = finish(child.unwrap(), Duration::from_millis(20), failed).unwrap_err();
-        assert!(problem.to_string().contains("did not finish within"), "{problem}");
-    }
 }

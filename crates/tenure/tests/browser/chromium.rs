@@ -59,7 +59,7 @@ impl Page {
         let dir = tempfile::tempdir().expect("cannot create a directory");
         let is_root = dir.path().metadata().is_ok_and(|made| made.uid() == 0);
         // The browser reads descriptor 3 and writes descriptor 4.
-        let mut process = Command::new("sh")
+        let mut process = tenure_files::program::command("sh")
             .args(["-c", r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#])
             .arg(program())
             .args(FLAGS)

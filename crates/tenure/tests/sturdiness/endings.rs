@@ -56,7 +56,7 @@ impl Stage {
 }
 
 fn signal(name: &str, target: &str) -> bool {
-    let mut kill = Command::new("sh");
+    let mut kill = tenure_files::program::command("sh");
     kill.args(["-c", r#"kill -s "$0" -- "$1""#, name, target]).stderr(Stdio::null());
     kill.status().expect("there is a shell").success()
 }

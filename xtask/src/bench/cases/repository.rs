@@ -139,12 +139,12 @@ fn install_argocheck() -> Result<PathBuf> {
     let venv = cargo::target_dir().join(format!("bench/argocheck-{ARGOCHECK_VERSION}"));
     let program = venv.join("bin/argocheck");
     if !program.exists() {
-        Command::new("python3")
+        tenure_files::program::command("python3")
             .args(["-m", "venv"])
             .arg(&venv)
             .try_run()
             .context("argocheck needs Python")?;
-        Command::new(venv.join("bin/pip"))
+        tenure_files::program::command(venv.join("bin/pip"))
             .args(["install", &format!("argocheck=={ARGOCHECK_VERSION}")])
             .try_run()?;
     }
