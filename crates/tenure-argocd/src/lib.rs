@@ -14,7 +14,8 @@ pub use render::render;
 use tenure_git::Repositories;
 use tenure_manifest::Renderer;
 use tenure_model::argocd::Settings;
-use tenure_model::{BlindSpot, unknown};
+use tenure_model::helm::Capabilities;
+use tenure_model::{BlindSpot, Unread, unknown};
 
 /// What an Argo CD installation has at hand.
 #[derive(Clone, Copy)]
@@ -22,6 +23,8 @@ pub struct Context<'a> {
     pub repositories: &'a Repositories,
     pub renderer: &'a Renderer,
     pub settings: &'a Settings,
+    /// The destination's, if it was read.
+    pub capabilities: Option<&'a Capabilities>,
 }
 
 /// A blind spot that does not yet say what it is about.
@@ -29,11 +32,12 @@ pub struct Context<'a> {
 struct Gap {
     why: String,
     help: String,
+    unread: Option<Unread>,
 }
 
 impl Gap {
     fn new(why: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { why: why.into(), help: help.into() }
+        Self { why: why.into(), help: help.into(), unread: None }
     }
 
     /// Something that Argo CD refuses too.
@@ -57,8 +61,12 @@ impl Gap {
         }
     }
 
+    fn of(self, unread: Unread) -> Self {
+        Self { unread: Some(unread), ..self }
+    }
+
     fn about(self, what: impl Into<String>) -> BlindSpot {
-        BlindSpot::new(what, self.why, self.help)
+        BlindSpot { what: what.into(), why: self.why, help: self.help, unread: self.unread }
     }
 }
 

@@ -19,6 +19,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::Value;
+use tenure_model::helm::Capabilities;
 use tenure_model::live::{ApiKind, LiveObject};
 use tenure_model::{Json, ObjectId};
 use tokio::runtime::{Builder, Runtime};
@@ -127,6 +128,11 @@ impl Cluster {
     pub fn server_version(&self) -> Result<String> {
         let version: Value = RUNTIME.block_on(self.api.get_json("/version", api::JSON))?;
         Ok(version["gitVersion"].text().to_owned())
+    }
+
+    pub fn capabilities(&self) -> Result<Capabilities> {
+        let api_versions = self.api_versions().map(str::to_owned).collect();
+        Ok(Capabilities { server_version: self.server_version()?, api_versions })
     }
 
     /// One object with its body, masked.

@@ -5,14 +5,16 @@ use anyhow::{Context, Result, bail};
 use tenure_files::relative;
 use tenure_git::Repositories;
 use tenure_manifest::{RenderOptions, Renderer};
+use tenure_model::argocd::{Application, RenderedSource, Settings};
 use tenure_model::config::Config;
 use tenure_model::estate::Estate;
+use tenure_model::helm::{Capabilities, Rendering};
 use tenure_model::live::LiveCluster;
 use tenure_model::{BlindSpot, repo_url};
 
 use crate::base::Mirror;
-use crate::hosts::Hosts;
 use crate::identity::{self, Symbols};
+use crate::installations::Installations;
 use crate::terraform::{self, Terraform};
 use crate::tree::{self, Loose, Renders};
 use crate::{code_owners, files, merge};
@@ -93,14 +95,14 @@ impl Reader {
 
         let renders = Renders::new(self);
         let mut symbols = Symbols::default();
-        let mut hosts = Hosts::default();
+        let mut installations = Installations::default();
         let mut round = 1;
         loop {
-            let mut tree = tree::grow(&seen, &hosts, &renders, &mut symbols, &self.sources);
+            let mut tree = tree::grow(&seen, &installations, &renders, &mut symbols, &self.sources);
             let identity = identity::resolve(&seen, &tree, &symbols, &self.sources);
-            let found = Hosts::find(&seen, &tree, &symbols, &identity);
-            let settled = found.render_alike(&hosts);
-            hosts = found;
+            let found = Installations::find(&seen, &tree, &symbols, &identity);
+            let settled = found.render_alike(&installations);
+            installations = found;
             if !settled && round == MAX_ROUNDS {
                 tree.blind_spots.push(BlindSpot::new(
                     "clusters that generated Applications register",
@@ -112,12 +114,53 @@ impl Reader {
                 tree.blind_spots.extend(self.blind_spots.iter().cloned());
                 let (paths, comments) = (self.sources.paths.clone(), seen.loose.comments.clone());
                 let config = Config { comments, paths, ..self.sources.config.clone() };
-                let estate = merge::estate(seen, &tree, &hosts, &symbols, identity, config);
+                let estate = merge::estate(seen, &tree, &installations, &symbols, identity, config);
                 crate::secrets::learn(&estate);
                 return Ok(Estate { code_owners: code_owners::read(self), ..estate });
             }
             round += 1;
         }
+    }
+
+    /// What each source of an Application deploys, on a cluster with these capabilities.
+    pub fn render(
+        &self,
+        app: &Application,
+        settings: &Settings,
+        capabilities: Option<&Capabilities>,
+    ) -> Vec<RenderedSource> {
+        tenure_argocd::render(app, &self.context(settings, capabilities))
+    }
+
+    /// The objects of all its sources. A partial answer is none.
+    pub fn render_whole(
+        &self,
+        app: &Application,
+        settings: &Settings,
+        capabilities: Option<&Capabilities>,
+    ) -> Result<Rendering, BlindSpot> {
+        let mut whole = Rendering::default();
+        for source in self.render(app, settings, capabilities) {
+            if let Some(spot) = source.rendering.blind_spots.into_iter().next() {
+                return Err(spot);
+            }
+            if let Some(assumption) = source.assumption {
+                let why = format!("nothing shows that {assumption}");
+                return Err(BlindSpot::new("", why, "pass --repo URL=DIR"));
+            }
+            whole.manifests.extend(source.rendering.manifests);
+            whole.unstable.extend(source.rendering.unstable);
+        }
+        Ok(whole)
+    }
+
+    pub fn context<'c>(
+        &'c self,
+        settings: &'c Settings,
+        capabilities: Option<&'c Capabilities>,
+    ) -> tenure_argocd::Context<'c> {
+        let Self { repositories, renderer, .. } = self;
+        tenure_argocd::Context { repositories, renderer, settings, capabilities }
     }
 
     fn read_disk(&self) -> Result<(Terraform, Loose)> {

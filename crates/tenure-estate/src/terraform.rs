@@ -157,9 +157,9 @@ fn holder(roots: &[Root], root: usize, index: usize, reader: &Reader) -> Option<
         wanted: wanted.clone(),
         chart,
         condition: code
-            .and_then(|code| code.condition.as_deref())
+            .and_then(|code| code.condition.as_ref())
             .filter(|_| !in_force)
-            .map(Arc::from),
+            .map(|condition| condition.to_string().into()),
     })
 }
 

@@ -9,10 +9,10 @@ use tenure_actions::harm::Publishing;
 use tenure_cluster::{Cluster, Selection};
 use tenure_estate::{Reader, Sources};
 use tenure_git::WorkTree;
-use tenure_model::argocd::{Application, Settings};
+use tenure_model::argocd::{Application, Installation, Settings};
 use tenure_model::config::FILE_NAME;
 use tenure_model::config::handoff::Handoff;
-use tenure_model::estate::{App, Estate, Relation};
+use tenure_model::estate::{App, ClusterId, Estate, Relation};
 use tenure_model::live::{LiveCluster, Release};
 use tenure_model::terraform::Root;
 use tenure_model::{ObjectId, words};
@@ -20,8 +20,6 @@ use tenure_model::{ObjectId, words};
 use crate::files::shown;
 use crate::hcl::{self, Address};
 use crate::request::{Request, Subject, Target};
-
-const SETTINGS: &str = "argocd-cm";
 
 pub(crate) struct World<'r> {
     pub(crate) request: &'r Request,
@@ -138,10 +136,7 @@ impl<'r> World<'r> {
     /// The Applications that are in the host cluster, or are declared for what may be it.
     pub(crate) fn apps(&self) -> impl Iterator<Item = &App> {
         let clusters = &self.estate.clusters;
-        let is_host = |id: &_| {
-            self.estate.live_cluster(*id).is_some_and(|it| it.server == self.host_live.server)
-        };
-        let host = clusters.ids().find(is_host);
+        let host = clusters.ids().find(|id| self.is_host(*id));
         let may_be = move |app: &&App| {
             host.is_some_and(|host| clusters.relation(app.host, host) != Relation::Different)
         };
@@ -168,35 +163,32 @@ impl<'r> World<'r> {
 
     /// The settings of the Argo CD that runs an Application. A cluster can have several.
     pub(crate) fn settings_of(&self, app: &Application) -> Result<Settings> {
-        let namespace = app.controller_namespace();
-        let usual = self.likeliest_settings()?;
-        let own = self.host_object(&ObjectId::new("", "ConfigMap", namespace, SETTINGS));
-        let Some(own) = own.filter(|_| namespace != usual.namespace) else { return Ok(usual) };
-        Ok(Settings::from_config_map(namespace, &own.body["data"]))
+        let running = Installation::running(&app.manifest, self.installations());
+        running.map_or_else(|| self.settings(), |it| Ok(Settings::clone(&it.settings)))
     }
 
     /// The settings of the Argo CD that runs the host's Applications, or else of its only one.
     pub(crate) fn settings(&self) -> Result<Settings> {
-        let running =
-            self.apps().filter_map(|app| app.live.as_ref()).find(|it| !it.resources().is_empty());
-        running.map_or_else(|| self.likeliest_settings(), |app| self.settings_of(app))
-    }
-
-    fn likeliest_settings(&self) -> Result<Settings> {
-        if let Some(app) = self.apps().find(|app| app.live.is_some()) {
-            return Ok(Settings::clone(&app.settings));
-        }
-        let objects = self.host_live.objects.iter();
-        let found: Vec<_> =
-            objects.filter(|it| it.id.is("", "ConfigMap") && it.id.name == SETTINGS).collect();
-        let [object] = found[..] else {
-            refuse!(
+        let live = self.apps().filter_map(|app| Some((app.live.as_ref()?, &app.settings)));
+        let busiest = live.min_by_key(|(live, _)| live.resources().is_empty());
+        match (busiest, &self.installations().collect::<Vec<_>>()[..]) {
+            (Some((_, settings)), _) | (_, [Installation { settings, .. }]) => {
+                Ok(Settings::clone(settings))
+            }
+            (_, found) => refuse!(
                 "context {} has {} of Argo CD", self.host.context(), words::count(found.len(), "installation");
                 "if it runs elsewhere, give --context twice: for its cluster, then the workload's; of several, create the Application in one"
-            );
-        };
-        let data = object.body.as_ref().map(|body| body["data"].clone()).unwrap_or_default();
-        Ok(Settings::from_config_map(&object.id.namespace, &data))
+            ),
+        }
+    }
+
+    fn installations(&self) -> impl Iterator<Item = &Installation> + Clone {
+        let all = self.estate.installations.iter();
+        all.filter(|(cluster, it)| it.is_live && self.is_host(*cluster)).map(|(_, it)| it)
+    }
+
+    fn is_host(&self, cluster: ClusterId) -> bool {
+        self.estate.live_cluster(cluster).is_some_and(|it| it.server == self.host_live.server)
     }
 
     pub(crate) fn host_object(&self, id: &ObjectId) -> Option<tenure_model::Manifest> {

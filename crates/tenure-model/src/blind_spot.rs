@@ -1,3 +1,7 @@
+use std::path::PathBuf;
+
+use crate::ObjectId;
+
 /// Something that could not be read or evaluated, so the answer may be short.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BlindSpot {
@@ -6,10 +10,24 @@ pub struct BlindSpot {
     pub why: String,
     /// How to close it. Spots that share `why` and `help` are shown as one group.
     pub help: String,
+    /// The texts are for people. Code goes by this.
+    pub unread: Option<Unread>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unread {
+    Manifest(PathBuf),
+    TerraformCode,
+    /// What an ApplicationSet generates.
+    Generators(ObjectId),
 }
 
 impl BlindSpot {
     pub fn new(what: impl Into<String>, why: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { what: what.into(), why: why.into(), help: help.into() }
+        Self { what: what.into(), why: why.into(), help: help.into(), unread: None }
+    }
+
+    pub fn of(self, unread: Unread) -> Self {
+        Self { unread: Some(unread), ..self }
     }
 }

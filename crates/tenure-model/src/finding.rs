@@ -111,11 +111,11 @@ impl Finding {
     }
 
     /// States assumptions. An error is certain, so any of them makes it a warning.
-    pub fn assuming(mut self, clauses: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        for clause in clauses {
+    pub fn assuming(mut self, clauses: impl IntoIterator<Item = impl ToString>) -> Self {
+        for clause in clauses.into_iter().map(|clause| clause.to_string()) {
             self.severity = self.severity.min(Severity::Warning);
-            if !self.assumptions.iter().any(|stated| stated == clause.as_ref()) {
-                self.assumptions.push(clause.as_ref().to_owned());
+            if !self.assumptions.contains(&clause) {
+                self.assumptions.push(clause);
             }
         }
         self

@@ -45,6 +45,11 @@ pub fn is_cluster_scoped(group: &str, kind: &str) -> bool {
     is_among(CLUSTER_SCOPED, group, kind)
 }
 
+/// Whether a group is not one of Kubernetes' own.
+pub fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io")
+}
+
 /// Whether a table of kinds by group has this one.
 pub fn is_among(table: &[(&str, &[&str])], group: &str, kind: &str) -> bool {
     table.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))

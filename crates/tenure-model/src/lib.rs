@@ -28,7 +28,7 @@ mod location;
 mod object;
 mod system;
 
-pub use blind_spot::BlindSpot;
+pub use blind_spot::{BlindSpot, Unread};
 pub use cluster_hint::ClusterHint;
 pub use field_path::{FieldPath, Step};
 pub use finding::{Finding, Fix, FixEdit, Label, Severity};

@@ -33,6 +33,9 @@ pub struct Pause {
     /// stop syncs by hand itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stops_manual_syncs: bool,
+    /// For a pause that another command has made: what a later run of it needs in order to go on.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub purpose: Value,
 }
 
 #[derive(Serialize, Deserialize)]

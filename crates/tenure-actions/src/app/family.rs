@@ -4,8 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tenure_cluster::{Cause, Cluster};
 use tenure_model::argocd::{
-    Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings, TRACKING_ID, Tracking,
-    TrackingId, seems_version_2,
+    Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings, TRACKING_ID, TrackingId,
 };
 use tenure_model::pin::Parent;
 use tenure_model::{Json, Manifest, ObjectId, System};
@@ -44,20 +43,14 @@ impl LiveApp {
     /// Its Argo CD's settings; the defaults if this user may not read them.
     pub fn settings(&self) -> Result<Settings> {
         let app = self.get()?;
-        let namespace = app.controller_namespace().to_owned();
-        let config_map =
-            match self.cluster.get_raw(&ObjectId::new("", "ConfigMap", &namespace, "argocd-cm")) {
-                Err(error) if error.cause == Cause::Forbidden => None,
-                read => read?,
-            };
-        let config_map = config_map.unwrap_or_default();
-        let mut settings = Settings::from_config_map(&namespace, &config_map["data"]);
+        let namespace = app.controller_namespace();
+        let config_map = match self.cluster.get_raw(&Settings::id_in(namespace)) {
+            Err(error) if error.cause == Cause::Forbidden => Value::Null,
+            read => read?.unwrap_or_default(),
+        };
         // An Argo CD that manages itself shows its marks on its own ConfigMap.
         let is_annotated = config_map["metadata"]["annotations"][TRACKING_ID].is_string();
-        if !is_annotated && seems_version_2(&config_map, &[app]) {
-            settings.assume_tracking(Tracking::Label);
-        }
-        Ok(settings)
+        Ok(Settings::of(namespace, &config_map, std::slice::from_ref(&app), |_| is_annotated))
     }
 
     pub fn project_id(&self) -> Result<ObjectId> {

@@ -1,8 +1,10 @@
 //! What a write would do beyond its purpose, and whether the user has agreed to that.
 
+mod children;
 mod commit;
 mod live_edits;
 pub mod marks;
+mod owners;
 mod sync;
 
 use std::collections::BTreeMap;
@@ -15,7 +17,7 @@ use tenure_model::words::{self, shell_word};
 
 pub use self::commit::Publishing;
 pub(crate) use self::sync::ignored_fields;
-pub use self::sync::{AtStake, Outline, at_stake, left_by_syncs};
+pub use self::sync::{AtStake, Outline, at_stake, bears_on_data, left_by_syncs};
 use crate::{Backup, Step, progress, refuse};
 
 const MOST_SHOWN: usize = 20;

@@ -1,7 +1,7 @@
 //! What a sync can do to data: prune it, rebuild its object, scale its claims away, overwrite its
 //! only copy, or take off what protects it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -13,8 +13,10 @@ use tenure_model::live::FieldManager;
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, System, deletion};
 
 use super::Harms;
+use super::children::{self, Children};
 use super::live_edits::{editors, is_by_hand, read};
 use super::marks::{self, NO_DELETE, NO_PRUNE};
+use super::owners::dependents;
 use crate::managers;
 
 const REPLICAS: &str = "/spec/replicas";
@@ -37,7 +39,9 @@ pub struct AtStake {
     /// The Application's present source lacks it.
     pub requires_pruning: bool,
     /// The fields that the Application's syncs leave as they are.
-    ignored: Vec<FieldPath>,
+    pub(super) ignored: Vec<FieldPath>,
+    /// The claims and Secrets that it owns.
+    dependents: BTreeSet<ObjectId>,
     /// The fields that people have written since the last sync.
     edited: Vec<FieldPath>,
 }
@@ -54,6 +58,7 @@ pub struct Outline {
     policies: BTreeMap<String, String>,
     has_options: bool,
     protections: Vec<String>,
+    children: Option<Children>,
 }
 
 impl Outline {
@@ -66,10 +71,20 @@ impl Outline {
             replicas: body.pointer(REPLICAS).and_then(Value::as_u64),
             first_ordinal: body.pointer(FIRST_ORDINAL).and_then(Value::as_u64),
             policies: POLICIES.into_iter().filter_map(policy).collect(),
+            children: Children::of(manifest),
             has_options: marks::options(body).next().is_some(),
             protections: protections(body).map(|(name, _)| name).collect(),
         }
     }
+}
+
+/// Whether a change of this field can delete an object's data or take off its protection.
+pub fn bears_on_data(id: &ObjectId, path: &FieldPath) -> bool {
+    let pointers = POLICIES.into_iter().chain([REPLICAS, FIRST_ORDINAL, "/spec/generators"]);
+    let mut fields = pointers.map(FieldPath::parse).filter(|_| deletion::may_lose_data(id, None));
+    *path == FieldPath::parse("/metadata/annotations").key(RESOURCE_POLICY)
+        || (id.is("", "Secret") && !path.starts_with(&FieldPath::parse("/metadata")))
+        || fields.any(|field| field.starts_with(path) || path.starts_with(&field))
 }
 
 /// Each protection that an object has, and the annotation that gives it.
@@ -80,13 +95,19 @@ fn protections(object: &Value) -> impl Iterator<Item = (String, &'static str)> {
     options.map(|it| (it.to_owned(), SYNC_OPTIONS)).chain(keep)
 }
 
-/// The Application's objects that may hold data, and its Secrets. `host` holds the Application.
+/// The Application's objects that may hold data or Secrets, or own some. `host` holds the Application.
 pub fn at_stake(app: &Application, host: &Cluster, settings: &Settings) -> Result<Vec<AtStake>> {
-    let mut objects = Vec::new();
-    for resource in app.resources().iter().filter(|it| !it.hook && deletion::is_precious(&it.id)) {
+    let (mut objects, mut resources) = (Vec::new(), app.resources());
+    resources.retain(|it| !it.hook);
+    let here = resources.iter().map(|it| &it.id).filter(|_| app.deploys_here());
+    let mut owners =
+        dependents(host, &here.filter(|id| !deletion::is_precious(id)).collect::<Vec<_>>())?;
+    resources.retain(|it| deletion::is_precious(&it.id) || owners.contains_key(&it.id));
+    for resource in &resources {
         let Some(live) = read(app, host, &resource.id)? else { continue };
         objects.push(AtStake {
             id: resource.id.clone(),
+            dependents: owners.remove(&resource.id).unwrap_or_default(),
             requires_pruning: resource.requires_pruning,
             ignored: left_by_syncs(app, settings, &resource.id, &live),
             edited: editors(app, resource, &live).iter().flat_map(|it| it.paths(&live)).collect(),
@@ -128,8 +149,19 @@ pub(crate) fn ignored_fields(
 }
 
 impl AtStake {
-    pub fn new(id: ObjectId, live: Value, ignored: Vec<FieldPath>) -> Self {
-        Self { id, live, ignored, ..Self::default() }
+    /// For one object of `cluster`, which has just been fetched.
+    pub fn read(
+        cluster: &Cluster,
+        id: ObjectId,
+        live: Value,
+        ignored: Vec<FieldPath>,
+    ) -> Result<Self> {
+        let owned = if deletion::is_precious(&id) {
+            None
+        } else {
+            dependents(cluster, &[&id])?.remove(&id)
+        };
+        Ok(Self { id, live, ignored, dependents: owned.unwrap_or_default(), ..Self::default() })
     }
 
     /// Whether deleting it would delete data, or values that somebody has put into a Secret.
@@ -140,12 +172,24 @@ impl AtStake {
                 && manager.paths(&self.live).iter().any(|path| self.is_secret_value(path))
         };
         deletion::may_lose_data(&self.id, Some(&self.live).filter(|it| !it.is_null()))
+            || self.dependents.iter().any(|id| deletion::may_lose_data(id, None))
             || managers::of(&self.live).iter().any(has_filled)
+    }
+
+    pub fn is_or_owns_secret(&self) -> bool {
+        self.dependents.iter().chain([&self.id]).any(|id| id.is("", "Secret"))
+    }
+
+    pub(super) fn has_children(&self) -> bool {
+        ["Application", "ApplicationSet"].iter().any(|kind| self.id.is(argocd::GROUP, kind))
+            && !self.live.is_null()
     }
 
     /// Whether what another version declares for it can lose data.
     pub fn is_vulnerable(&self) -> bool {
-        self.holds_only_copy() || !self.live["spec"]["volumeClaimTemplates"].items().is_empty()
+        self.holds_only_copy()
+            || self.has_children()
+            || !self.live["spec"]["volumeClaimTemplates"].items().is_empty()
     }
 
     /// Whether the Application would delete it by itself, if its source came to lack it. Argo CD heeds
@@ -167,9 +211,10 @@ impl AtStake {
         self.edited.iter().any(|path| self.is_secret_value(path) && !self.is_ignored(path))
     }
 
-    /// Whether somebody has scaled it, and a sync back to fewer replicas would delete claims.
-    pub fn has_edited_scale(&self) -> bool {
-        self.deletes_claims_when_scaled() && self.edited.contains(&FieldPath::parse(REPLICAS))
+    /// Whether somebody has changed its size or, for an Application or a set, its spec.
+    pub fn has_edited_shape(&self) -> bool {
+        let shape = FieldPath::parse(if self.has_children() { "/spec" } else { REPLICAS });
+        self.edited.iter().any(|path| path.starts_with(&shape))
     }
 
     fn is_secret_value(&self, path: &FieldPath) -> bool {
@@ -182,18 +227,24 @@ impl AtStake {
 
     /// Adds what a sync of `next` would do to it, and says whether there is anything. `there` says
     /// where `next` is from: "in that version".
-    pub fn judge(&self, next: &Outline, there: &str, harms: &mut Harms) -> bool {
+    pub fn judge(
+        &self,
+        host: &Cluster,
+        next: &Outline,
+        there: &str,
+        harms: &mut Harms,
+    ) -> Result<bool> {
         if !self.is_vulnerable() {
-            return false;
+            return Ok(false);
         }
-        let (loss, unguarded) = (self.loss(next), self.unguarded(next));
+        let (loss, unguarded) = (self.loss(host, next)?, self.unguarded(next));
         if let Some(loss) = &loss {
             harms.loses_data(&self.id, format!("{there} it {loss}"));
         }
         if !unguarded.is_empty() {
             harms.unguards(&self.id, format!("{there} it lacks {}", unguarded.join(", ")));
         }
-        loss.is_some() || !unguarded.is_empty()
+        Ok(loss.is_some() || !unguarded.is_empty())
     }
 
     /// Adds the protections that go if these fields are removed.
@@ -214,7 +265,22 @@ impl AtStake {
     }
 
     /// How a sync of `next` would lose data, as a clause about the object.
-    pub fn loss(&self, next: &Outline) -> Option<String> {
+    pub fn loss(&self, host: &Cluster, next: &Outline) -> Result<Option<String>> {
+        match (self.own_loss(next), &next.children) {
+            (None, Some(next)) => children::loss(host, self, Some(next)),
+            (loss, _) => Ok(loss),
+        }
+    }
+
+    /// The same for a version of which nothing is known.
+    pub fn possible_loss(&self, host: &Cluster) -> Result<Option<String>> {
+        match self.deletes_claims_when_scaled() {
+            true => Ok(Some("deletes claims if it gets fewer replicas".into())),
+            false => children::loss(host, self, None),
+        }
+    }
+
+    fn own_loss(&self, next: &Outline) -> Option<String> {
         if next.rebuilds && self.holds_only_copy() {
             return Some("is a hook or has Force=true, so a sync can delete it".into());
         }
@@ -237,7 +303,7 @@ impl AtStake {
     }
 
     /// Whether any version with fewer replicas would delete claims.
-    pub fn deletes_claims_when_scaled(&self) -> bool {
+    fn deletes_claims_when_scaled(&self) -> bool {
         self.live.pointer(WHEN_SCALED).is_some_and(|it| it == "Delete")
             && self.after(REPLICAS, Some(0.into())) == 0
     }
@@ -298,6 +364,22 @@ mod tests {
     }
 
     #[test]
+    fn a_protection_or_a_size_bears_on_data_and_a_label_does_not() {
+        for (group, kind, pointer, bears) in [
+            ("", "PersistentVolumeClaim", "/metadata/annotations/helm.sh~1resource-policy", true),
+            ("", "PersistentVolumeClaim", "/metadata/labels/team", false),
+            ("", "PersistentVolume", "/spec/persistentVolumeReclaimPolicy", true),
+            ("apps", "StatefulSet", "/spec/persistentVolumeClaimRetentionPolicy", true),
+            ("apps", "StatefulSet", REPLICAS, true),
+            ("apps", "Deployment", REPLICAS, false),
+            ("", "Secret", "/data/key", true),
+        ] {
+            let id = ObjectId::new(group, kind, "prod", "db");
+            assert_eq!(bears_on_data(&id, &FieldPath::parse(pointer)), bears, "{kind} {pointer}");
+        }
+    }
+
+    #[test]
     fn claims_go_only_if_the_set_shrinks_under_that_policy() {
         let delete = Some("Delete");
         let mut shifted = set(Some(3), delete);
@@ -317,8 +399,8 @@ mod tests {
                 json!({"annotations": {tenure_model::secret::LAST_APPLIED: declared.to_string()}});
             let manifest = Manifest::new(next.clone(), "prod", None);
             let ignored = ignored.map(FieldPath::parse).into_iter().collect();
-            let object = AtStake::new(manifest.id.clone(), live, ignored);
-            let loss = object.loss(&Outline::of(&manifest));
+            let object = AtStake { id: manifest.id.clone(), live, ignored, ..AtStake::default() };
+            let loss = object.own_loss(&Outline::of(&manifest));
             assert_eq!(loss.is_some(), is_lost, "{declared} to {next}");
         }
     }

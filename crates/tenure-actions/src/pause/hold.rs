@@ -18,6 +18,8 @@ pub struct Holding {
     pub parents: Vec<(LiveApp, String)>,
     /// Syncs by hand go through the project's allow windows meanwhile: for a rescue of Argo CD.
     pub lifts_freeze: bool,
+    /// See [`pause::Pause::purpose`].
+    pub purpose: Value,
     pub(super) keepers: Vec<LiveApp>,
     pub(super) notes: Vec<String>,
 }

@@ -68,6 +68,7 @@ pub fn pause_plan<'a>(
             until,
             on_behalf_of,
             stops_manual_syncs: freeze.is_some(),
+            purpose: holding.purpose.clone(),
         };
         plan.step(add_window(&app.cluster, id, pause));
     }
@@ -101,7 +102,7 @@ fn add_window(cluster: &Cluster, project: ObjectId, pause: Pause) -> Step<'_> {
         let project = read(cluster, &id)?;
         let says_it = |other: &Pause| {
             is_same(other, &wanted)
-                && other.reason == wanted.reason
+                && (&other.reason, &other.purpose) == (&wanted.reason, &wanted.purpose)
                 && other.stops_manual_syncs == wanted.stops_manual_syncs
                 && !other.is_overdue(wanted.since)
                 && other.until.duration_until(wanted.until).unsigned_abs() <= SAME_END

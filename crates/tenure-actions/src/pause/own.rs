@@ -1,5 +1,4 @@
-//! A pause that another command makes for its own length. The reason tells a later run that the
-//! pause is that command's.
+//! A pause that another command makes for its own length.
 
 use std::time::Duration;
 

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
-use tenure_argocd::Context;
 use tenure_argocd::api::Client;
 use tenure_cluster::Cause;
 use tenure_estate::{Reader, Sources};
@@ -120,7 +119,7 @@ fn unmarked(app: &LiveApp, now: &Application) -> Result<Vec<ObjectId>> {
 
 /// A pin keeps every Secret too: who wrote its values does not say whether they can be made again.
 fn is_exposed(object: &AtStake, now: &Application) -> bool {
-    (object.holds_only_copy() || object.id.is("", "Secret"))
+    (object.holds_only_copy() || object.is_or_owns_secret())
         && object.is_exposed_to_prune(now, || false)
 }
 
@@ -174,24 +173,26 @@ fn lost(
         let next = find(&object.id);
         let is_lacked = rendered.is_some() && next.is_none();
         let is_blind = rendered.is_none();
+        let is_certain =
+            object.holds_only_copy() || (object.id.is("", "Secret") && !object.live.is_null());
         let loss = if is_lacked && is_unprotected(object) {
-            Some("that version lacks it, so it would be pruned")
+            Some("that version lacks it, so it would be pruned".to_owned())
         } else if !is_lacked && object.has_edited_values() {
-            Some(OVERWRITTEN)
-        } else if is_blind && object.deletes_claims_when_scaled() {
-            Some("it deletes claims if that version has fewer replicas, which nothing here shows")
+            Some(OVERWRITTEN.to_owned())
         // Nearly every Application has a Secret, and a rollback needs no checkout.
-        } else if is_blind
-            && is_unprotected(object)
-            && (object.holds_only_copy() || !object.live.is_null())
-        {
-            Some("it would be pruned if that version lacks it, which nothing here shows")
+        } else if is_blind && is_unprotected(object) && is_certain {
+            Some("it would be pruned if that version lacks it, which nothing here shows".to_owned())
+        } else if is_blind {
+            object
+                .possible_loss(&app.cluster)?
+                .map(|it| format!("nothing here shows that version, and it {it}"))
         } else {
             None
         };
-        loss.inspect(|what| harms.loses_data(&object.id, *what));
-        let is_harmed =
-            next.is_some_and(|it| object.judge(&Outline::of(it), "in that version", &mut harms));
+        loss.iter().for_each(|what| harms.loses_data(&object.id, what));
+        let judge =
+            |next| object.judge(&app.cluster, &Outline::of(next), "in that version", &mut harms);
+        let is_harmed = next.map(judge).transpose()? == Some(true);
         if (loss.is_some() || is_harmed) && !object.live.is_null() {
             lost.push(object.live.clone());
         }
@@ -227,10 +228,7 @@ fn render(
     {
         return Some(manifests);
     }
-    let Reader { repositories, renderer, .. } = &Reader::new(sources?.clone()).ok()?;
-    let context = Context { repositories, renderer, settings: &app.settings().ok()? };
-    let rendered = tenure_argocd::render(next, &context);
-    let is_whole =
-        rendered.iter().all(|it| it.assumption.is_none() && it.rendering.blind_spots.is_empty());
-    is_whole.then(|| rendered.into_iter().flat_map(|it| it.rendering.manifests).collect())
+    let (reader, settings) = (Reader::new(sources?.clone()).ok()?, app.settings().ok()?);
+    let capabilities = app.cluster.capabilities().ok().filter(|_| now.deploys_here());
+    reader.render_whole(next, &settings, capabilities.as_ref()).ok().map(|it| it.manifests)
 }

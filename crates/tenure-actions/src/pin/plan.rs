@@ -231,7 +231,10 @@ fn has_deployed(app: &Application) -> bool {
         !r.is_out_of_sync()
             || (r.requires_pruning && (!app.prunes() || deletion::is_precious(&r.id)))
     });
-    has_compared(app) && app.status().sync() != SyncStatus::Unknown && applied && !app.is_busy()
+    has_compared(app)
+        && app.status().sync() != SyncStatus::Unknown
+        && (applied || app.status().is_synced())
+        && !app.is_busy()
 }
 
 /// Auto-sync may get there first; a second sync would run the hooks twice.

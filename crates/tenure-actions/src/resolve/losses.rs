@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::Value;
 use tenure_model::drift::Pair;
-use tenure_model::{FieldPath, deletion};
+use tenure_model::{FieldPath, deletion, kinds};
 use tenure_rules::drift::{Cause, Difference};
 
 use super::Situation;
@@ -16,19 +16,26 @@ const PRUNED: &str = "the source lacks it, so it would be pruned";
 
 /// The live object, if a write by its owner could reach its data.
 pub(super) fn at_stake(situation: &Situation, pair: &Pair) -> Result<Option<AtStake>> {
-    if !deletion::may_lose_data(&pair.id, None) {
+    if !deletion::is_precious(&pair.id) && !kinds::is_custom(&pair.id.group) {
         return Ok(None);
     }
-    let Some(live) = situation.cluster(pair.cluster)?.get_raw(&pair.id)? else { return Ok(None) };
+    let cluster = situation.cluster(pair.cluster)?;
+    let Some(live) = cluster.get_raw(&pair.id)? else { return Ok(None) };
     let known = situation.estate.app(situation.owner);
     let ignored =
         known.and_then(|it| Some(left_by_syncs(it.live.as_ref()?, &it.settings, &pair.id, &live)));
-    Ok(Some(AtStake::new(pair.id.clone(), live, ignored.unwrap_or_default())))
+    AtStake::read(cluster, pair.id.clone(), live, ignored.unwrap_or_default()).map(Some)
 }
 
 /// Adds what writing the declared object would do to its data, and says whether there is anything.
-pub(super) fn of_write(object: &AtStake, pair: &Pair, harms: &mut Harms) -> bool {
-    pair.manifest().is_some_and(|it| object.judge(&Outline::of(it), "as declared,", harms))
+pub(super) fn of_write(
+    situation: &Situation,
+    object: &AtStake,
+    pair: &Pair,
+    harms: &mut Harms,
+) -> Result<bool> {
+    let Some(manifest) = pair.manifest() else { return Ok(false) };
+    object.judge(situation.cluster(pair.cluster)?, &Outline::of(manifest), "as declared,", harms)
 }
 
 /// Whether it is a Secret's value that somebody put in the cluster, and so may exist nowhere else.
@@ -62,17 +69,14 @@ pub fn lost_by_resume(
         if differences.iter().any(|d| is_only_copy(d)) {
             harms.loses_data(id, OVERWRITTEN);
             lost.extend(situation.cluster(pair.cluster)?.get_raw(id)?);
-        } else if is_pruned && deletion::may_lose_data(id, None) {
-            let live = situation.cluster(pair.cluster)?.get_raw(id)?;
-            let goes =
-                |it: &Value| !marks::has(it, NO_PRUNE) && deletion::may_lose_data(id, Some(it));
-            if let Some(live) = live.filter(goes) {
+        } else if let Some(object) = at_stake(situation, pair)? {
+            let goes = is_pruned && object.holds_only_copy() && !marks::has(&object.live, NO_PRUNE);
+            if goes {
                 harms.loses_data(id, PRUNED);
-                lost.push(live);
             }
-        } else {
-            let harmed = at_stake(situation, pair)?.filter(|it| of_write(it, pair, &mut harms));
-            lost.extend(harmed.map(|it| it.live));
+            if goes || of_write(situation, &object, pair, &mut harms)? {
+                lost.push(object.live);
+            }
         }
     }
     Ok((settle(harms, accepted)?, lost))
@@ -85,18 +89,17 @@ pub fn lost_by_blind_resume(
 ) -> Result<(Vec<String>, Vec<Value>)> {
     let (now, mut harms, mut lost) = (app.get()?, Harms::default(), Vec::new());
     for object in harm::at_stake(&now, &app.cluster, &app.settings()?)? {
-        let what = if !now.auto_sync() {
-            continue;
-        } else if object.requires_pruning {
+        let what = if object.requires_pruning {
             let goes = object.holds_only_copy() && object.is_exposed_to_prune(&now, || false);
-            if goes { PRUNED } else { continue }
+            goes.then(|| PRUNED.to_owned())
         } else if object.has_edited_values() {
-            OVERWRITTEN
-        } else if object.has_edited_scale() {
-            "it was scaled by hand, and deletes claims when it shrinks"
+            Some(OVERWRITTEN.to_owned())
+        } else if object.has_edited_shape() {
+            object.possible_loss(&app.cluster)?.map(|it| format!("it was edited by hand, and {it}"))
         } else {
-            continue;
+            None
         };
+        let Some(what) = what.filter(|_| now.auto_sync()) else { continue };
         harms.loses_data(&object.id, what);
         lost.extend(Some(object.live).filter(|it| !it.is_null()));
     }

@@ -33,16 +33,17 @@ const LOG_IN: &str = "run `argocd login`, or correct the ARGOCD_ variables";
 pub struct ApiError {
     pub why: String,
     pub help: &'static str,
+    /// The help is to log in, which only a person can do.
+    pub is_of_login: bool,
 }
 
 impl ApiError {
-    fn login(why: impl Into<String>) -> Self {
-        Self { why: why.into(), help: LOG_IN }
+    pub fn new(why: impl Into<String>, help: &'static str) -> Self {
+        Self { why: why.into(), help, is_of_login: false }
     }
 
-    /// Whether the help is to log in, which only a person can do.
-    pub fn is_of_login(&self) -> bool {
-        self.help == LOG_IN
+    fn login(why: impl Into<String>) -> Self {
+        Self { is_of_login: true, ..Self::new(why, LOG_IN) }
     }
 }
 
@@ -220,12 +221,14 @@ impl Client {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
         request = headers.iter().fold(request, |request, (name, v)| request.header(name, v));
-        let unreachable = |error: ureq::Error| ApiError {
-            why: format!("Argo CD at {server} cannot be reached: {error}"),
-            help: match error.to_string().contains("certificate") {
-                true => "name its certificate with --server-crt in ARGOCD_OPTS",
-                false => "see whether `argocd app list` works",
-            },
+        let unreachable = |error: ureq::Error| {
+            ApiError::new(
+                format!("Argo CD at {server} cannot be reached: {error}"),
+                match error.to_string().contains("certificate") {
+                    true => "name its certificate with --server-crt in ARGOCD_OPTS",
+                    false => "see whether `argocd app list` works",
+                },
+            )
         };
         let mut response = request.call().map_err(unreachable)?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES);
@@ -234,14 +237,14 @@ impl Client {
             200 => serde_json::from_slice(&body).map_err(|_| self.not_argo()),
             300..=399 => Err(self.not_argo()),
             401 => Err(ApiError::login(format!("Argo CD at {server} does not accept the login"))),
-            403 => Err(ApiError {
-                why: format!("Argo CD at {server} does not let this login read the Application"),
-                help: "grant it `applications, get` in argocd-rbac-cm",
-            }),
+            403 => Err(ApiError::new(
+                format!("Argo CD at {server} does not let this login read the Application"),
+                "grant it `applications, get` in argocd-rbac-cm",
+            )),
             status => {
                 let (failure, _) = Failure::of(&String::from_utf8_lossy(&body));
                 let why = format!("Argo CD at {server} answered {status}: {}", failure.why);
-                Err(ApiError { why, help: failure.help })
+                Err(ApiError::new(why, failure.help))
             }
         }
     }

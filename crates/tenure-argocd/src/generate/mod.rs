@@ -9,7 +9,7 @@ mod selector;
 use serde_json::{Value, json};
 use tenure_manifest::yaml;
 use tenure_model::argocd::{Application, RegisteredCluster};
-use tenure_model::{BlindSpot, Json, Manifest};
+use tenure_model::{BlindSpot, Json, Manifest, Unread};
 
 use crate::template::Templater;
 use crate::{Context, Gap, merge, one_clause, tree};
@@ -38,7 +38,10 @@ pub fn generate(set: &Manifest, clusters: &[RegisteredCluster], context: &Contex
     let template = &spec["template"];
     let parts = [spec, &spec["goTemplate"], &spec["generators"], template, &template["metadata"]];
     if let Some(gap) = parts.iter().find_map(|part| Gap::known("spec", part.text()).err()) {
-        return Generated { blind_spots: vec![gap.about(set.id.to_string())], ..<_>::default() };
+        return Generated {
+            blind_spots: vec![gap.of(Unread::Generators(set.id.clone())).about(set.id.to_string())],
+            ..<_>::default()
+        };
     }
     let mut run = Run {
         set,
@@ -52,7 +55,10 @@ pub fn generate(set: &Manifest, clusters: &[RegisteredCluster], context: &Contex
         let outcome = run.add_applications(generator);
         run.gaps.extend(outcome.err());
     }
-    let spots = run.gaps.into_iter().map(|gap| gap.about(set.id.to_string()));
+    let spots = run
+        .gaps
+        .into_iter()
+        .map(|gap| gap.of(Unread::Generators(set.id.clone())).about(set.id.to_string()));
     let mut blind_spots: Vec<_> = spots.collect();
     blind_spots.sort();
     blind_spots.dedup();

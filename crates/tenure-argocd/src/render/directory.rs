@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tenure_files::FileError;
 use tenure_manifest::yaml;
-use tenure_model::Json;
 use tenure_model::argocd::glob::Glob;
+use tenure_model::{Json, Unread};
 
 use super::Source;
 use crate::Gap;
@@ -57,11 +57,12 @@ impl Source<'_> {
     fn read_file(&mut self, tree: &Tree, entry: &Entry) -> Result<(), Gap> {
         let file: Arc<Path> = self.context.repositories.shown_path(&entry.path).into();
         let name = || tenure_files::relative(&file).display().to_string();
+        let unread = || Unread::Manifest(file.to_path_buf());
         let text = match tree.read_entry(entry) {
             Ok(text) if text.contains(SKIP_MARKER) => return Ok(()),
             Ok(text) => text,
             Err(FileError::Missing | FileError::NotAFile) => return Ok(()),
-            Err(error) => return Err(tree::unreadable(&name(), &error)),
+            Err(error) => return Err(tree::unreadable(&name(), &error).of(unread())),
         };
         if entry.relative.ends_with(".jsonnet") {
             return Err(Gap::needs_argo(format!(
@@ -75,7 +76,9 @@ impl Source<'_> {
         };
         match yaml::manifests(&text, Some(&file), &self.destination.namespace) {
             Ok(manifests) => self.result.rendering.manifests.extend(manifests),
-            Err(error) if is_meant_as_manifest() => return Err(tree::unparsable(&name(), &error)),
+            Err(error) if is_meant_as_manifest() => {
+                return Err(tree::unparsable(&name(), &error).of(unread()));
+            }
             Err(_) => {}
         }
         Ok(())

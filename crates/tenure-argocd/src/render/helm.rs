@@ -8,7 +8,7 @@ use tenure_model::{Json, ObjectId, repo_url, unknown};
 
 use super::Source;
 use super::value_files::LocalChart;
-use crate::{Gap, tree};
+use crate::{Context, Gap, tree};
 
 impl Source<'_> {
     /// The chart, if the source names one in a chart repository or a registry.
@@ -66,6 +66,7 @@ impl Source<'_> {
         values.extend(self.inline_values(&helm));
         let mut set = self.parameters(&helm);
         set.extend(self.file_parameters(&helm, local));
+        let Context { capabilities, settings, .. } = *self.context;
         ChartInstall {
             release: setting("releaseName").unwrap_or(self.application.name()).to_owned(),
             namespace: if namespace.is_empty() { "default" } else { namespace }.to_owned(),
@@ -73,8 +74,13 @@ impl Source<'_> {
             values,
             set,
             skip_crds: helm["skipCrds"] == true,
-            kube_version: Some(scalar_text(&helm["kubeVersion"])).filter(|text| !text.is_empty()),
-            api_versions: helm["apiVersions"].items().iter().map(scalar_text).collect(),
+            kube_version: Some(scalar_text(&helm["kubeVersion"]))
+                .filter(|text| !text.is_empty())
+                .or(capabilities.map(|it| settings.kube_version(&it.server_version))),
+            api_versions: match (helm["apiVersions"].items(), capabilities) {
+                ([], Some(it)) => it.api_versions.clone(),
+                (given, _) => given.iter().map(scalar_text).collect(),
+            },
         }
     }
 

@@ -47,7 +47,9 @@ pub fn render(application: &Application, context: &Context) -> Vec<RenderedSourc
 
 /// Drops what Argo CD never applies, and all but the last of a repeated object.
 fn keep_what_is_deployed(sources: &mut [RenderedSource], to: &Destination, context: &Context) {
-    let server = if to.server.is_empty() { argocd::IN_CLUSTER_SERVER } else { &to.server };
+    // A cluster that is given by name matches only the filters that are for every cluster.
+    let is_here = to.server.is_empty() && ["", argocd::IN_CLUSTER_NAME].contains(&to.name.as_str());
+    let server = if is_here { argocd::IN_CLUSTER_SERVER } else { &to.server };
     let mut seen = HashSet::new();
     let is_deployed = |manifest: &Manifest| {
         let id = &manifest.id;
@@ -62,6 +64,7 @@ fn keep_what_is_deployed(sources: &mut [RenderedSource], to: &Destination, conte
         (*manifests, source.shadowed) =
             manifests.drain(..).rev().filter(is_deployed).partition(&mut is_last);
         manifests.reverse();
+        source.rendering.conditional.retain(|(manifest, _)| is_deployed(manifest));
     }
 }
 

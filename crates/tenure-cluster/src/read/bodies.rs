@@ -14,13 +14,11 @@ use crate::{Cause, Cluster, RUNTIME, Result, helm, metadata};
 /// Up to this many objects of a kind are asked for one by one; for more, the kind is listed.
 const FEW: usize = 12;
 
-/// What [`Cluster::bodies`] found. An object that is in neither map nor `unread` does not exist.
+/// What [`Cluster::bodies`] found. An object that is in neither map does not exist.
 #[derive(Debug, Default)]
 pub struct Bodies {
     pub objects: BTreeMap<ObjectId, LiveObject>,
-    /// The objects that the blind spots hide.
-    pub unread: BTreeSet<ObjectId>,
-    pub blind_spots: Vec<BlindSpot>,
+    pub unread: BTreeMap<ObjectId, BlindSpot>,
 }
 
 /// The objects that exist, each read or not.
@@ -45,17 +43,17 @@ impl Cluster {
                 Err(error) => ids.iter().map(|&id| (id.clone(), Err(error.clone()))).collect(),
             }
         });
-        let (mut bodies, mut spots) = (Bodies::default(), BTreeSet::new());
+        let mut bodies = Bodies::default();
         for (id, fetched) in RUNTIME.block_on(join_all(fetches)).into_iter().flatten() {
             match fetched {
                 Ok(object) => drop(bodies.objects.insert(id, object)),
                 Err(error) => {
-                    spots.insert(error.into_blind_spot(format!("{} objects", id.kind))?);
-                    bodies.unread.insert(id);
+                    let spot = error.into_blind_spot(format!("{} objects", id.kind))?;
+                    bodies.unread.insert(id, spot);
                 }
             }
         }
-        Ok(Bodies { blind_spots: spots.into_iter().collect(), ..bodies })
+        Ok(bodies)
     }
 
     pub(super) async fn bodies_of_kind(

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tenure_actions::harm::{AtStake, OVERWRITTEN, Outline, at_stake};
 use tenure_argocd::api::Client;
 use tenure_model::pin::{self, MANAGER, Parent, Pin};
-use tenure_model::{Manifest, deletion, pause, words};
+use tenure_model::{Manifest, deletion, kinds, pause, words};
 
 use super::resource::{Action, Contents, Why, why};
 use super::version::{Deployment, Version, same_settings, sources_of};
@@ -124,7 +124,9 @@ impl Live<'_> {
         let named = |wanted: fn(&Manifest) -> bool| {
             manifests.iter().filter(|manifest| wanted(manifest)).map(label).collect()
         };
-        let holds_data = |manifest: &Manifest| deletion::is_precious(&manifest.id);
+        // A custom resource may come to own data.
+        let holds_data =
+            |it: &Manifest| deletion::is_precious(&it.id) || kinds::is_custom(&it.id.group);
         let outline = |manifest| (label(manifest), Outline::of(manifest));
         Ok(Contents {
             data: named(holds_data),
@@ -170,17 +172,17 @@ impl Live<'_> {
         {
             lost.retain(|id| rendered.iter().all(|manifest| manifest.id != **id));
         }
-        let harmed = at_stake.iter().find_map(|object| {
-            let outline = contents.outlines.get(&object.id.to_string())?;
-            if object.has_edited_values() {
-                return Some(format!(
-                    "in a revert of {}, {OVERWRITTEN}; allowDataLoss permits that",
-                    object.id
-                ));
-            }
-            let loss = object.loss(outline)?;
-            Some(format!("in a revert, {} {loss}; allowDataLoss permits that", object.id))
-        });
+        let mut harmed = None;
+        for object in &at_stake {
+            let Some(outline) = contents.outlines.get(&object.id.to_string()) else { continue };
+            let loss = match object.has_edited_values() {
+                true => Some(OVERWRITTEN.to_owned()),
+                false => object.loss(cluster, outline)?.map(|it| format!("it {it}")),
+            };
+            harmed = harmed.or(loss.map(|it| {
+                format!("in a revert of {}, {it}; allowDataLoss permits that", object.id)
+            }));
+        }
         Ok(if !lost.is_empty() {
             let lost = words::list(lost, 3);
             Some(why(

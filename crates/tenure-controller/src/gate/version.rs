@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tenure_model::argocd::{Application, OperationState, Phase, Revision};
+use tenure_model::argocd::{Application, OperationState, Phase, Revision, without_zeros};
 use tenure_model::{Json, pin};
 
 const TARGET: &str = "targetRevision";
@@ -74,27 +74,6 @@ pub(super) fn same_settings(a: &[Value], b: &[Value]) -> bool {
         without_zeros(entries.map(|(key, value)| (key.clone(), value.clone())).collect())
     };
     a.iter().map(settings).eq(b.iter().map(settings))
-}
-
-/// Argo CD drops the empty and false settings when it copies a source into its status.
-fn without_zeros(value: Value) -> Value {
-    let is_zero = |value: &Value| match value {
-        Value::Object(map) => map.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        other => other.is_null() || other == "" || other == false,
-    };
-    match value {
-        Value::Array(items) => items.into_iter().map(without_zeros).collect(),
-        Value::Object(map) => (map.into_iter())
-            .map(
-                |(key, value)| {
-                    if key == "valuesObject" { (key, value) } else { (key, without_zeros(value)) }
-                },
-            )
-            .filter(|(_, value)| !is_zero(value))
-            .collect(),
-        other => other,
-    }
 }
 
 /// A sync that put a version, or part of one, into the cluster.

@@ -107,7 +107,7 @@ impl Live<'_> {
             format!("the controller has no access to Argo CD's API; {GIVE_ACCESS}")
         })?;
         ask(argocd).map_err(|error| {
-            anyhow!("{}; {}", error.why, if error.is_of_login() { GIVE_ACCESS } else { error.help })
+            anyhow!("{}; {}", error.why, if error.is_of_login { GIVE_ACCESS } else { error.help })
         })
     }
 

@@ -8,11 +8,11 @@ use tenure_argocd::api::{self, ApiError, Client, ManagedResource};
 use tenure_model::argocd::{Application, Revision, StatusResource, Syncs, is_hook};
 use tenure_model::drift::{Comparison, Desired, Pair};
 use tenure_model::estate::{App, Estate, OwnerId};
-use tenure_model::helm::Rendering;
+use tenure_model::helm::{Capabilities, Rendering};
 use tenure_model::live::LiveObject;
 use tenure_model::{BlindSpot, Json, Manifest, ObjectId};
 
-use super::checkout::{self, Capabilities};
+use super::checkout;
 use super::{Access, connection, masked, served, unread_cluster};
 
 /// The live Secrets as Argo CD compared them, by Application.
@@ -24,7 +24,7 @@ struct Gatherer<'a> {
     /// The API, with the creation time of each Application that it has.
     api: Result<(&'a Client, HashMap<ObjectId, String>), ApiError>,
     /// By cluster.
-    capabilities: Vec<OnceLock<Capabilities>>,
+    capabilities: Vec<OnceLock<Option<Capabilities>>>,
 }
 
 #[derive(Default)]
@@ -63,10 +63,10 @@ pub(super) fn gather(
 fn open(
     argocd: &Result<Option<Client>, ApiError>,
 ) -> Result<(&Client, HashMap<ObjectId, String>), ApiError> {
-    let client = argocd.as_ref().map_err(Clone::clone)?.as_ref().ok_or_else(|| ApiError {
-        why: "there is no login to Argo CD's API".into(),
-        help: "run `argocd login`",
-    })?;
+    let client =
+        argocd.as_ref().map_err(Clone::clone)?.as_ref().ok_or_else(|| {
+            ApiError::new("there is no login to Argo CD's API", "run `argocd login`")
+        })?;
     Ok((client, client.applications()?.into_iter().collect()))
 }
 
@@ -103,10 +103,10 @@ impl Gatherer<'_> {
         let own = live.manifest.body["metadata"]["creationTimestamp"].text();
         match created.get(&live.manifest.id) {
             Some(time) if time == own => Ok(client),
-            _ => Err(ApiError {
-                why: format!("Argo CD at {} does not show it to this login", client.server()),
-                help: "log in to this cluster's Argo CD with the right to get it",
-            }),
+            _ => Err(ApiError::new(
+                format!("Argo CD at {} does not show it to this login", client.server()),
+                "log in to this cluster's Argo CD with the right to get it",
+            )),
         }
     }
 
@@ -120,10 +120,10 @@ impl Gatherer<'_> {
         let resources = self.client_for(live)?.managed_resources(&live.manifest.id)?;
         let ids: HashSet<&ObjectId> = resources.iter().map(|resource| &resource.id).collect();
         if listed.iter().any(|resource| !ids.contains(&resource.id)) {
-            return Err(ApiError {
-                why: "Argo CD's cache does not hold its last comparison".into(),
-                help: "refresh it with `argocd app get --refresh`",
-            });
+            return Err(ApiError::new(
+                "Argo CD's cache does not hold its last comparison",
+                "refresh it with `argocd app get --refresh`",
+            ));
         }
         let mut gathered = Gathered::default();
         for ManagedResource { id, target, live } in resources {
@@ -151,9 +151,9 @@ impl Gatherer<'_> {
         let reader = self.access.reader.ok_or_else(no_checkout)?;
         let capabilities = self.capabilities[app.cluster.0].get_or_init(|| {
             let cluster = connection(self.estate, app.cluster, self.access.clusters);
-            cluster.map(Capabilities::of).unwrap_or_default()
+            cluster?.capabilities().ok()
         });
-        checkout::render(live, revision, &app.settings, capabilities, reader)
+        checkout::render(live, revision, &app.settings, capabilities.as_ref(), reader)
     }
 
     /// Renders what was last synced, where only that can tell a new commit from a webhook's work.

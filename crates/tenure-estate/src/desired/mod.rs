@@ -17,7 +17,7 @@ use tenure_model::live::LiveObject;
 use tenure_model::terraform::Action;
 use tenure_model::{BlindSpot, Json, Manifest, ObjectId, System, secret};
 
-pub use checkout::{Capabilities, render};
+pub use checkout::render;
 
 use crate::Reader;
 
@@ -81,10 +81,8 @@ pub fn gather(estate: &Estate, owners: &[OwnerId], access: &Access<'_>) -> Resul
     for Comparison { owner, pairs, blind_spots } in &mut all {
         pairs.retain_mut(|pair| {
             let Some(bodies) = bodies.get(&pair.cluster) else { return true };
-            if bodies.unread.contains(&pair.id) {
-                let of_kind = |spot: &&BlindSpot| spot.what.contains(&pair.id.kind);
-                let spots = bodies.blind_spots.iter().filter(of_kind);
-                blind_spots.extend(spots.chain(bodies.blind_spots.first()).take(1).cloned());
+            if let Some(spot) = bodies.unread.get(&pair.id) {
+                blind_spots.push(spot.clone());
                 return false;
             }
             pair.live = bodies.objects.get(&pair.id).cloned().map(fully_masked);

@@ -8,11 +8,16 @@ use tenure_model::estate::{App, ClusterId, Hold, Owner, OwnerId, ReleaseClaim, R
 use tenure_model::{Json, ObjectId, System};
 
 use super::Merger;
-use crate::hosts::Hosts;
+use crate::installations::Installations;
 use crate::tree::{Node, Origin, Tree, both, possible};
 
 impl Merger<'_> {
-    pub(super) fn add_applications(&mut self, tree: &Tree, hosts: &Hosts, holders: &[OwnerId]) {
+    pub(super) fn add_applications(
+        &mut self,
+        tree: &Tree,
+        installations: &Installations,
+        holders: &[OwnerId],
+    ) {
         let host_of = |node: &Node| self.identity.cluster(node.host);
         let is_live = |node: &&Node| node.origin == Origin::Live;
         let live: HashSet<(ClusterId, &ObjectId)> = tree
@@ -39,7 +44,7 @@ impl Merger<'_> {
                     self.add_namesake(owner, node, parent, is_twin);
                     owner
                 }
-                None => self.add_node(node, parent, live.contains(&key), hosts),
+                None => self.add_node(node, parent, live.contains(&key), installations),
             };
             by_name.insert(key, owner);
             owners.push(owner);
@@ -73,7 +78,7 @@ impl Merger<'_> {
         node: &Node,
         parent: Option<OwnerId>,
         is_live: bool,
-        hosts: &Hosts,
+        installations: &Installations,
     ) -> OwnerId {
         let id = &node.manifest.id;
         let role = match node.app {
@@ -90,7 +95,7 @@ impl Merger<'_> {
             self.estate.blind_spots.extend(spots.iter().cloned());
         }
         let Some(spec) = node.app.clone() else { return owner };
-        let (host, declared) = (hosts.of(node.host), node.origin != Origin::Live);
+        let (host, declared) = (installations.of(node), node.origin != Origin::Live);
         if declared {
             let spots = node.sources.iter().flat_map(|source| &source.rendering.blind_spots);
             self.estate.blind_spots.extend(spots.cloned());
@@ -101,7 +106,7 @@ impl Merger<'_> {
             cluster: self.identity.cluster(node.destination),
             live: (!declared).then(|| spec.clone()),
             set: None,
-            project: host.projects.get(spec.project()).cloned(),
+            project: host.project(&spec).cloned(),
             spec,
             declared,
             parent,
@@ -109,7 +114,6 @@ impl Merger<'_> {
             condition: node.condition.clone().filter(|_| !is_live),
             duplicates: Vec::new(),
             settings: host.settings.clone(),
-            settings_known: host.settings_known,
         });
         owner
     }
@@ -188,7 +192,7 @@ impl Merger<'_> {
             });
             for (manifest, assumption) in possible(&source.rendering) {
                 let id = &manifest.id;
-                if id.name.is_empty() || app.settings.excludes(&id.group, &id.kind) {
+                if id.name.is_empty() {
                     continue;
                 }
                 let hold = if is_hook(manifest) { Hold::Made } else { Hold::Whole };

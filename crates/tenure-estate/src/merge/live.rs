@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tenure_model::argocd::{self, Settings, Tracking};
+use tenure_model::argocd::{self, Installation, Settings, Tracking};
 use tenure_model::estate::{Claim, ClusterId, Hold, Object, Owner, OwnerId, ReleaseClaim, Role};
 use tenure_model::helm::{Chart, Rendering};
 use tenure_model::live::{LiveCluster, LiveObject, Release, manager_system};
 use tenure_model::{ObjectId, System};
 
 use super::Merger;
-use crate::hosts::Hosts;
 use crate::identity::Symbol;
+use crate::installations::Installations;
 
 /// Owners that are known by nothing but a name.
 type Named = HashMap<(System, String), OwnerId>;
@@ -128,9 +128,9 @@ impl<'m> Merger<'m> {
     }
 
     /// Owners that only labels, annotations, managers and ownerReferences reveal.
-    pub(super) fn add_marks(&mut self, hosts: &Hosts) {
+    pub(super) fn add_marks(&mut self, installations: &Installations) {
         for (cluster, index, live, first) in self.live_clusters() {
-            let settings = &hosts.of(self.symbols.id(&Symbol::Live(index))).settings;
+            let installed = installations.on(self.symbols.id(&Symbol::Live(index)));
             let apps = self.estate.apps.iter().filter(|app| app.cluster == cluster);
             let apps: HashMap<String, OwnerId> =
                 apps.map(|app| (app.spec.instance_name(&app.settings), app.owner)).collect();
@@ -145,7 +145,15 @@ impl<'m> Merger<'m> {
             });
             let mut named = Named::new();
             for (object, position) in live.objects.iter().zip(first..) {
-                self.add_tracking_mark(object, position, settings, (&apps, apps_read), &mut named);
+                for Installation { settings, .. } in installed {
+                    self.add_tracking_mark(
+                        object,
+                        position,
+                        settings,
+                        (&apps, apps_read),
+                        &mut named,
+                    );
+                }
                 self.add_terraform_mark(object, position, has_state, &mut named);
                 self.add_native_owner(object, position, &mut named);
             }

@@ -14,15 +14,15 @@ use tenure_model::estate::{
 use tenure_model::terraform::Root;
 use tenure_model::{Json, ObjectId, System};
 
-use crate::hosts::Hosts;
 use crate::identity::{Identity, Symbols};
+use crate::installations::Installations;
 use crate::reader::Seen;
 use crate::tree::Tree;
 
 pub(crate) fn estate(
     seen: Seen,
     tree: &Tree,
-    hosts: &Hosts,
+    installations: &Installations,
     symbols: &Symbols,
     identity: Identity<'_>,
     config: Config,
@@ -37,17 +37,20 @@ pub(crate) fn estate(
     };
     merger.add_live_objects();
     let holders = merger.add_terraform();
-    merger.add_applications(tree, hosts, &holders);
+    merger.add_applications(tree, installations, &holders);
     merger.add_live_releases();
-    merger.add_marks(hosts);
+    merger.add_marks(installations);
 
     let mut estate = merger.estate;
+    estate.installations = installations.by_cluster(&identity);
     estate.time = jiff::Timestamp::now();
     estate.blind_spots.extend(tree.blind_spots.iter().cloned());
     estate.blind_spots.extend(seen.terraform.blind_spots);
     // A file that an Application failed to read has been reported under that Application.
     let mut unread_files = seen.loose.blind_spots;
-    unread_files.retain(|file| !estate.blind_spots.iter().any(|s| s.why.starts_with(&file.what)));
+    unread_files.retain(|file| {
+        file.unread.is_none() || estate.blind_spots.iter().all(|it| it.unread != file.unread)
+    });
     estate.blind_spots.extend(unread_files);
     estate.blind_spots.extend(seen.live.iter().flat_map(|live| live.blind_spots.clone()));
     estate.roots = seen.terraform.roots;

@@ -9,7 +9,7 @@ use tenure_files::{FileError, Sandbox, relative};
 use tenure_manifest::yaml;
 use tenure_model::argocd::{self, Application, Settings};
 use tenure_model::config::policy::Comment;
-use tenure_model::{BlindSpot, Manifest};
+use tenure_model::{BlindSpot, Manifest, Unread};
 
 use super::{is_application_or_set, is_set};
 use crate::waivers;
@@ -69,6 +69,7 @@ fn manifests(file: &Path, text: Result<String, FileError>) -> Result<Vec<Manifes
     let spot = |why: String| {
         let help = "mend the file, or add it to `exclude` in tenure.toml";
         BlindSpot::new(relative(file).display().to_string(), why, help)
+            .of(Unread::Manifest(file.into()))
     };
     let text = match text {
         Ok(text) => text,

@@ -18,8 +18,8 @@ pub(crate) use loose::Loose;
 pub(crate) use renders::Renders;
 
 use crate::Sources;
-use crate::hosts::Hosts;
 use crate::identity::{Symbol, SymbolId, Symbols};
+use crate::installations::Installations;
 use crate::reader::Seen;
 
 /// How many generations of Applications are followed.
@@ -103,12 +103,12 @@ impl Node {
 
 pub(crate) fn grow(
     seen: &Seen,
-    hosts: &Hosts,
+    installations: &Installations,
     renders: &Renders<'_>,
     symbols: &mut Symbols,
     sources: &Sources,
 ) -> Tree {
-    let mut grower = Grower { hosts, renders, symbols };
+    let mut grower = Grower { installations, renders, symbols };
     let mut tree = Tree::default();
     let mut created = Vec::new();
     for (index, holder) in seen.terraform.holders.iter().enumerate() {
@@ -132,7 +132,7 @@ pub(crate) fn grow(
 }
 
 struct Grower<'g> {
-    hosts: &'g Hosts,
+    installations: &'g Installations,
     renders: &'g Renders<'g>,
     symbols: &'g mut Symbols,
 }
@@ -163,13 +163,13 @@ impl Grower<'_> {
                 is_new.push(new);
             }
             generation.iter_mut().for_each(|node| node.destination = self.destination(node));
-            let (hosts, renders) = (self.hosts, self.renders);
+            let (installations, renders) = (self.installations, self.renders);
             // Past the limit the next generation is refused, so no more sets need be run.
             let total = AtomicUsize::new(start + generation.len());
             let is_full = || total.load(Ordering::Relaxed) > MAX_APPLICATIONS;
             let children: Vec<Vec<Node>> = (generation.par_iter_mut().zip(is_new).enumerate())
                 .filter(|(_, (node, is_new))| *is_new && (node.app.is_some() || !is_full()))
-                .map(|(offset, (node, _))| follow(node, start + offset, hosts, renders))
+                .map(|(offset, (node, _))| follow(node, start + offset, installations, renders))
                 .inspect(|children| _ = total.fetch_add(children.len(), Ordering::Relaxed))
                 .collect();
             tree.nodes.append(&mut generation);
@@ -195,7 +195,7 @@ impl Grower<'_> {
             let undeclared = nodes.par_iter_mut().filter(|n| !declared.contains(&n.manifest.id));
             undeclared.for_each(|node| {
                 let Some(app) = &node.app else { return };
-                let rendered = self.renders.of(app, &self.hosts.of(node.host).settings);
+                let rendered = self.renders.of(app, &self.installations.of(node).settings);
                 if rendered.iter().all(|source| source.assumption.is_none()) {
                     node.sources = rendered;
                 }
@@ -208,7 +208,7 @@ impl Grower<'_> {
         let Some(destination) = node.app.as_ref().map(Application::destination) else {
             return node.host;
         };
-        let registered = self.hosts.of(node.host).clusters.iter().find(|cluster| {
+        let registered = self.installations.of(node).clusters.iter().find(|cluster| {
             cluster.name == destination.name || cluster.server == destination.server
         });
         let (name, server) = match registered {
@@ -239,8 +239,13 @@ fn without_name(manifest: &Manifest) -> BlindSpot {
 }
 
 /// Renders one node, and returns the Applications and sets that it makes.
-fn follow(node: &mut Node, index: usize, hosts: &Hosts, renders: &Renders<'_>) -> Vec<Node> {
-    let host = hosts.of(node.host);
+fn follow(
+    node: &mut Node,
+    index: usize,
+    installations: &Installations,
+    renders: &Renders<'_>,
+) -> Vec<Node> {
+    let host = installations.of(node);
     let origin = Origin::Parent(index);
     let Some(app) = &node.app else {
         let generated = renders.generate(&node.manifest, host);

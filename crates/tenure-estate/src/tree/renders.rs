@@ -2,13 +2,12 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tenure_argocd::{Context, Generated};
+use tenure_argocd::Generated;
 use tenure_model::Manifest;
-use tenure_model::argocd::{Application, RenderedSource, Settings};
+use tenure_model::argocd::{Application, Installation, RenderedSource, Settings};
 use tenure_model::helm::{ChartInstall, ChartSource, Rendering};
 
 use crate::Reader;
-use crate::hosts::Host;
 
 /// Renders each Application once, however many rounds and clusters it turns up in.
 pub(crate) struct Renders<'r> {
@@ -23,17 +22,17 @@ impl<'r> Renders<'r> {
 
     pub(super) fn of(&self, app: &Application, settings: &Settings) -> Arc<Vec<RenderedSource>> {
         let key = format!(
-            "{} {} {} {:?}",
+            "{} {} {:?} {:?}",
             app.instance_name(settings),
             app.spec(),
-            settings.data["kustomize.buildOptions"],
+            settings.for_rendering(),
             app.manifest.location,
         );
         let done = || self.done.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(sources) = done().get(&key) {
             return sources.clone();
         }
-        let sources = Arc::new(tenure_argocd::render(app, &self.context(settings)));
+        let sources = Arc::new(self.reader.render(app, settings, None));
         done().insert(key, sources.clone());
         sources
     }
@@ -48,15 +47,7 @@ impl<'r> Renders<'r> {
         self.reader.renderer.helm(&install, self.reader.repositories.sandbox())
     }
 
-    pub(super) fn generate(&self, set: &Manifest, host: &Host) -> Generated {
-        tenure_argocd::generate(set, &host.clusters, &self.context(&host.settings))
-    }
-
-    fn context<'c>(&'c self, settings: &'c Settings) -> Context<'c> {
-        Context {
-            repositories: &self.reader.repositories,
-            renderer: &self.reader.renderer,
-            settings,
-        }
+    pub(super) fn generate(&self, set: &Manifest, host: &Installation) -> Generated {
+        tenure_argocd::generate(set, &host.clusters, &self.reader.context(&host.settings, None))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
-use tenure_actions::harm::{Harms, left_by_syncs, short_name};
+use tenure_actions::harm::{Harms, bears_on_data, left_by_syncs, short_name};
 use tenure_actions::{FieldChange, Preview};
 use tenure_model::argocd::{self, ARGOCD_MANAGER, Application, SYNC_OPTIONS, Settings};
 use tenure_model::terraform::Declaration;
@@ -117,10 +117,9 @@ impl Comparison<'_> {
         }
     }
 
-    /// A Secret's value may be the only copy of a password.
     fn field(&mut self, id: &ObjectId, path: &FieldPath, what: impl Into<String>) {
         let name = format!("{}:{path}", short_name(id));
-        match id.is("", "Secret") && !path.starts_with(&FieldPath::parse("/metadata")) {
+        match bears_on_data(id, path) {
             true => self.harms.add_grave(id, name, what),
             false => self.harms.add(name, what),
         }

@@ -1,7 +1,5 @@
 //! What the new owner would write, rendered afresh for this cluster.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_cluster::Target;
@@ -58,49 +56,16 @@ pub(crate) fn render_application(
     app: &Application,
     revisions: &[String],
 ) -> Result<Vec<RenderedSource>> {
-    let (reader, version) = (world.fresh_reader()?, world.cluster.server_version()?);
-    let (repositories, settings) = (&*reader.repositories, &world.settings_of(app)?);
-    let mut body = Value::clone(&app.manifest.body);
-    let pointers = (0..app.sources().len()).map(|index| app.source_field(index).to_string());
-    for (index, pointer) in pointers.enumerate() {
-        let pointer = pointer.trim_start_matches("/spec/template");
-        let Some(source) = body.pointer_mut(pointer).filter(|it| it.is_object()) else { continue };
-        let is_git = source["chart"].is_null();
-        let checkout =
-            is_git.then(|| repositories.checkout(source["repoURL"].text(), "").ok()).flatten();
-        if let Some(revision) = revisions.get(index) {
-            checkout
-                .iter()
-                .filter_map(|it| WorkTree::around(&it.root))
-                .for_each(|git| git.seek(revision));
-            source["targetRevision"] = json!(revision);
-        }
-        // Giving a source Helm's settings makes it a chart, so only a chart may get them.
-        let holds = |name: &str| {
-            checkout
-                .as_ref()
-                .is_some_and(|it| it.root.join(source["path"].text()).join(name).exists())
-        };
-        let has_other_tool =
-            ["directory", "kustomize", "plugin"].iter().any(|tool| !source[tool].is_null());
-        let is_chart = source["chart"].is_string()
-            || source["helm"].is_object()
-            || (holds("Chart.yaml") && !holds("kustomization.yaml"));
-        if is_chart && !has_other_tool {
-            let apis = world.cluster.api_versions().collect::<Value>();
-            for (key, value) in [("kubeVersion", json!(version)), ("apiVersions", apis)] {
-                if source["helm"][key].is_null() {
-                    source["helm"][key] = value;
-                }
-            }
-        }
+    let reader = world.fresh_reader()?;
+    let mut specs: Vec<Value> = app.sources().into_iter().cloned().collect();
+    for (spec, revision) in specs.iter_mut().zip(revisions).filter(|(it, _)| it.is_object()) {
+        let checkout = reader.repositories.working_tree_of(spec["repoURL"].text(), "");
+        checkout.and_then(WorkTree::around).inspect(|git| git.seek(revision));
+        spec["targetRevision"] = json!(revision);
     }
-    let app = Application {
-        manifest: Manifest { body: Arc::new(body), ..app.manifest.clone() },
-        generated_by: None,
-    };
-    let context = tenure_argocd::Context { repositories, renderer: &reader.renderer, settings };
-    let mut sources = tenure_argocd::render(&app, &context);
+    let app = Application { generated_by: None, ..app.with_sources(&specs) };
+    let (settings, capabilities) = (world.settings_of(&app)?, world.cluster.capabilities()?);
+    let mut sources = reader.render(&app, &settings, Some(&capabilities));
     for source in &mut sources {
         if let Some(assumption) = &source.assumption {
             refuse!(

@@ -143,6 +143,27 @@ impl Application {
     }
 }
 
+/// Argo CD drops the empty and false settings whenever it writes a spec or copies a source.
+pub fn without_zeros(value: Value) -> Value {
+    let is_zero = |value: &Value| match value {
+        Value::Object(map) => map.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        other => other.is_null() || other == "" || other == false,
+    };
+    match value {
+        Value::Array(items) => items.into_iter().map(without_zeros).collect(),
+        Value::Object(map) => (map.into_iter())
+            .map(
+                |(key, value)| {
+                    if key == "valuesObject" { (key, value) } else { (key, without_zeros(value)) }
+                },
+            )
+            .filter(|(_, value)| !is_zero(value))
+            .collect(),
+        other => other,
+    }
+}
+
 #[cfg(test)]
 pub(super) mod tests {
     use serde_json::json;

@@ -221,7 +221,7 @@ mod tests {
             "resource.customizations": "apps/Deployment: {ignoreDifferences: 'jsonPointers: [/c]'}\n\
                                         Service: {ignoreDifferences: 'jsonPointers: [/d]'}",
         });
-        let rules = Settings::from_config_map("argocd", &data).ignore_rules();
+        let rules = Settings::from_data("argocd", &data).ignore_rules();
         let found = rules.iter().map(|r| (&*r.group, &*r.kind, r.selectors[0].0.text()));
         let expected = [("*", "*", "/a"), ("apps", "Deployment", "/b"), ("", "Service", "/d")];
         assert_eq!(found.collect::<Vec<_>>(), expected);

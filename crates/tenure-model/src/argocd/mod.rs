@@ -5,6 +5,7 @@ pub mod glob;
 mod application;
 mod cluster;
 mod ignore;
+mod installation;
 mod jq;
 mod project;
 mod settings;
@@ -13,12 +14,13 @@ mod sync;
 mod verdict;
 mod windows;
 
-pub use application::{Application, Destination};
+pub use application::{Application, Destination, without_zeros};
 pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
 pub use ignore::{IgnoreRule, IgnoreSource, JqExpression, Selector};
+pub use installation::Installation;
 pub use jq::JqError;
 pub use project::Project;
-pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId, seems_version_2};
+pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId};
 pub use status::{
     Condition, Health, HistoryEntry, Operation, OperationState, Phase, Revision, Status,
     StatusResource, SyncResult, SyncStatus, Syncs, trim_status,

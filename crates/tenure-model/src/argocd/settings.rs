@@ -32,8 +32,12 @@ pub enum Tracking {
 pub struct Settings {
     /// Where Argo CD runs.
     pub namespace: String,
+    /// Whether they come from an `argocd-cm` that was read, and not from defaults.
+    pub is_known: bool,
+    /// Major and minor, where its chart has put that on `argocd-cm`.
+    pub version: Option<(u32, u32)>,
     pub tracking: Tracking,
-    /// False when `tracking` is only a default, which [`Self::assume_tracking`] may replace.
+    /// False when `tracking` is only a default.
     pub tracking_is_configured: bool,
     pub instance_label: String,
     /// Empty when there is none.
@@ -84,24 +88,64 @@ impl TrackingId {
     }
 }
 
-/// Whether an installation seems to be Argo CD 2, which tracks by label unless told otherwise.
-/// Its chart puts the version on `argocd-cm`; without that, its Applications show it.
-pub fn seems_version_2(config_map: &Value, applications: &[Application]) -> bool {
-    match config_map["metadata"]["labels"]["app.kubernetes.io/version"].text().split_once('.') {
-        Some(("v2", _)) => true,
-        Some(("v3", _)) => false,
-        _ => applications.iter().any(|it| it.status().suggests_argocd_2()),
-    }
-}
-
 impl Default for Settings {
     fn default() -> Self {
-        Self::from_config_map("argocd", &Value::Null)
+        Self::from_data("argocd", &Value::Null)
     }
 }
 
 impl Settings {
-    pub fn from_config_map(namespace: &str, data: &Value) -> Self {
+    pub const CONFIG_MAP: &str = "argocd-cm";
+
+    pub fn id_in(namespace: &str) -> ObjectId {
+        ObjectId::new("", "ConfigMap", namespace, Self::CONFIG_MAP)
+    }
+
+    pub fn are_in(id: &ObjectId) -> bool {
+        id.is("", "ConfigMap") && id.name == Self::CONFIG_MAP
+    }
+
+    /// From `argocd-cm`, or null where it was not read. Argo CD 2 tracks by label unless told
+    /// otherwise. Without a version, its live `applications` show that it is one, unless it
+    /// `has_annotated` some object.
+    pub fn of(
+        namespace: &str,
+        config_map: &Value,
+        applications: &[Application],
+        has_annotated: impl FnOnce(&Self) -> bool,
+    ) -> Self {
+        let label = config_map["metadata"]["labels"]["app.kubernetes.io/version"].text();
+        let mut numbers =
+            label.strip_prefix('v').unwrap_or_default().split('.').map(|it| it.parse().ok());
+        let version = numbers.next().flatten().zip(numbers.next().flatten());
+        let mut settings = Self::from_data(namespace, &config_map["data"]);
+        (settings.is_known, settings.version) = (!config_map.is_null(), version);
+        let is_version_2 = version.map_or_else(
+            || applications.iter().any(|it| it.status().suggests_argocd_2()),
+            |(major, _)| major == 2,
+        );
+        if is_version_2 && !has_annotated(&settings) {
+            settings.assume_tracking(Tracking::Label);
+        }
+        settings
+    }
+
+    /// Sets the method from evidence, unless `argocd-cm` names one.
+    pub fn assume_tracking(&mut self, tracking: Tracking) {
+        if !self.tracking_is_configured {
+            self.tracking = tracking;
+        }
+    }
+
+    /// What it tells Helm of a server's version, such as `v1.34.3-eks-1a2b`: never the suffix, and
+    /// the patch number only from 3.4 on.
+    pub fn kube_version(&self, server: &str) -> String {
+        let numbers = server.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
+        let parts = if self.version.is_some_and(|it| it < (3, 4)) { 2 } else { 3 };
+        numbers.split('.').take(parts).collect::<Vec<_>>().join(".")
+    }
+
+    pub(super) fn from_data(namespace: &str, data: &Value) -> Self {
         let known = |key| data[key].as_str().filter(|text| unknown::is_known(text));
         let configured = match known("application.resourceTrackingMethod") {
             Some("label") => Some(Tracking::Label),
@@ -113,6 +157,8 @@ impl Settings {
         let entries = data.entries().map(|(key, value)| (key.clone(), parsed(key, value)));
         Self {
             namespace: namespace.to_owned(),
+            is_known: false,
+            version: None,
             tracking: configured.unwrap_or_default(),
             tracking_is_configured: configured.is_some(),
             instance_label: label.unwrap_or("app.kubernetes.io/instance").to_owned(),
@@ -121,11 +167,10 @@ impl Settings {
         }
     }
 
-    /// Sets the method from evidence, such as Argo CD's version, unless `argocd-cm` names one.
-    pub fn assume_tracking(&mut self, tracking: Tracking) {
-        if !self.tracking_is_configured {
-            self.tracking = tracking;
-        }
+    /// The entries on which a render depends.
+    pub fn for_rendering(&self) -> [&Value; 3] {
+        ["kustomize.buildOptions", "resource.exclusions", "resource.inclusions"]
+            .map(|key| &self.data[key])
     }
 
     /// The [instance name](super::Application::instance_name) that this installation reads off an
@@ -201,7 +246,7 @@ mod tests {
 
         let foreign = marked(web, &[mark, (INSTALLATION_ID, "hub")]);
         assert_eq!(settings.tracked_by(&foreign), None);
-        let hub = Settings::from_config_map("argocd", &json!({"installationID": "hub"}));
+        let hub = Settings::from_data("argocd", &json!({"installationID": "hub"}));
         assert!(hub.tracked_by(&foreign).is_some());
 
         let role = ObjectId::new("rbac.authorization.k8s.io", "ClusterRole", "", "a:b");
@@ -209,31 +254,38 @@ mod tests {
         assert_eq!(settings.tracked_by(&marked(role, &[mark])).unwrap(), "web");
     }
 
-    #[test]
-    fn evidence_replaces_only_a_default_method() {
-        let object = marked(ObjectId::default(), &[]);
-        let mut unset = Settings::default();
-        unset.assume_tracking(Tracking::Label);
-        assert_eq!(unset.tracked_by(&object).unwrap(), "labelled");
-
-        let data = json!({"application.resourceTrackingMethod": "annotation+label"});
-        let mut configured = Settings::from_config_map("argocd", &data);
-        configured.assume_tracking(Tracking::Label);
-        assert_eq!(configured.tracked_by(&object), None);
+    fn labelled(version: &str) -> Value {
+        json!({"metadata": {"labels": {"app.kubernetes.io/version": version}}})
     }
 
     #[test]
-    fn the_charts_version_outranks_what_applications_suggest() {
+    fn tracking_goes_by_the_setting_then_the_version_then_the_applications() {
         let apps = ["", "appTree"].map(|health| {
             let status = json!({"resources": [], "resourceHealthSource": health});
             let manifest = crate::Manifest::new(json!({"status": status}), "", None);
             Application { manifest, generated_by: None }
         });
-        let labelled = |it| json!({"metadata": {"labels": {"app.kubernetes.io/version": it}}});
         let (inline, apart) = apps.split_at(1);
-        assert!(seems_version_2(&Value::Null, inline) && !seems_version_2(&Value::Null, apart));
-        assert!(seems_version_2(&labelled("v2.12.3"), apart));
-        assert!(!seems_version_2(&labelled("v3.4.3"), inline));
+        let set = json!({"data": {"application.resourceTrackingMethod": "annotation+label"}});
+        for (config_map, apps, has_annotated, tracking) in [
+            (Value::Null, inline, false, Tracking::Label),
+            (Value::Null, inline, true, Tracking::Annotation),
+            (Value::Null, apart, false, Tracking::Annotation),
+            (labelled("v2.12.3"), apart, false, Tracking::Label),
+            (labelled("v3.4.3"), inline, false, Tracking::Annotation),
+            (set, inline, false, Tracking::AnnotationAndLabel),
+        ] {
+            let settings = Settings::of("argocd", &config_map, apps, |_| has_annotated);
+            assert_eq!(settings.tracking, tracking, "{config_map}");
+        }
+    }
+
+    #[test]
+    fn helm_is_never_told_of_a_vendors_suffix() {
+        for (argocd, told) in [("v3.3.0", "1.34"), ("v3.4.3", "1.34.3"), ("", "1.34.3")] {
+            let settings = Settings::of("argocd", &labelled(argocd), &[], |_| false);
+            assert_eq!(settings.kube_version("v1.34.3-eks-1a2b"), told);
+        }
     }
 
     #[test]
@@ -242,7 +294,7 @@ mod tests {
             "resource.inclusions": "- apiGroups: ['*.io', '']",
             "resource.exclusions": "- kinds: [Backup]\n- kinds: [Pod]\n  clusters: [https://far]",
         });
-        let settings = Settings::from_config_map("argocd", &data);
+        let settings = Settings::from_data("argocd", &data);
         assert!(
             settings.excludes("velero.io", "Backup") && settings.excludes("apps", "Deployment")
         );

@@ -29,8 +29,6 @@ pub struct App {
     /// Further declarations of the same name, each with its own parent.
     pub duplicates: Vec<(Application, Option<OwnerId>)>,
     pub settings: Arc<Settings>,
-    /// Whether `settings` come from an `argocd-cm` that was read, and not from defaults.
-    pub settings_known: bool,
 }
 
 impl App {

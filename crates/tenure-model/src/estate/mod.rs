@@ -36,6 +36,8 @@ pub struct Estate {
     pub releases: Vec<ReleaseClaim>,
     pub conflicts: Vec<Conflict>,
     pub apps: Vec<App>,
+    /// Each Argo CD, with the cluster that runs it.
+    pub installations: Vec<(ClusterId, argocd::Installation)>,
     pub roots: Vec<Root>,
     pub live: Vec<Arc<LiveCluster>>,
     pub code_owners: CodeOwners,

@@ -99,3 +99,11 @@ pub struct Rendering {
     pub remote_resources: Vec<String>,
     pub blind_spots: Vec<BlindSpot>,
 }
+
+/// What a chart's templates can ask about a cluster.
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    /// As the server gives it, such as `v1.34.3-eks-1a2b`.
+    pub server_version: String,
+    pub api_versions: Vec<String>,
+}

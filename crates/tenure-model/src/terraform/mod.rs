@@ -1,10 +1,12 @@
 //! Terraform and OpenTofu roots, with code, state and plan joined by address.
 
 mod clusters;
+mod condition;
 mod module_source;
 mod refactoring;
 
 pub use clusters::{ClusterType, cluster_type, module_creates_cluster};
+pub use condition::{Clause, Condition, Test};
 pub use module_source::ModuleSource;
 pub use refactoring::{Move, Refactoring, Removal, earlier_addresses, without_keys};
 
@@ -69,6 +71,8 @@ pub struct Block {
     /// Shaped like [`Code::attributes`].
     pub attributes: Value,
     pub location: Location,
+    /// For a module that may not exist.
+    pub condition: Option<Condition>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -126,8 +130,8 @@ pub struct Code {
     /// The directory against which relative paths are read: the root's.
     pub base_dir: PathBuf,
     pub provider: Option<Arc<Block>>,
-    /// The unknown `count` or `for_each`, its own or a module's, as a clause: "var.x is true".
-    pub condition: Option<String>,
+    /// From an unknown `count` or `for_each`, its own or a module's.
+    pub condition: Option<Condition>,
     /// `ignore_changes`; `all` is the empty path.
     pub ignore_changes: Vec<FieldPath>,
     pub prevent_destroy: bool,

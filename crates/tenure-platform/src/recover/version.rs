@@ -1,25 +1,25 @@
 //! Which version of Argo CD to go back to, and its objects.
 
 use std::fmt;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tenure_actions::pin::{self, Target};
 use tenure_actions::{Preview, refuse};
 use tenure_cluster::Cluster;
 use tenure_estate::Reader;
-use tenure_estate::desired::{Capabilities, render};
+use tenure_estate::desired::render;
 use tenure_git::WorkTree;
 use tenure_model::argocd::{Application, HistoryEntry, Phase, Settings, is_hook, is_never_applied};
 use tenure_model::helm::Rendering;
 use tenure_model::pin::Version;
 use tenure_model::{Json, Manifest, ObjectId};
 
-use crate::objects::{SETTINGS, is_controller};
+use crate::objects::is_controller;
 
-/// A version, in few enough words to be kept in the pause's reason from one run to the next.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A version, as the pause keeps it from one run to the next.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) enum Choice {
     History(u64),
     /// A commit's hash, or a chart version.
@@ -35,19 +35,6 @@ impl fmt::Display for Choice {
             Self::Revision(revision) => write!(f, "revision {revision}"),
             Self::Checkout => write!(f, "the checkout"),
         }
-    }
-}
-
-impl FromStr for Choice {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Ok(match text.rsplit_once(' ') {
-            Some(("history entry", id)) => Self::History(id.parse()?),
-            Some(("revision", revision)) => Self::Revision(revision.to_owned()),
-            Some(("the", "checkout")) => Self::Checkout,
-            _ => bail!("not a version"),
-        })
     }
 }
 
@@ -126,28 +113,16 @@ impl Render {
         cluster: &Cluster,
         reader: &Reader,
     ) -> Result<Self> {
-        // Helm is told the cluster's capabilities by the status, which may be absent or stale.
-        let is_helm = |it: &Value| it["chart"].is_string() || it["helm"].is_object();
-        let mut body = (*app.manifest.body).clone();
-        if version.sources.iter().any(is_helm) {
-            let types = version.sources.iter().map(|it| if is_helm(it) { "Helm" } else { "" });
-            body["status"]["sourceTypes"] = json!(types.collect::<Vec<_>>());
-        }
-        let app =
-            Application { manifest: Manifest::new(body, app.namespace(), None), ..app.clone() };
         let revision = version.as_revision();
-        let capabilities = Capabilities::of(cluster);
+        let capabilities = cluster.capabilities()?;
         let render = |settings: &Settings| {
-            render(&app, &revision, settings, &capabilities, reader)
+            render(app, &revision, settings, Some(&capabilities), reader)
                 .map_err(|spot| refuse(format!("cannot render {version}: {}", spot.why), spot.help))
         };
         let mut rendering = render(settings)?;
         // The bad commit may have changed how Argo CD marks its objects.
-        let own = rendering
-            .manifests
-            .iter()
-            .find(|it| it.id.is("", "ConfigMap") && it.id.name == SETTINGS);
-        let own = own.map(|it| Settings::from_config_map(&it.id.namespace, &it.body["data"]));
+        let own = rendering.manifests.iter().find(|it| Settings::are_in(&it.id));
+        let own = own.map(|it| Settings::of(&it.id.namespace, &it.body, &[], |_| false));
         let marks =
             |it: &Settings| (it.tracking, it.instance_label.clone(), it.installation_id.clone());
         if let Some(own) =
@@ -190,6 +165,8 @@ impl Render {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn app(operation: Value, state: Value) -> Application {
@@ -215,7 +192,6 @@ mod tests {
         for (operation, state, id) in cases {
             let choice = Choice::before_the_last_sync(&app(operation, state)).unwrap();
             assert_eq!(choice, Choice::History(id));
-            assert_eq!(choice.to_string().parse::<Choice>().unwrap(), choice);
         }
     }
 }

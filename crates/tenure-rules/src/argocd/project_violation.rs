@@ -110,7 +110,8 @@ fn refusals<'e>(estate: &'e Estate, app: &App, project: &Project, host: &Host) -
         refusals.push(Refusal { what, asked_at, list, objects });
     };
     // Projects live in Argo CD's namespace, whatever an `argocd-cm` without one suggests.
-    let is_elsewhere = app.settings_known && project.manifest.id.namespace != app.spec.namespace();
+    let is_elsewhere =
+        app.settings.is_known && project.manifest.id.namespace != app.spec.namespace();
     if is_elsewhere && project.permits_source_namespace(&app.spec, &app.settings) == Verdict::No {
         let what = format!("Applications in namespace {}", app.spec.namespace());
         refuse(what, place(app, "/metadata/namespace"), "sourceNamespaces", vec![]);

@@ -102,10 +102,10 @@ fn of_parent(estate: &Estate, parent: &App, family: &[&App]) -> Option<Finding> 
         .note("a commit that changes only the children's content does not sync the parent")
         .help("pin each child's targetRevision in the parent's source")
     } else {
-        let id = ObjectId::new("", "ConfigMap", &parent.settings.namespace, "argocd-cm");
+        let id = Settings::id_in(&parent.settings.namespace);
         let claims = estate.object(parent.host, &id).into_iter().flat_map(|it| &it.claims);
         let settings = claims.into_iter().find_map(|it| it.desired.as_ref()?.location.clone());
-        let (severity, assumption) = match parent.settings_known {
+        let (severity, assumption) = match parent.settings.is_known {
             true => (Severity::Warning, "a later wave needs an earlier one to be running"),
             false => (
                 Severity::Note,

@@ -209,7 +209,10 @@ fn of_call(calls: &[Call<'_>]) -> Finding {
         .label(Some(location.clone()), "gives another value each time")
         .label(Some(code.location.clone()), format!("takes it in {argument}"))
         .owners(distinct(calls.iter().map(|call| call.owner)))
-        .assuming([code.condition.as_deref().unwrap_or("an update at every apply is not intended")])
+        .assuming([code
+            .condition
+            .as_ref()
+            .map_or("an update at every apply is not intended".into(), ToString::to_string)])
         .note("the plan is never empty, and each apply overwrites what others have set since")
         .help(format!("use {}", steady.map_or("a value that is kept in state", |it| it.1)))
 }

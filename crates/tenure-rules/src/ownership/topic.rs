@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tenure_model::argocd::Settings;
 use tenure_model::estate::{Claim, Conflict, Estate, Object, OwnerId};
 use tenure_model::{Finding, Json, System, unknown};
 
@@ -69,7 +70,7 @@ pub(super) fn report(
 fn is_about_argocd(estate: &Estate, conflict: &Conflict) -> bool {
     let shares_settings = conflict.objects.iter().any(|&index| {
         let id = &estate.objects[index].id;
-        id.is("", "ConfigMap") && id.name == "argocd-cm"
+        Settings::are_in(id)
     });
     let has_application = conflict.owners.iter().any(|&owner| estate.app(owner).is_some());
     if !has_application || only_argocd(estate, &conflict.owners) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tenure_hcl::Session;
 use tenure_hcl::syntax::{Attribute, Block, Body, Source};
-use tenure_model::BlindSpot;
+use tenure_model::{BlindSpot, Unread};
 
 use super::json_blocks;
 
@@ -54,6 +54,7 @@ pub(super) fn unreadable(path: &Path, error: impl std::fmt::Display) -> BlindSpo
         error.to_string(),
         "make it a readable text file within the paths given",
     )
+    .of(Unread::TerraformCode)
 }
 
 /// Parses either syntax; `templates` says whether a JSON file's strings are templates.
@@ -66,6 +67,7 @@ pub(super) fn parse(path: &Path, text: String, templates: bool) -> Result<Body, 
             format!("it does not parse: {}", error.message),
             help,
         )
+        .of(Unread::TerraformCode)
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tenure_hcl::syntax::Block;
 use tenure_hcl::{Entries, Value};
-use tenure_model::terraform::{self, Code, Move, Removal, Resource};
+use tenure_model::terraform::{self, Code, Condition, Move, Removal, Resource};
 use tenure_model::{Location, unknown};
 
 use super::arguments::arguments;
@@ -134,11 +134,8 @@ fn doubts(instance: &Instance, module: &Module) -> Vec<Doubt> {
     doubts
 }
 
-fn condition(doubts: &[Doubt]) -> Option<String> {
-    doubts
-        .iter()
-        .map(|doubt| doubt.clause.clone())
-        .reduce(|outer, inner| format!("{outer} and {inner}"))
+fn condition(doubts: &[Doubt]) -> Option<Condition> {
+    (!doubts.is_empty()).then(|| Condition(doubts.iter().map(|it| it.clause.clone()).collect()))
 }
 
 fn unstable(arguments: &Value, run: &Run) -> Vec<(String, String, Location)> {
@@ -151,8 +148,7 @@ fn unstable(arguments: &Value, run: &Run) -> Vec<(String, String, Location)> {
     found
 }
 
-/// Beside its inputs it has `count`, the condition under which it exists, and `providers`, the
-/// settings of those that reach a cluster.
+/// Beside its inputs it has `providers`, the settings of those that reach a cluster.
 fn unread_module(
     name: &str,
     block: &Block,
@@ -166,9 +162,6 @@ fn unread_module(
         attributes["source"].as_str().unwrap_or_default(),
     )
     .into();
-    if let Some(condition) = condition(&doubts(instance, caller)) {
-        attributes["count"] = condition.into();
-    }
     let settings = |wanted: &&str| {
         Some((
             (*wanted).to_owned(),
@@ -180,5 +173,6 @@ fn unread_module(
         name: format!("{}module.{name}{}", caller.prefix, instance.key),
         attributes,
         location: block.location(),
+        condition: condition(&doubts(instance, caller)),
     }
 }

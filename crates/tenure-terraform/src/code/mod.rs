@@ -5,6 +5,7 @@
 
 mod arguments;
 mod computed;
+mod condition;
 mod config;
 mod discover;
 mod edit;

@@ -112,7 +112,7 @@ impl<'r> Module<'r> {
     pub(super) fn call(&self, name: &str, block: &Block) -> Option<Rc<Call<'r>>> {
         self.calls.get(name, || {
             let address = format!("{}module.{name}", self.prefix);
-            let instances = repetition::instances(block, &address, &self.evaluator(), self.run);
+            let instances = repetition::instances(block, &address, self);
             let route = format!("{}{name}", self.route);
             let find =
                 || sources::find(block, &route, self).filter(|dir| self.may_call(dir, &address));

@@ -73,7 +73,7 @@ impl Module<'_> {
         }
         let (block, name) = (own?, format!("{name}{key}"));
         self.providers.get(&name, || {
-            let instances = repetition::instances(block, &name, &self.evaluator(), self.run);
+            let instances = repetition::instances(block, &name, self);
             let chosen =
                 instances.iter().find(|instance| instance.key == *key || instance.doubt.is_some());
             let evaluator = match chosen {
@@ -82,6 +82,7 @@ impl Module<'_> {
             };
             let attributes = Value::from(arguments(&block.body, META, &evaluator)).to_json();
             Arc::new(terraform::Block {
+                condition: None,
                 name: name.clone(),
                 attributes,
                 location: block.location(),

@@ -5,15 +5,17 @@ use std::fmt;
 
 use tenure_hcl::syntax::{Attribute, Block, Kind, Step};
 use tenure_hcl::{Entries, Error, Evaluator, Value};
+use tenure_model::terraform::Clause;
 use tenure_model::unknown::{is_blank, references, stand_in};
 
+use super::condition::clause;
+use super::module::Module;
 use super::run::Run;
 
 /// The most instances of one block.
 const MAX_INSTANCES: usize = 20_000;
 /// What an instance costs of the root's allowance of steps.
 const INSTANCE_STEPS: usize = 100;
-const MAX_QUOTED_CHARS: usize = 80;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Key {
@@ -39,8 +41,8 @@ impl fmt::Display for Key {
 /// Why an instance may not exist.
 #[derive(Clone)]
 pub(super) struct Doubt {
-    /// When it does exist: "var.x is true".
-    pub(super) clause: String,
+    /// When it does exist.
+    pub(super) clause: Clause,
     /// The stand-in of the unknown that decides.
     pub(super) cause: String,
 }
@@ -96,12 +98,8 @@ pub(super) fn is_repeated(block: &Block) -> bool {
 
 /// The instances of the block at `address`. Where their number is unknown they are those in state,
 /// or else one that is in doubt.
-pub(super) fn instances(
-    block: &Block,
-    address: &str,
-    evaluator: &Evaluator,
-    run: &Run,
-) -> Vec<Instance> {
+pub(super) fn instances(block: &Block, address: &str, module: &Module) -> Vec<Instance> {
+    let (evaluator, run) = (module.evaluator(), module.run);
     let (repetition, written) = repetition(block);
     let Some(written) = written else { return vec![Instance::certain(Key::Only, Value::Null)] };
     let value = evaluator.attribute(written);
@@ -136,7 +134,7 @@ pub(super) fn instances(
     instances.push(Instance {
         key,
         each_value,
-        doubt: Some(Doubt { clause: clause(repetition, written), cause }),
+        doubt: Some(Doubt { clause: clause(repetition, written, module), cause }),
     });
     instances
 }
@@ -188,41 +186,6 @@ fn recorded_keys(address: &str, repetition: Repetition, run: &Run) -> BTreeSet<K
         }
     };
     recorded.filter_map(key).collect()
-}
-
-fn clause(repetition: Repetition, written: &Attribute) -> String {
-    let is_none = |kind: &Kind| match kind {
-        Kind::Literal(value) => *value == Value::Number(0.0),
-        Kind::Tuple(items) => items.is_empty(),
-        Kind::Object(entries) => entries.is_empty(),
-        _ => false,
-    };
-    let is_some = |kind: &Kind| {
-        matches!(kind, Kind::Literal(_) | Kind::Tuple(_) | Kind::Object(_)) && !is_none(kind)
-    };
-    // The parts of an expression within a JSON string have no place in the file.
-    let is_native = !super::config::is_json(&written.source.path);
-    let (expr, claim) = match (&written.expr.kind, repetition) {
-        (Kind::Conditional(parts), _)
-            if is_native && is_some(&parts[1].kind) && is_none(&parts[2].kind) =>
-        {
-            (&parts[0], "is true")
-        }
-        (Kind::Conditional(parts), _)
-            if is_native && is_none(&parts[1].kind) && is_some(&parts[2].kind) =>
-        {
-            (&parts[0], "is false")
-        }
-        (_, Repetition::Once) => (&written.expr, "is true"),
-        (_, Repetition::Count) => (&written.expr, "is above 0"),
-        (_, Repetition::ForEach) => (&written.expr, "is not empty"),
-    };
-    let words = written.source.slice(&expr.span).split_whitespace().collect::<Vec<_>>().join(" ");
-    match words.char_indices().nth(MAX_QUOTED_CHARS) {
-        Some((end, _)) => format!("{}... {claim}", &words[..end]),
-        None if claim == "is true" && matches!(expr.kind, Kind::Binary(..)) => words,
-        None => format!("{words} {claim}"),
-    }
 }
 
 /// What a reference to the whole block at `address` gives, and how many of the `steps` after its

@@ -21,12 +21,7 @@ pub(super) struct Instances {
 
 impl Module<'_> {
     pub(super) fn instances(&self, reference: &str, block: &Block) -> Vec<Instance> {
-        repetition::instances(
-            block,
-            &format!("{}{reference}", self.prefix),
-            &self.evaluator(),
-            self.run,
-        )
+        repetition::instances(block, &format!("{}{reference}", self.prefix), self)
     }
 
     /// `None` when the resource's arguments depend on the resource itself.

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use tenure_hcl::syntax::Block;
 use tenure_hcl::{Entries, Error, STACK_BYTES, Value};
 use tenure_model::terraform::{self, Refactoring, Resource, Root, RootCode, without_keys};
-use tenure_model::{BlindSpot, Location};
+use tenure_model::{BlindSpot, Location, Unread};
 
 use super::arguments::arguments;
 use super::config::{self, Config};
@@ -122,6 +122,7 @@ fn evaluate_here(run: &Run) -> Evaluation {
 fn backend(block: &Block, module: &Module) -> terraform::Block {
     let attributes = Value::from(arguments(&block.body, &[], &module.evaluator())).to_json();
     terraform::Block {
+        condition: None,
         name: block.labels.first().unwrap_or(&block.kind).clone(),
         attributes,
         location: block.location(),
@@ -168,7 +169,8 @@ fn blind_spots(run: &Run, unknowns: &BTreeSet<String>) -> Vec<BlindSpot> {
             _ => "add the files that it reads to the paths given, or pass a plan with --plan",
         };
         let place = format!("{}:{}", config::shown(&problem.location.file), problem.location.line);
-        spots.push(BlindSpot::new(place, problem.error.to_string(), help));
+        spots
+            .push(BlindSpot::new(place, problem.error.to_string(), help).of(Unread::TerraformCode));
     }
     spots.sort();
     spots.dedup();

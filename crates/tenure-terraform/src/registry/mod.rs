@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tenure_files::relative;
-use tenure_model::terraform::{Block, Code, ModuleSource, Resource, Root};
+use tenure_model::terraform::{Block, Clause, Code, Condition, ModuleSource, Resource, Root, Test};
 use tenure_model::{BlindSpot, Json, repo_url, unknown};
 
 use crate::address;
@@ -114,7 +114,7 @@ struct Call<'a> {
 enum Switch {
     Off,
     On,
-    If(String),
+    If(Condition),
 }
 
 impl<'a> Call<'a> {
@@ -141,18 +141,21 @@ impl<'a> Call<'a> {
 
     /// On when all these boolean inputs, each with its default, are true.
     fn switch(&self, flags: &[(&str, bool)]) -> Switch {
-        // The code reader puts the condition under which the module exists in `count`.
-        let condition = self.input("count").as_str();
-        let mut switch = condition.map_or(Switch::On, |clause| Switch::If(clause.to_owned()));
+        let mut condition = self.module.condition.clone();
         for (name, default) in flags {
             let value = self.input(name);
             match unknown::references(value.text()).next() {
-                Some(reference) => switch = Switch::If(format!("{reference} is true")),
+                Some(reference) => {
+                    let subject = (String::new(), reference.to_owned());
+                    let test = Some(Test { subject, equals: None, holds: true });
+                    let clause = Clause { text: format!("{reference} is true"), test };
+                    condition = Some(Condition(vec![clause]));
+                }
                 None if is_true(value) || (value.is_null() && *default) => {}
                 None => return Switch::Off,
             }
         }
-        switch
+        condition.map_or(Switch::On, Switch::If)
     }
 
     /// Adds the resource `name`, relative to the module, with the instance key `key`.
@@ -172,7 +175,12 @@ impl<'a> Call<'a> {
         let provider_name = type_name.split('_').next().unwrap_or_default();
         let provider = self.input("providers").get(provider_name).map(|settings| {
             let location = self.module.location.clone();
-            Arc::new(Block { name: provider_name.into(), attributes: settings.clone(), location })
+            Arc::new(Block {
+                name: provider_name.into(),
+                attributes: settings.clone(),
+                location,
+                condition: None,
+            })
         });
         let code = Code {
             location: self.module.location.clone(),

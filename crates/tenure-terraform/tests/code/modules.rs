@@ -69,7 +69,7 @@ module "addons" {
     let addons = &root.code.as_ref().unwrap().unread_modules[0];
     assert_eq!(addons.name, "module.addons[0]");
     assert_eq!(
-        json!([addons.attributes["count"], addons.attributes["host"]]),
+        json!([addons.condition.as_ref().map(ToString::to_string), addons.attributes["host"]]),
         json!(["var.off is false", "‹module.eks.cluster_endpoint›"])
     );
     assert!(!addons.attributes.to_string().contains("hunter2"));

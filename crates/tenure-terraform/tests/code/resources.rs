@@ -21,7 +21,10 @@ resource "helm_release" "b" {
     )]);
     let root = tree.evaluate();
     assert_eq!(root.resources.len(), 3);
-    assert_eq!(code_of(&root, "helm_release.a[0]").condition.as_deref(), Some("var.on is true"));
+    assert_eq!(
+        code_of(&root, "helm_release.a[0]").condition.as_ref().map(ToString::to_string).as_deref(),
+        Some("var.on is true")
+    );
     let sure = code_of(&root, "helm_release.b[\"sure\"]");
     assert_eq!(
         (&sure.condition, &sure.attributes["values"]),

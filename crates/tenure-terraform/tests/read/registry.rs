@@ -50,7 +50,10 @@ fn known_modules_are_read_from_their_inputs() {
     );
     let karpenter =
         at("module.addons.module.karpenter.helm_release.this[0]").code.as_ref().unwrap();
-    assert_eq!(karpenter.condition.as_deref(), Some("var.karpenter is true"));
+    assert_eq!(
+        karpenter.condition.as_ref().map(ToString::to_string).as_deref(),
+        Some("var.karpenter is true")
+    );
     let role = &at("module.role.aws_iam_role.this[0]").code.as_ref().unwrap().attributes;
     assert!(
         role["assume_role_policy"].text().contains(r#":sub":["system:serviceaccount:dns:dns"]"#)

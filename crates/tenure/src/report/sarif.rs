@@ -30,7 +30,7 @@ pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
         *occurrence += 1;
         result(report, &report.entry(finding, MOST_PLACES), &format!("{hash}:{occurrence}"))
     });
-    let notification = |BlindSpot { what, why, help }| {
+    let notification = |BlindSpot { what, why, help, .. }| {
         let lines = [what, format!("why: {why}"), format!("help: {help}")];
         json!({"descriptor": {"id": BLIND_SPOT}, "level": "warning", "message": message(&lines)})
     };

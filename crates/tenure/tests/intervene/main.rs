@@ -1,5 +1,6 @@
 //! The commands that act on one Application, and what all writing commands share.
 
+mod cascades;
 mod gates;
 mod keep;
 mod live_values;

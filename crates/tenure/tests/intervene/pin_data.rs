@@ -10,7 +10,7 @@ use crate::scene::Scene;
 
 const PIN: &str = "pin APP --apply --yes --timeout 60s";
 
-fn claim(name: &str, options: Option<&str>) -> Value {
+pub(crate) fn claim(name: &str, options: Option<&str>) -> Value {
     let mut claim = json!({
         "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name},
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
@@ -64,7 +64,7 @@ fn rolled_out(scene: &Scene, added: &[Value]) {
 }
 
 /// Runs tenure with no access to Argo CD's API.
-fn logged_out(scene: &Scene, dir: &Path, arguments: &str) -> Ran {
+pub(crate) fn logged_out(scene: &Scene, dir: &Path, arguments: &str) -> Ran {
     let mut command = scene.lab.command(binary());
     command.env_remove("ARGOCD_SERVER").env_remove("ARGOCD_OPTS");
     Ran::of(command, dir, &arguments.replace("APP", &scene.name))
@@ -79,7 +79,7 @@ fn write_chart(scene: &Scene) {
     );
 }
 
-fn living(scene: &Scene, object: &str) -> Option<Value> {
+pub(crate) fn living(scene: &Scene, object: &str) -> Option<Value> {
     let metadata = scene.lab.try_get(&scene.name, object)?["metadata"].clone();
     metadata["deletionTimestamp"].is_null().then_some(metadata)
 }
@@ -204,7 +204,7 @@ fn a_rotated_password_outlasts_a_pin_and_a_resume_with_nothing_to_render_from() 
     scene.tenure_writing_nothing(PIN).exits(1).says(overwritten);
     let elsewhere = scene.lab.scratch_dir("elsewhere");
     let ran = logged_out(&scene, &elsewhere, "resume APP --apply --yes");
-    ran.exits(1).says(overwritten).says("loses-data:StatefulSet/db: it was scaled by hand");
+    ran.exits(1).says(overwritten).says("loses-data:StatefulSet/db: it was edited by hand");
     assert_eq!(scene.get("secret/api")["data"]["key"], "dHdv");
 }
 

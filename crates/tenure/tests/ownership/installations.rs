@@ -1,11 +1,11 @@
 //! Whose mark is whose: Applications in any namespace, and two installations on one cluster.
 
 use serde_json::{Value, json};
-use tenure_lab::{Lab, Options, Ran, tools, wait_until};
+use tenure_lab::{Lab, Options, Project, Ran, tools, wait_until};
 use tenure_model::Json;
 use tenure_model::argocd::INSTALLATION_ID;
 
-use crate::pieces::{RULE, config_map};
+use crate::pieces::{RULE, app_to, config_map, conflicts, parent};
 
 /// Each ConfigMap in `map -o json`, with the scope and name of its owners.
 fn owners(map: &Ran) -> Vec<String> {
@@ -84,4 +84,55 @@ fn namesakes_in_another_namespace_or_installation_are_told_apart() {
     let scopes: Vec<_> = conflict["owners"].items().iter().map(|it| it["scope"].text()).collect();
     assert_eq!((scopes, conflict["objects"][0]["name"].text()), (vec!["argocd", &team], "ours"));
     assert_eq!(who("ours")["fields"][0]["writers"][0]["scope"], team);
+}
+
+fn settings(namespace: &str, data: &Value) -> String {
+    let metadata = json!({"name": "argocd-cm", "namespace": namespace});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}).to_string()
+}
+
+#[test]
+fn an_application_has_the_project_of_its_own_argo_cd() {
+    let installation = |home: &str, allowed: &str, wanted: &str| {
+        let project = json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "apps", "namespace": home},
+            "spec": {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": allowed}]},
+        });
+        let app = app_to(home, "web", &format!("name: in-cluster, namespace: {wanted}"))
+            .replace("namespace: argocd", &format!("namespace: {home}"))
+            .replace("project: default", "project: apps");
+        let settings = settings(home, &json!({}));
+        format!("-- apps/{home}.yaml --\n---\n{settings}\n---\n{project}\n---\n{app}")
+    };
+    let violations = |wanted| {
+        let files = [
+            format!(
+                "-- root.yaml --\n{}-- web/map.yaml --\n{}",
+                parent("root", "apps"),
+                config_map("web")
+            ),
+            installation("argocd", "infra", "infra"),
+            installation("team", "shop", wanted),
+        ];
+        Project::new(&files.concat()).tenure("check -o json").headlines("project-violation")
+    };
+    assert_eq!(violations("shop"), [""; 0]);
+    assert_eq!(violations("other").len(), 1);
+}
+
+#[test]
+fn an_exclusion_holds_only_on_the_clusters_that_it_names() {
+    let found = |server: &str| {
+        let exclusions = "- {kinds: [ConfigMap], clusters: ['https://kubernetes.default.svc']}";
+        let [a, b] =
+            ["a", "b"].map(|it| app_to(it, "web", &format!("server: '{server}', namespace: web")));
+        conflicts(&format!(
+            "-- root.yaml --\n{}-- web/map.yaml --\n{}-- apps/all.yaml --\n{a}---\n{b}-- settings.yaml --\n{}",
+            parent("root", "apps"),
+            config_map("web"),
+            settings("argocd", &json!({"resource.exclusions": exclusions})),
+        ))
+    };
+    assert_eq!(found("https://spoke.example.com").len(), 1);
+    assert_eq!(found("https://kubernetes.default.svc"), [""; 0]);
 }

@@ -95,6 +95,24 @@ fn resources_whose_counts_exclude_each_other() {
 }
 
 #[test]
+fn a_modules_variable_counts_as_what_it_is_given() {
+    let found = |first: &str, second: &str| {
+        let module = |name: &str, given: &str, count: &str| {
+            let resource = tf_config_map("web", &format!("count = var.enabled ? {count}"));
+            format!(
+                "-- {name}.tf --\nmodule \"{name}\" {{\n  source = \"./{name}\"\n  enabled = {given}\n}}\n\
+                 -- {name}/main.tf --\nvariable \"enabled\" {{}}\n{resource}"
+            )
+        };
+        let root = "-- main.tf --\nvariable \"x\" {}\nvariable \"y\" {}\nlocals { same = var.x }\n";
+        conflicts(&[root, &module("a", first, "1 : 0"), &module("b", second, "0 : 1")].concat())
+            .len()
+    };
+    assert_eq!([found("var.x", "var.x"), found("var.x", "local.same")], [0, 0]);
+    assert_eq!([found("var.x", "var.y"), found("var.x", "!var.x")], [1, 1]);
+}
+
+#[test]
 fn two_releases_of_an_ordinary_chart() {
     assert_quiet(&tf_release("cache", "redis", ""), &chart_app("queue", "redis"));
 }

@@ -115,7 +115,8 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(situation: &'a Situation, app: &'a App, mut edits: Edits) -> Result<Self> {
-        let scratch = Scratch::new(&situation.reader, &app.spec)?;
+        let capabilities = situation.cluster(app.cluster).ok().map(|it| it.capabilities());
+        let scratch = Scratch::new(&situation.reader, &app.spec, capabilities.transpose()?)?;
         let rendered = scratch.render(&app.spec, &app.settings);
         if let Some(spot) = rendered.blind_spots.first() {
             return Err(refuse(

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 use tempfile::TempDir;
-use tenure_argocd::Context;
 use tenure_estate::Reader;
 use tenure_files::{MAX_SOURCE_BYTES, relative};
 use tenure_model::argocd::{Application, RenderedSource, Settings};
+use tenure_model::helm::Capabilities;
 use tenure_model::{BlindSpot, FieldPath, Json, Manifest, ObjectId};
 
 use crate::{Edits, Preview, private};
@@ -21,6 +21,7 @@ pub(super) struct Scratch {
     /// Each working tree, with its copy.
     trees: Vec<(PathBuf, PathBuf)>,
     reader: Reader,
+    capabilities: Option<Capabilities>,
     _dir: TempDir,
 }
 
@@ -34,7 +35,11 @@ pub(super) struct Rendered {
 
 impl Scratch {
     /// A source that is fixed at a tag or a commit is read as before, so no edit reaches it.
-    pub(super) fn new(reader: &Reader, app: &Application) -> Result<Self> {
+    pub(super) fn new(
+        reader: &Reader,
+        app: &Application,
+        capabilities: Option<Capabilities>,
+    ) -> Result<Self> {
         let dir = private::temporary_dir("scratch")?;
         let (mut sources, mut trees) = (reader.sources.clone(), Vec::<(PathBuf, PathBuf)>::new());
         for source in app.sources().into_iter().filter(|source| source["chart"].is_null()) {
@@ -63,14 +68,14 @@ impl Scratch {
             }
             sources.repositories.push((url.to_owned(), copy));
         }
-        Ok(Self { trees, reader: Reader::new(sources)?, _dir: dir })
+        Ok(Self { trees, reader: Reader::new(sources)?, capabilities, _dir: dir })
     }
 
     pub(super) fn render(&self, app: &Application, settings: &Settings) -> Rendered {
         // A renderer remembers what it has read, so each render gets a new one.
         let fresh = Reader::new(self.reader.sources.clone());
-        let Reader { repositories, renderer, .. } = fresh.as_ref().unwrap_or(&self.reader);
-        let sources = tenure_argocd::render(app, &Context { repositories, renderer, settings });
+        let reader = fresh.as_ref().unwrap_or(&self.reader);
+        let sources = reader.render(app, settings, self.capabilities.as_ref());
         let renderings = || sources.iter().map(|source| &source.rendering);
         Rendered {
             objects: renderings()

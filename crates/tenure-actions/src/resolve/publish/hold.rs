@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::{Value, json};
 use tenure_model::argocd::{Application, Operation};
 use tenure_model::words;
 use tenure_rules::drift::{Cause, Difference};
@@ -15,18 +16,24 @@ use crate::{LiveApp, Poll, Step, pause, refuse, wait_for};
 #[derive(Clone)]
 pub(super) struct Hold {
     pub(super) app: LiveApp,
-    pub(super) reason: String,
+    /// The flag of the decision.
+    pub(super) flag: &'static str,
     pub(super) timeout: Duration,
 }
 
 impl Hold {
+    fn purpose(&self) -> Value {
+        json!({"resolve": self.flag})
+    }
+
     pub(super) fn is_on(&self) -> Result<bool> {
         Ok(pause::is_paused(&self.app)?
-            && pause::pauses_for(&self.app)?.iter().any(|pause| pause.reason == self.reason))
+            && pause::pauses_for(&self.app)?.iter().any(|pause| pause.purpose == self.purpose()))
     }
 
     pub(super) fn begin<'a>(&self) -> Result<Step<'a>> {
-        let holding = pause::holding(&self.app)?;
+        let mut holding = pause::holding(&self.app)?;
+        holding.purpose = self.purpose();
         if let Some((_, why)) = holding.parents.first() {
             return Err(refuse(
                 format!("{} has to be paused until it has the edit, and {why}", self.app.id),
@@ -37,7 +44,9 @@ impl Hold {
         let is_done = move || Ok(looked_at.is_on()? && !is_syncing(&looked_at.app.get()?));
         // A sync under way would stand still, and go on after the resume without the edit.
         let run = move || {
-            let Self { app, reason, timeout } = &hold;
+            let Self { app, flag, timeout } = &hold;
+            let reason =
+                &format!("tenure resolve {flag} waits for its edit to reach the Application");
             wait_for(&format!("{} to be paused between two syncs", app.id), *timeout, || {
                 if !is_syncing(&app.get()?) {
                     pause::begin(app, &holding, reason, *timeout)?;

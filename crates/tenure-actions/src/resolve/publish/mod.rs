@@ -56,8 +56,7 @@ pub(super) fn publish<'a>(
         subjects: pairs.map(|pair| pair.id.clone()).collect(),
     };
     let flag = if part == Part::IgnoreRules { "--delegate" } else { "--keep" };
-    let reason = format!("tenure resolve {flag} waits for its edit to reach the Application");
-    let hold = Hold { app: app.clone(), reason, timeout };
+    let hold = Hold { app: app.clone(), flag, timeout };
     let is_held = hold.is_on()?;
     if settled.is_empty() && !is_held {
         plan.steps(edits.steps(&publishing)?);

@@ -51,7 +51,7 @@ pub fn restore_plan<'a>(situation: &'a Situation, request: &Request<'a>) -> Resu
         let Some(object) = losses::at_stake(situation, target.pair)? else { continue };
         object.judge_removal(target.removed.iter().map(|it| &it.path), &mut harms);
         if !target.restored.is_empty() {
-            losses::of_write(&object, target.pair, &mut harms);
+            losses::of_write(situation, &object, target.pair, &mut harms)?;
         }
     }
     let remedy = "keep the live value with --keep, leave the object out with --only";

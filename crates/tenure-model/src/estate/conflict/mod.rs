@@ -1,7 +1,6 @@
 //! Finds the owners that claim the same thing.
 
 mod charts;
-mod conditions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -270,8 +269,10 @@ impl<'e> Found<'e> {
         if root(a).is_some() && root(a) == root(b) {
             // Whoever wrote one root took care that its own names come out different.
             let is_vague = !assumptions.is_empty() && !matches!(a.stake, Stake::Singleton(..));
-            let mut conditions = a.condition.zip(b.condition).into_iter();
-            if is_vague || conditions.any(|(a, b)| conditions::exclude_each_other(a, b)) {
+            let condition = |party: &Party<'_>| {
+                self.estate.resource(party.owner)?.1.code.as_ref()?.condition.as_ref()
+            };
+            if is_vague || condition(a).zip(condition(b)).is_some_and(|(a, b)| a.excludes(b)) {
                 return None;
             }
         }

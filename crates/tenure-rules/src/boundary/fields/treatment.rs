@@ -73,7 +73,7 @@ impl<'e> Ignores<'e> {
         // With rules of its own, the option is there for those.
         app.spec.respects_ignore_rules()
             && self.own(owner).is_empty()
-            && (!app.settings_known
+            && (!app.settings.is_known
                 || (!is_live && self.estate.releases.iter().any(has_unknown_values)))
     }
 

@@ -6,16 +6,16 @@ pub(super) mod frozen;
 mod guarded;
 pub(super) mod ignore_not_respected;
 
-use tenure_model::argocd::{IgnoreRule, IgnoreSource};
+use tenure_model::argocd::{IgnoreRule, IgnoreSource, Settings};
 use tenure_model::estate::{App, Estate};
-use tenure_model::{FieldPath, Location, ObjectId};
+use tenure_model::{FieldPath, Location};
 
 /// Where a part of a rule is written: in the Application, its set, or `argocd-cm`.
 fn place(estate: &Estate, app: &App, rule: &IgnoreRule, field: &FieldPath) -> Option<Location> {
     if rule.source == IgnoreSource::Application {
         return app.spec.location_of(field.clone());
     }
-    let id = ObjectId::new("", "ConfigMap", &app.settings.namespace, "argocd-cm");
+    let id = Settings::id_in(&app.settings.namespace);
     let mut claims = estate.object(app.host, &id)?.claims.iter();
     claims.find_map(|claim| super::fields::declared::place(estate, claim, field))
 }

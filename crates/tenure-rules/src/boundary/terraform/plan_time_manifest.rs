@@ -99,8 +99,12 @@ fn check(estate: &Estate) -> Vec<Finding> {
             let need = needed_cluster(&clusters, resource)
                 .or_else(|| needed_definition(estate, &definitions, owner?));
             if let Some(mut need) = need {
-                need.assumptions
-                    .extend(code.condition.clone().filter(|_| resource.state.is_none()));
+                need.assumptions.extend(
+                    code.condition
+                        .iter()
+                        .filter(|_| resource.state.is_none())
+                        .map(ToString::to_string),
+                );
                 need.exists |= resource.state.is_some();
                 found.push((&root.path, Early { resource, code, owner, need }));
             }
@@ -121,7 +125,9 @@ fn made_by(what: &'static str, resource: &Resource) -> Need {
         location: code.map(|code| code.location.clone()),
         exists: resource.state.is_some()
             && !matches!(action, Some(Action::Create | Action::Replace)),
-        assumptions: Vec::from_iter(code.and_then(|code| code.condition.clone())),
+        assumptions: Vec::from_iter(
+            code.and_then(|code| Some(code.condition.as_ref()?.to_string())),
+        ),
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tenure_model::argocd::{self, Application};
 use tenure_model::estate::{App, Claim, Estate, Object, OwnerId, Role};
 use tenure_model::words::{self, count, shell_word};
-use tenure_model::{Finding, Json, ObjectId, Severity, unknown};
+use tenure_model::{Finding, Json, ObjectId, Severity, Unread, unknown};
 
 use super::Sides;
 use crate::changes::fallout::is_crd;
@@ -124,7 +124,7 @@ fn set_deleting(sides: &Sides<'_>, old: OwnerId, set: OwnerId) -> Option<Vec<Str
     let body = set_body(sides.after, set).or_else(held).or_else(|| set_body(sides.before, old));
     let policy = body.map_or("", |body| body["spec"]["syncPolicy"]["applicationsSync"].text());
     (!matches!(policy, "create-only" | "create-update")).then_some(())?;
-    let is_blind = sides.has_gone_blind(&owner.name);
+    let is_blind = sides.has_gone_blind(&Unread::Generators(id.clone()));
     Some(
         is_blind
             .then(|| "the generators that could not be read do not give it".to_owned())

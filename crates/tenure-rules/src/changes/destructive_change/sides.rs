@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use tenure_model::estate::{
     Claim, ClusterId, Estate, Hold, Object, Owner, OwnerId, Relation, ReleaseClaim, Role,
 };
-use tenure_model::{BlindSpot, ObjectId};
+use tenure_model::{BlindSpot, ObjectId, Unread};
 
 use crate::changes::fallout::{Deletions, Fallout, is_keeper};
 use crate::changes::harm::{Harm, Keeper};
@@ -115,9 +115,9 @@ impl<'e> Sides<'e> {
         declared.filter(|(object, _)| !still_declared(object) && !may_remain(object)).collect()
     }
 
-    /// Whether the change has made something unreadable whose description holds `text`.
-    pub(super) fn has_gone_blind(&self, text: &str) -> bool {
-        self.new_blind_spots.iter().any(|spot| spot.what.contains(text))
+    /// Whether the change has made this unreadable.
+    pub(super) fn has_gone_blind(&self, to: &Unread) -> bool {
+        self.new_blind_spots.iter().any(|spot| spot.unread.as_ref() == Some(to))
     }
 
     pub(super) fn harm(&self, fallout: &Fallout<'e>) -> Harm<'e> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tenure_model::estate::OwnerId;
 use tenure_model::terraform::{Resource, Root, cluster_type, without_keys};
-use tenure_model::{Finding, Json, Location, unknown};
+use tenure_model::{Finding, Json, Location, Unread, unknown};
 
 use super::Sides;
 use crate::changes::fallout::{Fallout, cloud_stake, release_in};
@@ -85,7 +85,7 @@ impl<'e> ChangedRoot<'_, 'e> {
             Some(_) => "its removed block lacks lifecycle { destroy = false }".to_owned(),
             None => declared_at(&old.code.as_ref()?.location),
         };
-        let is_blind = self.sides.has_gone_blind(".tf");
+        let is_blind = self.sides.has_gone_blind(&Unread::TerraformCode);
         Some(
             finding
                 .note(why)

@@ -85,6 +85,7 @@ pub(super) fn prepare(run: &Run) -> Option<(Config, Entries, RootCode)> {
                     .map_or(&*text, |rest| rest.split('?').next().unwrap_or(rest));
                 attributes["source"] = tenure_model::repo_url::without_credentials(address).into();
                 code.unread_modules.push(terraform::Block {
+                    condition: None,
                     name: "terraform.source".to_owned(),
                     attributes,
                     location,
@@ -103,6 +104,7 @@ fn remote_state(unit: &File) -> Option<terraform::Block> {
     let (settings, location) = unit.settings("remote_state").pop()?;
     let name = settings.get("backend")?.partial_text().ok()?.to_string();
     Some(terraform::Block {
+        condition: None,
         name,
         attributes: settings.get("config").cloned().unwrap_or_default().to_json(),
         location,

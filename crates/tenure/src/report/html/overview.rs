@@ -115,7 +115,7 @@ pub(super) fn contests(nodes: &Nodes) -> Option<Element> {
 }
 
 pub(super) fn blind_spots(estate: &Estate) -> Option<Element> {
-    let spot = |BlindSpot { what, why, help }| {
+    let spot = |BlindSpot { what, why, help, .. }| {
         let remarks = remarks([("why", &*why), ("help", &*help)]);
         el("div", "spot blind").child(el("b", "").text(what)).child(remarks)
     };

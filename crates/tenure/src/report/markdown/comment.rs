@@ -20,7 +20,7 @@ pub(super) fn blind_spots(estate: &Estate, command: &str) -> String {
     if spots.is_empty() {
         return String::new();
     }
-    let text = |BlindSpot { what, why, help }: &BlindSpot| {
+    let text = |BlindSpot { what, why, help, .. }: &BlindSpot| {
         format!("{}\n  why: {}\n  help: {}", plain(what), plain(why), plain(help))
     };
     let title = count(estate.blind_spots.len(), "blind spot");

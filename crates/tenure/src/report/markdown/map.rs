@@ -137,7 +137,8 @@ impl Document<'_> {
     }
 
     fn blind_spots(&self) -> String {
-        let row = |BlindSpot { what, why, help }| [what, why, help].map(|text: String| code(&text));
+        let row =
+            |BlindSpot { what, why, help, .. }| [what, why, help].map(|text: String| code(&text));
         let rows = grouped_blind_spots(self.estate).into_iter().map(row);
         section("Blind spots", table(["Not seen", "Why", "To close it"], rows))
     }

@@ -27,7 +27,7 @@ pub(crate) fn blind_spots(estate: &Estate) -> String {
         let text = wrap::wrap(&plain(text), width.saturating_sub(start.len()));
         format!("{start}{}\n", text.replace('\n', &format!("\n{}", " ".repeat(start.len()))))
     };
-    let group = |BlindSpot { what, why, help }: BlindSpot| {
+    let group = |BlindSpot { what, why, help, .. }: BlindSpot| {
         let what = wrap::wrap(&plain(&what), width.saturating_sub("blind spot: ".len()));
         let what: Vec<String> = what.lines().map(|line| paint(BOLD, line)).collect();
         let (title, what) = (paint(BLIND, "blind spot"), what.join("\n            "));
