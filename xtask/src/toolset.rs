@@ -11,6 +11,7 @@ use crate::cargo;
 /// conda-forge packages and their exact versions.
 const PINS: &[(&str, &str)] = &[
     ("argocd-cli", "3.4.3"),
+    ("cargo-deny", "0.19.0"),
     ("etcd", "3.4.16"),
     ("kubernetes-client", "1.34.3"),
     ("kubernetes-helm", "4.2.0"),

@@ -12,6 +12,7 @@ mod metadata;
 mod mirror;
 mod read;
 mod resolve;
+mod selector;
 mod write;
 
 use std::collections::BTreeSet;
@@ -32,6 +33,7 @@ pub use error::{Cause, ClusterError};
 pub use metadata::{live_object, live_object_with_body};
 pub use mirror::{Mirror, Trim};
 pub use read::{Bodies, Selection};
+pub use selector::selects;
 pub use write::{Deletion, Propagation, Writer};
 
 type Result<T, E = ClusterError> = std::result::Result<T, E>;

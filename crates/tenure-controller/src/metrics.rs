@@ -1,8 +1,9 @@
-//! The metrics, and their text form.
+//! The metrics.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::Mutex;
+
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
 use crate::lock;
 
@@ -86,29 +87,32 @@ impl Metrics {
         lock(&self.0).entry(family.name.to_owned()).or_default().add(family, labels, more);
     }
 
-    pub(crate) fn text(&self) -> String {
-        let mut lines = BTreeMap::<Family, String>::new();
-        for (family, series) in lock(&self.0).values().flat_map(|samples| &samples.0) {
-            let lines = lines.entry(*family).or_default();
-            for (values, value) in series {
-                let _ = writeln!(lines, "tenure_{}{} {value}", family.name, labels(family, values));
+    pub(crate) fn text(&self) -> prometheus::Result<String> {
+        let mut families = BTreeMap::<Family, Vec<(&[String], f64)>>::new();
+        let sources = lock(&self.0);
+        for (family, series) in sources.values().flat_map(|samples| &samples.0) {
+            let series = series.iter().map(|(labels, value)| (labels.as_slice(), *value));
+            families.entry(*family).or_default().extend(series);
+        }
+        let registry = Registry::new();
+        for (Family { name, labels, help }, series) in families {
+            let options = Opts::new(name, help).namespace("tenure");
+            if name.ends_with("_total") {
+                let counters = CounterVec::new(options, labels)?;
+                for (values, value) in series {
+                    counters.get_metric_with_label_values(values)?.inc_by(value);
+                }
+                registry.register(Box::new(counters))?;
+            } else {
+                let gauges = GaugeVec::new(options, labels)?;
+                for (values, value) in series {
+                    gauges.get_metric_with_label_values(values)?.add(value);
+                }
+                registry.register(Box::new(gauges))?;
             }
         }
-        let block = |(Family { name, help, .. }, lines)| {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            format!("# HELP tenure_{name} {help}\n# TYPE tenure_{name} {kind}\n{lines}")
-        };
-        lines.into_iter().map(block).collect()
+        TextEncoder::new().encode_to_string(&registry.gather())
     }
-}
-
-fn labels(family: &Family, values: &[String]) -> String {
-    let escaped =
-        |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    let pairs = family.labels.iter().zip(values);
-    let pairs: Vec<_> =
-        pairs.map(|(name, value)| format!("{name}=\"{}\"", escaped(value))).collect();
-    if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }
 }
 
 #[cfg(test)]
@@ -120,7 +124,7 @@ mod tests {
         let metrics = Metrics::default();
         metrics.count(ERRORS, &["a\"b\\c\n"], 1.0);
         (0..2 * MAX_SERIES).for_each(|index| metrics.count(ERRORS, &[&index.to_string()], 1.0));
-        let text = metrics.text();
+        let text = metrics.text().unwrap();
         assert!(text.contains(r#"tenure_errors_total{part="a\"b\\c\n"} 1"#));
         assert!(text.contains(r#"tenure_errors_total{part="other"} 1001"#));
         assert_eq!(text.lines().count(), 2 + MAX_SERIES + 1);

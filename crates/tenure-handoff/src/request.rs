@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use tenure_actions::Consent;
+use tenure_model::estate::without_app_prefix;
 
 use crate::hcl::Address;
 
@@ -109,9 +110,9 @@ impl Subject {
             "the subject is a Terraform address, release/NAME, app/NAME or KIND/NAME; \
              quote an address that has a key, and give a namespace with -n"
         );
-        Ok(match text.split_once('/').filter(|_| !text.contains(',')) {
-            Some(("release", name)) => Self::Release(name.to_owned()),
-            Some(("app" | "application", name)) => Self::Application(name.to_owned()),
+        Ok(match (text.strip_prefix("release/"), without_app_prefix(text)) {
+            (Some(name), _) if !name.contains(',') => Self::Release(name.to_owned()),
+            (_, Some(name)) if !name.contains(',') => Self::Application(name.to_owned()),
             _ => Self::Objects(text.split(',').map(str::to_owned).collect()),
         })
     }

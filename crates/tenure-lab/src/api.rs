@@ -26,6 +26,8 @@ pub struct Api {
 
 impl Api {
     pub(crate) fn new(server: &str, certificates: &Path, token: &str) -> Result<Self> {
+        #[expect(deprecated, reason = "the one that tenure uses")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let mut roots = Vec::new();
         for item in parse_pem(&fs::read(certificates)?) {
             if let PemItem::Certificate(certificate) = item? {

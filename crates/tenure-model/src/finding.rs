@@ -42,6 +42,9 @@ pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
     pub message: String,
+    /// Tells it from the rule's other findings about the same owners and objects. It is part of the
+    /// fingerprint, so it holds names and no wording, line or path.
+    pub case: String,
     /// Places to look at, the one to edit first.
     pub labels: Vec<Label>,
     pub objects: Vec<(ClusterId, ObjectId)>,
@@ -84,6 +87,7 @@ impl Finding {
             rule: "",
             severity,
             message: message.into(),
+            case: String::new(),
             labels: Vec::new(),
             objects: Vec::new(),
             owners: Vec::new(),
@@ -92,6 +96,11 @@ impl Finding {
             help: String::new(),
             fixes: Vec::new(),
         }
+    }
+
+    pub fn case(mut self, case: impl ToString) -> Self {
+        self.case = case.to_string();
+        self
     }
 
     /// Points at a place, if there is one.

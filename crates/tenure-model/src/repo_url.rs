@@ -105,7 +105,7 @@ impl<'a> Url<'a> {
 fn first_slash(text: &str) -> Option<usize> {
     let mut inside = false;
     text.find(|c| {
-        inside = c == '‹' || (inside && c != '›');
+        inside = c == unknown::OPEN || (inside && c != unknown::CLOSE);
         c == '/' && !inside
     })
 }
@@ -133,6 +133,7 @@ fn without_suffix(path: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::unknown::marked;
 
     fn assert_all(expected: &str, spellings: &[&str]) {
         for spelling in spellings {
@@ -154,7 +155,7 @@ mod tests {
                 "git::https://user:p@ss@github.com/acme/platform.git//modules/x?ref=v1",
                 "git::git@github.com:acme/platform.git?ref=a/b",
                 "https://user:pa/ss@github.com/acme/platform",
-                "https://‹data.x(a/b).token›@github.com/acme/platform",
+                &*marked("https://‹data.x(a/b).token›@github.com/acme/platform"),
                 "github.com/acme/platform",
             ],
         );

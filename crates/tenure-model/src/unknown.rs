@@ -1,10 +1,23 @@
 //! Text that is only partly known.
 //!
-//! An unknown stretch is written `‹reference›`. The marks are legal anywhere in YAML, so they pass
-//! through templates, parsers and `helm`, and `‹var.env›-worker` still rules out `web`.
+//! An unknown stretch is a reference between two private-use characters, which people see as
+//! `‹reference›`. The marks are legal anywhere in YAML, so they pass through templates and parsers,
+//! and `‹var.env›-worker` still rules out `web`.
 
-const OPEN: char = '‹';
-const CLOSE: char = '›';
+// From the last plane, since icon fonts use the others.
+pub const OPEN: char = '\u{10fffc}';
+pub const CLOSE: char = '\u{10fffd}';
+
+/// `text` with its marks as people see them.
+pub fn shown(text: String) -> String {
+    if text.is_ascii() { text } else { text.replace(OPEN, "‹").replace(CLOSE, "›") }
+}
+
+/// The reverse, for tests.
+#[doc(hidden)]
+pub fn marked(text: &str) -> String {
+    text.replace('‹', &OPEN.to_string()).replace('›', &CLOSE.to_string())
+}
 
 /// The text that stands for the unknown value of `reference`, such as `module.eks.endpoint`.
 pub fn stand_in(reference: &str) -> String {
@@ -61,12 +74,12 @@ mod tests {
     #[test]
     fn a_partly_known_name_still_rules_matches_out() {
         let worker = format!("{}-worker", stand_in(r#"module.x["a b"].env"#));
-        assert_eq!(worker, "‹module.x(a_b).env›-worker");
         assert!(may_equal(&worker, "prod-worker"));
-        assert!(may_equal("prod-‹x›", &worker));
+        assert!(may_equal(&*marked("prod-‹x›"), &worker));
         assert!(!may_equal(&worker, "prod-web"));
-        assert!(!may_equal(&worker, "‹y›-web"));
-        assert!(!may_equal("ab‹x›ba", "aba"));
-        assert!(is_blank("‹x›‹y›") && !is_blank(&worker) && !is_blank(""));
+        assert!(!may_equal(&worker, &*marked("‹y›-web")));
+        assert!(!may_equal(&*marked("ab‹x›ba"), "aba"));
+        assert!(is_known("a ‹quotation›") && shown(worker.clone()) == "‹module.x(a_b).env›-worker");
+        assert!(is_blank(&*marked("‹x›‹y›")) && !is_blank(&worker) && !is_blank(""));
     }
 }

@@ -18,3 +18,10 @@ pub struct Rule {
     pub bodies: &'static [(&'static str, &'static str)],
     pub check: fn(&Estate) -> Vec<Finding>,
 }
+
+impl Rule {
+    /// A rule may leave a case to another only while that one is on.
+    pub(crate) fn is_on(&self, estate: &Estate) -> bool {
+        estate.config.rules.get(self.name).is_none_or(|level| level.severity().is_some())
+    }
+}

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
-use tenure_model::terraform::{Block, Resource, Root, cluster_type, without_keys};
+use tenure_model::terraform::{Block, Resource, Root, cluster_type, is_within, without_keys};
 use tenure_model::{ClusterHint, Json, repo_url, unknown};
 
 use crate::attributes::block;
-use crate::{address, declare};
+use crate::declare;
 
 /// How many data sources may lie between a provider and its cluster.
 const MAX_HOPS: usize = 4;
@@ -214,7 +214,7 @@ impl<'a> Finder<'a> {
     }
 
     fn reference(&self, reference: &str, hops: usize) -> Hints {
-        let leads_to = |label: &str| reference == label || address::is_within(reference, label);
+        let leads_to = |label: &str| is_within(reference, label);
         if let Some((_, source)) = self.sources.iter().find(|(label, _)| leads_to(label)) {
             return match source.type_name.as_str() {
                 "terraform_remote_state" => {
@@ -232,7 +232,7 @@ impl<'a> Finder<'a> {
         let inside = self
             .sources
             .iter()
-            .filter(|(label, it)| it.creates_cluster() && address::is_within(label, &prefix));
+            .filter(|(label, it)| it.creates_cluster() && is_within(label, &prefix));
         match (&inside.collect::<Vec<_>>()[..], module) {
             ([(_, only)], _) => self.cluster(only, hops),
             (_, Some(module)) if module.creates_cluster() => {

@@ -6,7 +6,6 @@
 
 pub mod code;
 
-mod address;
 mod attributes;
 mod clusters;
 mod declare;

@@ -35,6 +35,9 @@ impl Outcome {
 }
 
 fn main() -> ExitCode {
+    // For every HTTPS client in the process.
+    #[expect(deprecated, reason = "ring is what kube uses, and it builds without cmake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     ending::report_panics();
     let outcome = std::panic::catch_unwind(run);
     tenure_files::yield_to_a_signal();

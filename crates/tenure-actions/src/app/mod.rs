@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{Application, GROUP, Phase, SyncStatus};
+use tenure_model::estate::without_app_prefix;
 use tenure_model::{Manifest, ObjectId, words};
 
 pub(crate) use self::family::{list, other_keeper};
@@ -35,8 +36,16 @@ impl LiveApp {
         Self { cluster: cluster.clone(), id: ObjectId::new(GROUP, KIND, namespace, name) }
     }
 
-    /// Finds `NAME` in any namespace, or `NAMESPACE/NAME`.
+    /// Finds `NAME` in any namespace, or `NAMESPACE/NAME`; either may follow `app/`.
     pub fn find(cluster: &Cluster, wanted: &str) -> Result<Self> {
+        let found = Self::find_as_written(cluster, wanted);
+        match without_app_prefix(wanted) {
+            Some(name) if found.is_err() => Self::find_as_written(cluster, name),
+            _ => found,
+        }
+    }
+
+    fn find_as_written(cluster: &Cluster, wanted: &str) -> Result<Self> {
         let (namespace, name) = wanted.split_once('/').unwrap_or(("", wanted));
         let all = list(cluster, KIND, namespace, cluster.default_namespace())?;
         let ids: Vec<ObjectId> = all.iter().map(|body| ObjectId::of(body, "")).collect();

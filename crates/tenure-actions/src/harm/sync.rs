@@ -139,7 +139,7 @@ pub(crate) fn ignored_fields(
     managers: &[FieldManager],
 ) -> Vec<FieldPath> {
     let mut paths = Vec::new();
-    let rules = app.ignore_rules().into_iter().chain(settings.ignore_rules());
+    let rules = app.all_ignore_rules(settings).into_iter();
     for rule in rules.filter(|rule| rule.matches(id)) {
         paths.extend(rule.select(live).unwrap_or_default());
         let theirs = managers.iter().filter(|it| rule.managers().any(|name| name == it.name));

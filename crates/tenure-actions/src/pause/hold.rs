@@ -71,7 +71,7 @@ fn reverts(keeper: &Application, project: &Value, settings: &Settings) -> Option
         return Some("replaces the whole");
     }
     let windows = FieldPath::parse("/spec/syncWindows");
-    let rules = [keeper.ignore_rules(), settings.ignore_rules()].concat();
+    let rules = keeper.all_ignore_rules(settings);
     let ignored = rules.iter().filter(|rule| rule.matches(&manifest.id)).any(|rule| {
         rule.managers().any(|manager| manager == MANAGER)
             || rule

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 use tenure_argocd::Generated;
 use tenure_model::argocd::RegisteredCluster;
+use tenure_model::unknown::marked;
 
 use crate::support::{URL, declared, repository};
 
@@ -48,7 +49,11 @@ fn one_failure_leaves_the_other_applications() {
 #[test]
 fn unknown_labels_match_under_an_assumption() {
     let prod = json!([{"clusters": {"selector": {"matchLabels": {"env": "prod"}}}}]);
-    let clusters = [cluster("a", "prod"), cluster("b", "‹var.env›"), cluster("c", "dev-‹var.n›")];
+    let clusters = [
+        cluster("a", "prod"),
+        cluster("b", &*marked("‹var.env›")),
+        cluster("c", &*marked("dev-‹var.n›")),
+    ];
     let generated = generate(prod.clone(), "{{name}}", &clusters);
     let found = generated.applications.iter().map(|(app, why)| (app.name(), why.as_deref()));
     let expected = [("a", None), ("b", Some("cluster b's label env is prod"))];
@@ -63,15 +68,17 @@ fn an_override_that_may_apply_leaves_its_values_unknown() {
     let layer = |env: &str, version| json!({"clusters": {"selector": {"matchLabels": {"env": env}}, "values": {"v": version}}});
     let all = json!({"clusters": {"values": {"v": "1"}}});
     let merge = json!({"mergeKeys": ["server"], "generators": [all, layer("prod", "2")]});
-    let clusters = [cluster("a", "prod"), cluster("b", "‹var.env›")];
+    let clusters = [cluster("a", "prod"), cluster("b", &*marked("‹var.env›"))];
     let generated = generate(json!([{"merge": merge}]), "{{name}}-{{values.v}}", &clusters);
-    assert_eq!(names(&generated), ["a-2", "b-‹values.v›", "in-cluster-1"]);
+    assert_eq!(names(&generated), ["a-2", &*marked("b-‹values.v›"), "in-cluster-1"]);
     assert_eq!(generate(json!([{"merge": merge}]), "{{name}}", &[]).blind_spots, []);
 }
 
 #[test]
 fn unknown_generators_are_a_blind_spot_that_names_the_value() {
-    for generators in [json!("‹var.x›"), json!([{"list": {"elements": "‹var.x›"}}])] {
+    for generators in
+        [json!(&*marked("‹var.x›")), json!([{"list": {"elements": &*marked("‹var.x›")}}])]
+    {
         let generated = generate(generators, "x", &[]);
         assert!(
             generated.applications.is_empty() && generated.blind_spots[0].why.contains("var.x")

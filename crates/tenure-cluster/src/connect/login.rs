@@ -25,9 +25,6 @@ const WORDS_SHOWN: usize = 60;
 const TOKEN_LENGTH: usize = 20;
 
 pub(crate) async fn client(mut config: Config) -> Result<Client> {
-    // rustls will not choose when a build has two providers. An error says that one is chosen.
-    #[allow(deprecated, reason = "ring is what kube uses, and it builds without cmake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let interactive = io::stdin().is_terminal();
     let (mut plugin, mut plugin_env) = (String::new(), Vec::new());
     if let Some(exec) = &mut config.auth_info.exec {

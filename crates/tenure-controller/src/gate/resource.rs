@@ -16,7 +16,7 @@ use super::version::Version;
 pub const GROUP: &str = "tenure.dev";
 pub const KIND: &str = "RolloutGate";
 /// The file is a link to the chart's, which `cargo package` follows.
-pub const CRD: &str = include_str!("../../rolloutgates.yaml");
+pub const CRD: &str = tenure_charts::GATE_CRD;
 
 const ARMED: &str = "Armed";
 const STALLED: &str = "Stalled";

@@ -119,7 +119,10 @@ pub fn run(options: Options) -> Result<()> {
     let scheduler = Arc::new(Scheduler::new(Services { prometheus, argocd, webhook }));
     let mut survey = Survey::new(&cluster, config, scheduler.clone())?;
     let mut election = Election::new(&cluster, &lease, lease_duration);
-    let serving = spawn(&shared, move |shared| server::serve(&listener, shared));
+    let serving = spawn(&shared, move |shared| {
+        let served = server::serve(listener, shared).map_err(Into::into);
+        log::Repeating::default().report("server", &served)
+    });
     let surveying = spawn(&shared, move |shared| survey.run(shared));
     let gating = spawn(&shared, move |shared| scheduler.run(shared));
     let electing = spawn(&shared, move |shared| {

@@ -1,58 +1,64 @@
 //! `/metrics`, `/healthz` and `/readyz`: one request for each connection.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+
+use hyper::header::CONTENT_TYPE;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 
 use super::Shared;
 
 const PATIENCE: Duration = Duration::from_secs(10);
-const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const MAX_REQUEST_BYTES: usize = 64 << 10;
 const MAX_CONNECTIONS: usize = 128;
 /// After a failure to accept, such as for want of file descriptors.
 const PAUSE: Duration = Duration::from_millis(100);
 
-pub(super) fn serve(listener: &TcpListener, shared: &Arc<Shared>) {
-    let connections = Arc::new(());
-    for stream in listener.incoming() {
-        match stream {
-            Ok(stream) if Arc::strong_count(&connections) <= MAX_CONNECTIONS => {
-                let (counted, shared) = (connections.clone(), shared.clone());
-                // A client that leaves early is its own concern.
-                let _ =
-                    thread::Builder::new().spawn(move || drop((answer(stream, &shared), counted)));
-            }
-            _ => thread::sleep(PAUSE),
+/// Returns only if it cannot start.
+pub(super) fn serve(listener: std::net::TcpListener, shared: &Arc<Shared>) -> std::io::Result<()> {
+    listener.set_nonblocking(true)?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let (listener, room) =
+            (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        while let Ok(place) = room.clone().acquire_owned().await {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(PAUSE).await;
+                continue;
+            };
+            let shared = shared.clone();
+            let service = service_fn(move |request| std::future::ready(answer(&request, &shared)));
+            let mut server = http1::Builder::new();
+            server.keep_alive(false).max_buf_size(MAX_REQUEST_BYTES);
+            let connection = server.serve_connection(TokioIo::new(stream), service);
+            // A client that leaves early is its own concern.
+            tokio::spawn(async { drop((tokio::time::timeout(PATIENCE, connection).await, place)) });
         }
-    }
+        Ok(())
+    })
 }
 
-fn answer(mut stream: TcpStream, shared: &Shared) -> std::io::Result<()> {
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
-    let mut lines = BufReader::new((&stream).take(MAX_REQUEST_BYTES)).lines();
-    let request = lines.next().transpose()?.unwrap_or_default();
-    while lines.next().transpose()?.is_some_and(|header| !header.is_empty()) {}
-    let mut words = request.split([' ', '?']);
-    let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+fn answer<B>(request: &Request<B>, shared: &Shared) -> hyper::http::Result<Response<String>> {
     let check = |holds: bool, otherwise: &str| match holds {
-        true => ("200 OK", "ok\n".to_owned()),
-        false => ("503 Service Unavailable", format!("{otherwise}\n")),
+        true => (StatusCode::OK, "ok\n".to_owned()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, format!("{otherwise}\n")),
     };
-    let (status, body) = match path {
-        _ if !matches!(method, "GET" | "HEAD") => ("405 Method Not Allowed", String::new()),
-        "/metrics" => ("200 OK", shared.metrics.text()),
+    let (status, body) = match request.uri().path() {
+        _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
+            (StatusCode::METHOD_NOT_ALLOWED, String::new())
+        }
+        "/metrics" => match shared.metrics.text() {
+            Ok(text) => (StatusCode::OK, text),
+            Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")),
+        },
         "/healthz" => check(shared.is_alive(), "the watches have stalled"),
         "/readyz" => check(shared.is_ready(), "the cluster has not been read"),
-        _ => ("404 Not Found", "try /metrics, /healthz or /readyz\n".to_owned()),
+        _ => (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".to_owned()),
     };
-    let response = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\
-         Content-Length: {}\r\nConnection: close\r\n\r\n{}",
-        body.len(),
-        if method == "HEAD" { "" } else { &body },
-    );
-    stream.write_all(response.as_bytes())
+    let text = "text/plain; version=0.0.4; charset=utf-8";
+    Response::builder().status(status).header(CONTENT_TYPE, text).body(body)
 }

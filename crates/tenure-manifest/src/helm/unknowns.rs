@@ -50,7 +50,8 @@ impl Unknowns {
     fn pairs(&self, guess: Guess) -> impl Iterator<Item = (String, String)> {
         let mark = if guess == Guess::Present { "qzx" } else { "xqz" };
         let numbered = self.references.iter().enumerate();
-        numbered.map(move |(n, reference)| (format!("‹{reference}›"), format!("{mark}{n}{mark}")))
+        numbered
+            .map(move |(n, reference)| (unknown::stand_in(reference), format!("{mark}{n}{mark}")))
     }
 
     pub(super) fn disguise(&self, text: &str, guess: Guess) -> String {

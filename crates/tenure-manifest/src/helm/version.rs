@@ -20,6 +20,7 @@ pub(super) fn major(constraint: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tenure_model::unknown::marked;
 
     #[test]
     fn constraints_mean_what_they_do_to_helm() {
@@ -38,7 +39,9 @@ mod tests {
         for constraint in met {
             assert!(satisfies("v1.2.3", constraint), "{constraint}");
         }
-        for constraint in ["1.2.0", "1.1.*", "~1.1", ">=1, <1.2", "!=1.2.3", "‹var.version›"] {
+        for constraint in
+            ["1.2.0", "1.1.*", "~1.1", ">=1, <1.2", "!=1.2.3", &*marked("‹var.version›")]
+        {
             assert!(!satisfies("1.2.3", constraint), "{constraint}");
         }
     }

@@ -3,6 +3,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::json;
 use tenure_model::helm::{ChartInstall, ChartSource, SetKind, SetValue};
+use tenure_model::unknown::marked;
 
 use crate::fixture::{Repo, chart, config_map, named, names, only_gap, place};
 
@@ -144,17 +145,21 @@ fn what_depends_on_an_unknown_value_is_not_certain() {
         "c/templates/switched.yaml",
         &format!("{{{{ if .Values.enabled }}}}\n{}{{{{ end }}}}", config_map("switched", "x")),
     );
-    let install = repo.install("c", json!({"host": "‹var.host›", "enabled": "‹var.on›"}));
-    let rendering =
-        repo.helm(&ChartInstall { release: "‹module.Naming.a_long_output›".into(), ..install });
-    assert_eq!(names(&rendering.manifests), ["fixed", "‹module.Naming.a_long_output›-a"]);
+    let install =
+        repo.install("c", json!({"host": &*marked("‹var.host›"), "enabled": &*marked("‹var.on›")}));
+    let rendering = repo
+        .helm(&ChartInstall { release: marked("‹module.Naming.a_long_output›"), ..install });
+    assert_eq!(names(&rendering.manifests), ["fixed", &*marked("‹module.Naming.a_long_output›-a")]);
     assert_eq!(
-        named(&rendering, "‹module.Naming.a_long_output›-a").body["data"]["key"],
-        "‹var.host›"
+        named(&rendering, &*marked("‹module.Naming.a_long_output›-a")).body["data"]["key"],
+        &*marked("‹var.host›")
     );
     assert_eq!(names(rendering.conditional.iter().map(|(it, _)| it)), ["switched"]);
     assert!(only_gap(&rendering).contains("var.on"));
-    assert!(only_gap(&repo.helm(&repo.install("c", json!("‹var.all›")))).contains("whole layer"));
+    assert!(
+        only_gap(&repo.helm(&repo.install("c", json!(&*marked("‹var.all›")))))
+            .contains("whole layer")
+    );
 }
 
 #[test]

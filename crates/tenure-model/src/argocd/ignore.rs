@@ -69,6 +69,11 @@ impl Application {
         });
         rules.collect()
     }
+
+    /// Its own rules, then those that `argocd-cm` has for every Application.
+    pub fn all_ignore_rules(&self, settings: &Settings) -> Vec<IgnoreRule> {
+        [self.ignore_rules(), settings.ignore_rules()].concat()
+    }
 }
 
 impl Settings {

@@ -181,6 +181,7 @@ mod tests {
     use super::super::application::tests::application;
     use super::Verdict::{Maybe, No, Yes};
     use super::*;
+    use crate::unknown::marked;
 
     fn project(spec: Value) -> Project {
         Project { manifest: Manifest::new(json!({"spec": spec}), "argocd", None) }
@@ -194,7 +195,7 @@ mod tests {
         assert_eq!(team.permits_repository("https://git.example/team/group/web"), No);
         assert_eq!(team.permits_repository("ssh://git@git.example/a/b.git"), Yes);
         assert_eq!(team.permits_repository("https://git.example/a/b"), No);
-        assert_eq!(team.permits_repository("‹var.url›"), Maybe);
+        assert_eq!(team.permits_repository(&*marked("‹var.url›")), Maybe);
 
         let all_but = project(json!({"sourceRepos": ["!https://git.example/bad"]}));
         assert_eq!(all_but.permits_repository("https://elsewhere.example/x"), Yes);

@@ -127,8 +127,7 @@ impl Handoff {
 
     /// Whether a Terraform address is the subject, lies inside it, or is one of `addresses`.
     pub fn has_address(&self, address: &str) -> bool {
-        let inside = address.strip_prefix(&self.subject);
-        inside.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        crate::terraform::is_within(address, &self.subject)
             || self.addresses.iter().any(|listed| listed == address)
     }
 

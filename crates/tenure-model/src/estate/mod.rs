@@ -5,6 +5,7 @@ mod claim;
 mod clusters;
 mod conflict;
 mod owner;
+mod subject;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ pub use claim::{Claim, Hold, Object, ReleaseClaim};
 pub use clusters::{Cluster, ClusterId, Clusters, Relation};
 pub use conflict::{Conflict, Settlement, find_conflicts};
 pub use owner::{Owner, OwnerId, Role};
+pub use subject::without_app_prefix;
 
 use crate::audit::AuditLog;
 use crate::code_owners::CodeOwners;

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{SetKind, SetValue};
-use crate::Step;
+use crate::{Step, unknown};
 
 /// The most list items that one name may call into being, over all its indexes.
 const MAX_INDEX: usize = 4096;
@@ -96,7 +96,7 @@ fn split_at(text: &str, separator: char) -> Option<(&str, &str)> {
     while let Some((at, c)) = chars.next() {
         match c {
             '\\' => _ = chars.next(),
-            '‹' => _ = chars.find(|(_, c)| *c == '›'),
+            unknown::OPEN => _ = chars.find(|(_, c)| *c == unknown::CLOSE),
             c if c == separator => return Some((&text[..at], &text[at + 1..])),
             _ => {}
         }
@@ -125,6 +125,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::unknown::marked;
 
     fn set(name: &str, value: &str, kind: SetKind) -> Value {
         let mut values = json!({});
@@ -134,10 +135,11 @@ mod tests {
 
     #[test]
     fn names_and_values_follow_helms_syntax() {
+        let unknown_key = marked("a.‹var.key›");
         let auto = |name, value| set(name, value, SetKind::Auto);
         assert_eq!(auto(r"a.b\.c[1].d", "TRUE"), json!({"a": {"b.c": [null, {"d": true}]}}));
         assert_eq!(auto("a", r"{1,01,x\,y},b=null"), json!({"a": [1, "01", "x,y"], "b": null}));
-        assert_eq!(auto("a.‹var.key›", "1.5"), json!({"a": {"‹var.key›": "1.5"}}));
+        assert_eq!(auto(&unknown_key, "1.5"), json!({"a": {&*marked("‹var.key›"): "1.5"}}));
         assert_eq!(auto("a[99999999]", "1"), json!({}));
         assert_eq!(set("a", "1,b=true", SetKind::String), json!({"a": "1", "b": "true"}));
         assert_eq!(set("a", r"{1},b=\", SetKind::Literal), json!({"a": r"{1},b=\"}));

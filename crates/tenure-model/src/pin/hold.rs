@@ -70,7 +70,7 @@ impl Parent {
         };
         match self {
             Self::Application(parent) => {
-                parent.auto_sync() && !selects_source(rules_of(parent, settings))
+                parent.auto_sync() && !selects_source(parent.all_ignore_rules(settings))
             }
             Self::Set(set) => updates(set) && !selects_source(set_rules(set)),
         }
@@ -120,7 +120,7 @@ fn under_application(
             edits: Vec::new(),
         });
     }
-    let rules = rules_of(parent, settings);
+    let rules = parent.all_ignore_rules(settings);
     let ignored = [selected(&rules, app), selected(&rules, pinned)].concat();
     let by_manager = rules
         .iter()
@@ -220,10 +220,6 @@ fn updates(set: &Manifest) -> bool {
         set.body["spec"]["syncPolicy"]["applicationsSync"].text(),
         "create-only" | "create-delete"
     )
-}
-
-fn rules_of(parent: &Application, settings: &Settings) -> Vec<IgnoreRule> {
-    [parent.ignore_rules(), settings.ignore_rules()].concat()
 }
 
 /// A set's rules are an Application's, with the group and kind left out.

@@ -124,6 +124,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::unknown::marked;
 
     fn masked(mut fields: Value) -> Value {
         fields["apiVersion"] = "v1".into();
@@ -138,7 +139,10 @@ mod tests {
         assert_eq!(plain, masked(json!({"data": {"a": "aHVudGVy\nMg=="}})));
         assert_eq!(plain, masked(plain.clone()));
         assert_ne!(plain, masked(json!({"stringData": {"a": "hunter3"}})));
-        assert_eq!(masked(json!({"stringData": {"a": "pw-‹var.x›"}}))["data"]["a"], "‹secret›");
+        assert_eq!(
+            masked(json!({"stringData": {"a": &*marked("pw-‹var.x›")}}))["data"]["a"],
+            &*marked("‹secret›")
+        );
     }
 
     #[test]

@@ -159,6 +159,7 @@ fn is_object_name(value: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::unknown::marked;
 
     #[test]
     fn credentials_are_known_by_name() {
@@ -181,8 +182,10 @@ mod tests {
         for name in names.split_whitespace() {
             assert!(!is_credential(name, "Hunter2x"), "{name}");
         }
-        let values = "true|False||$(PW)|${pw}|$PW|{{ .Values.pw }}|<path:a#b>|‹var.pw›|ENC[AES256,x]|\
-                      /run/secrets/pw|$oidc.clientSecret|https://example.com/token";
+        let values = &*marked(
+            "true|False||$(PW)|${pw}|$PW|{{ .Values.pw }}|<path:a#b>|‹var.pw›|ENC[AES256,x]|\
+                      /run/secrets/pw|$oidc.clientSecret|https://example.com/token",
+        );
         for value in values.split('|') {
             assert!(!is_credential("password", value), "{value}");
         }

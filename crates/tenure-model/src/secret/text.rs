@@ -6,12 +6,12 @@ use super::{HIDDEN, Reading, known, pairs, shapes};
 
 /// `text` as it may leave the process. tenure's own wording is never changed.
 pub fn hide(text: &str) -> String {
-    without(text, Reading::Prose, &|_| false)
+    hide_keeping(text, &|_| false)
 }
 
 /// As [`hide`], apart from the known secrets that `keeps` allows.
 pub fn hide_keeping(text: &str, keeps: &dyn Fn(&str) -> bool) -> String {
-    without(text, Reading::Prose, keeps)
+    crate::unknown::shown(without(text, Reading::Prose, keeps))
 }
 
 /// As [`hide`], for a value or another program's message, where even a plain word can be a secret.

@@ -1,14 +1,16 @@
 //! Terraform and OpenTofu roots, with code, state and plan joined by address.
 
+mod address;
 mod clusters;
 mod condition;
 mod module_source;
 mod refactoring;
 
+pub use address::{is_within, with_key, without_keys};
 pub use clusters::{ClusterType, cluster_type, module_creates_cluster};
 pub use condition::{Clause, Condition, Test};
 pub use module_source::ModuleSource;
-pub use refactoring::{Move, Refactoring, Removal, earlier_addresses, without_keys};
+pub use refactoring::{Move, Refactoring, Removal, earlier_addresses};
 
 use std::fmt::Display;
 use std::path::PathBuf;

@@ -1,5 +1,7 @@
 //! What `moved`, `removed` and `import` blocks do to an address.
 
+use super::address::{after, without_keys};
+
 /// The most addresses that one object is traced through.
 const MAX_MOVES: usize = 256;
 
@@ -67,33 +69,12 @@ pub fn earlier_addresses(address: &str, moves: &[Move]) -> Vec<String> {
     earlier
 }
 
-/// What follows `start` in `address`, if `start` names it or something around it.
-fn after<'a>(address: &'a str, start: &str) -> Option<&'a str> {
-    address.strip_prefix(start).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-}
-
 /// Where a move from `from` to `to` takes `address`. A key on either side makes it a move of one instance.
 fn shifted(address: &str, from: &str, to: &str) -> Option<String> {
     let is_instance = from.ends_with(']') || to.ends_with(']');
     after(address, from)
         .filter(|rest| !is_instance || !rest.starts_with('['))
         .map(|rest| format!("{to}{rest}"))
-}
-
-/// The address of the block that an instance comes from.
-pub fn without_keys(address: &str) -> String {
-    let (mut bare, mut in_key, mut in_text, mut escaped) = (String::new(), false, false, false);
-    for character in address.chars() {
-        match character {
-            _ if escaped => escaped = false,
-            '\\' => escaped = true,
-            '"' => in_text = !in_text,
-            '[' | ']' if !in_text => in_key = character == '[',
-            _ if !in_key => bare.push(character),
-            _ => {}
-        }
-    }
-    bare
 }
 
 /// Terraform moves an object by itself when its block gains or loses `count`.

@@ -11,23 +11,37 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
 
 pub use self::answers::{Answers, Platform, QUESTIONS, Question};
 
-const TEMPLATES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
+static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 const EKS_ONLY: &str = " @@eks";
 
 /// The repository's files, by path.
 pub fn files(answers: &Answers) -> BTreeMap<String, String> {
-    let mut files = BTreeMap::new();
+    let chart = texts(&tenure_charts::CONTROLLER).into_iter();
+    let mut files: BTreeMap<_, _> =
+        chart.map(|(path, text)| (format!("charts/tenure/{path}"), text.to_owned())).collect();
     for folder in ["common", answers.platform.folder()] {
-        for (path, template) in TEMPLATES {
+        for (path, template) in texts(&TEMPLATES) {
             if let Some((_, path)) = path.split_once('/').filter(|(first, _)| *first == folder) {
                 files.insert(destination(path, answers), fill(template, answers));
             }
         }
     }
     files
+}
+
+/// Each file under `dir`, by a path with forward slashes.
+fn texts(dir: &'static Dir<'static>) -> Vec<(String, &'static str)> {
+    let text = |file: &'static include_dir::File<'static>| {
+        Some((
+            file.path().to_string_lossy().replace('\\', "/"),
+            std::str::from_utf8(file.contents()).ok()?,
+        ))
+    };
+    dir.files().filter_map(text).chain(dir.dirs().flat_map(texts)).collect()
 }
 
 /// Writes a file unless anything is at its path, and says whether it did.

@@ -61,7 +61,7 @@ fn in_application(estate: &Estate, app: &App) -> Option<Finding> {
         Some(it) => (format!("the CRDs of chart {}", it.chart.name), it.source),
         None => return None,
     };
-    if oversized_apply::finding(estate, app).is_some() {
+    if oversized_apply::RULE.is_on(estate) && oversized_apply::finding(estate, app).is_some() {
         return None;
     }
     let message = format!("Application {} deploys {what} with the operator", app.spec.name());

@@ -166,6 +166,7 @@ fn downloaded(resource: &Resource) -> Option<(&Location, Finding)> {
     let url = code.attributes["url"].as_str().filter(|url| is_moving_file(url))?;
     let finding =
         Finding::new(Severity::Warning, format!("{} follows {}", resource.address, address(url)))
+            .case(&resource.address)
             .label(Some(code.location.at(FieldPath::parse("/url"))), "not one version")
             .assuming([PUBLISHED])
             .assuming(&code.condition)

@@ -94,6 +94,7 @@ fn escape(parent: &App, child: &App) -> Option<Finding> {
     let message =
         format!("Application {} escapes from its parent's project {own}", child.spec.name());
     let finding = Finding::new(Severity::Error, message)
+        .case("escalation")
         .label(place(child, "/spec/project"), format!("is in project {other}, {gain}"))
         .label(
             place(parent, "/spec/project"),

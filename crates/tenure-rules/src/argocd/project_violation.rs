@@ -205,9 +205,15 @@ fn refused(
     let by_hand = estate.object(app.host, &manifest.id).is_none();
     let global = !app.settings.data["globalProjects"].is_null();
     let scoped = list == "sourceRepos" && host.has_scoped_repositories;
+    let asked = match list {
+        "sourceRepos" => app.spec.sources().iter().map(|it| it["repoURL"].text()).collect(),
+        "destinations" => app.spec.spec()["destination"].to_string(),
+        _ => String::new(),
+    };
     let message =
         format!("project {name} does not allow {what} for Application {}", app.spec.name());
     Finding::new(Severity::Error, message)
+        .case(format!("{name} {list} {asked}"))
         .label(asked_at.clone(), "asks for it")
         .label(at, "does not allow it")
         .objects(objects.iter().copied())
@@ -225,6 +231,7 @@ fn without_project(estate: &Estate, app: &App) -> Option<Finding> {
     let lacks = spec["project"].is_null() && spec.entries().all(|(key, _)| unknown::is_known(key));
     (lacks && app.live.is_none() && !has_default).then(|| {
         Finding::new(Severity::Error, format!("Application {} names no project", app.spec.name()))
+            .case("none")
             .label(place(app, "/spec"), "has no `project`")
             .assuming(app.parent.is_none().then_some("it is applied as it is written"))
             .note("Kubernetes rejects it with \"spec.project: Required value\"")
@@ -242,6 +249,7 @@ fn missing_project(estate: &Estate, app: &App, host: &Host) -> Option<Finding> {
     let message =
         format!("nothing defines project {name}, which Application {} uses", app.spec.name());
     let finding = Finding::new(severity, message)
+        .case(name)
         .label(place(app, "/spec/project"), "no such AppProject")
         .assuming((!is_absent).then_some("it is not created somewhere that tenure did not read"))
         .note("Argo CD refuses to sync an Application whose project does not exist")

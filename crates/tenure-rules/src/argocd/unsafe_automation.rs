@@ -145,6 +145,7 @@ fn heals_against_another(app: &App) -> Finding {
     let message =
         format!("Application {} self-heals objects that have another owner", app.spec.name());
     Finding::new(Severity::Note, message)
+        .case("selfHeal")
         .label(place(app, "/spec/syncPolicy/automated/selfHeal"), "reverts the other owner")
         .note("the other owner's changes last only seconds, and two that self-heal never stop")
         .help("turn selfHeal off until the objects have one owner")

@@ -98,6 +98,7 @@ fn of_parent(estate: &Estate, parent: &App, family: &[&App]) -> Option<Finding> 
             Severity::Note,
             format!("the waves of Application {name} order only the first install"),
         )
+        .case("updates")
         .label(free.spec.location_of(free.spec.source_field(0)), "follows a branch by itself")
         .note("a commit that changes only the children's content does not sync the parent")
         .help("pin each child's targetRevision in the parent's source")

@@ -11,11 +11,12 @@ use tenure_model::FieldPath;
 use tenure_model::estate::{Estate, Object};
 use tenure_model::live::LiveObject;
 
-pub(crate) use fate::terraform_ignores;
-pub use fate::{Fate, Fates, Trigger};
+pub use fate::{Fate, Fates};
 pub use users::Users;
 pub(crate) use users::{writes_as, writes_to};
 pub use writer::{Writer, autoscaler_of, writer};
+
+pub use crate::deployer::Trigger;
 
 /// The writers of each field that has any. A field may be a whole list or map.
 pub fn writers_by_field(

@@ -2,9 +2,10 @@ use jiff::Timestamp;
 use tenure_model::System;
 use tenure_model::audit::Write;
 use tenure_model::estate::{Claim, Estate, Object, Owner, OwnerId, Role};
-use tenure_model::live::{FieldManager, may_be_terraform};
+use tenure_model::live::FieldManager;
 
 use super::{Users, writes_as, writes_to};
+use crate::deployer::deployer;
 
 /// Who is behind a field manager.
 #[derive(Clone, Debug)]
@@ -88,25 +89,7 @@ pub fn autoscaler_of<'e>(estate: &'e Estate, object: &Object) -> Option<&'e Obje
 }
 
 fn owner_behind(estate: &Estate, object: &Object, manager: &FieldManager) -> Option<OwnerId> {
-    let is_helm = manager.name.contains("helm");
-    let fits = |claim: &&Claim| {
-        let owner = estate.owner(claim.owner);
-        match owner.system {
-            System::ArgoCd if owner.role == Role::ApplicationSet => {
-                manager.name.contains("applicationset")
-            }
-            System::ArgoCd => manager.name == "argocd-controller",
-            System::Terraform if claim.release.is_some() => {
-                is_helm && manager.system() == System::Terraform
-            }
-            System::Terraform => match declared_manager(estate, claim.owner) {
-                Some(declared) => declared == manager.name && manager.subresource.is_empty(),
-                None => !is_helm && may_be_terraform(manager),
-            },
-            System::Helm | System::Flux | System::Eks => owner.system == manager.system(),
-            _ => false,
-        }
-    };
+    let fits = |claim: &&Claim| deployer(estate, claim).wrote(manager);
     let candidates: Vec<OwnerId> =
         object.claims.iter().filter(fits).map(|claim| claim.owner).collect();
     match candidates[..] {
@@ -118,16 +101,5 @@ fn owner_behind(estate: &Estate, object: &Object, manager: &FieldManager) -> Opt
                 app.settings.tracked_by(live) == Some(app.spec.instance_name(&app.settings))
             })
         }),
-    }
-}
-
-/// The manager under which a Terraform resource writes.
-fn declared_manager(estate: &Estate, owner: OwnerId) -> Option<&str> {
-    use tenure_model::terraform::Declaration::{Addon, Fields, Object, Release};
-    let (_, resource) = estate.resource(owner)?;
-    match resource.recorded.iter().chain(&resource.declared).next()? {
-        Object { manager, .. } | Fields { manager, .. } => Some(manager),
-        Addon { .. } => Some("eks"),
-        Release { .. } => None,
     }
 }

@@ -10,8 +10,9 @@ use super::causes::{
     MOST_NAMED, cause, declarer, declarers, distinct, distinct_objects, group_by, named,
 };
 use super::fields::declared::{code_of, is_staying, place, written};
-use super::fields::treatment::{Ignores, Treatment};
+use super::fields::treatment::Ignores;
 use crate::Rule;
+use crate::deployer::Treatment;
 
 pub(super) const RULE: Rule = Rule {
     name: "unstable-render",
@@ -124,6 +125,7 @@ fn under_argocd(
     let (owner, _) = lookup.filter(|_| renderings.iter().all(|(_, it)| it.unstable.is_empty()))?;
     let message = format!("{} deploys a chart that calls lookup", declarer(estate, owner));
     let finding = Finding::new(Severity::Note, message)
+        .case("lookup")
         .owners([owner])
         .note("the chart always takes the branch for an object that does not exist")
         .help("pass what it looks up as a value");
@@ -206,6 +208,7 @@ fn of_call(calls: &[Call<'_>]) -> Finding {
     let resources = named(calls.iter().map(|call| &call.resource.address));
     let steady = STEADY.iter().find(|(name, _)| *name == function);
     Finding::new(Severity::Warning, format!("{function}() changes {resources} on every plan"))
+        .case(function)
         .label(Some(location.clone()), "gives another value each time")
         .label(Some(code.location.clone()), format!("takes it in {argument}"))
         .owners(distinct(calls.iter().map(|call| call.owner)))

@@ -7,8 +7,9 @@ use tenure_model::{Finding, Severity};
 use super::fallout::Stake;
 
 /// `deed` is the sentence so far: "the plan replaces aws_eks_cluster.this".
-pub(super) fn finding(estate: &Estate, stake: Stake, deed: &str) -> Finding {
-    let finding = |loss: &str| Finding::new(Severity::Error, format!("{deed}, {loss}"));
+pub(super) fn finding(estate: &Estate, address: &str, stake: Stake, deed: &str) -> Finding {
+    let finding =
+        |loss: &str| Finding::new(Severity::Error, format!("{deed}, {loss}")).case(address);
     match stake {
         Stake::Cluster => {
             let mut finding = finding("a cluster with everything in it");

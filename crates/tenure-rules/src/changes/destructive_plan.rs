@@ -10,6 +10,7 @@ use super::harm::{Blame, Harm, Keeper};
 use super::plan::{Step, steps};
 use super::{cloud, handoff_under_way, values};
 use crate::Rule;
+use crate::deployer::{Removal, deployer};
 
 pub(super) const RULE: Rule = Rule {
     name: "destructive-plan",
@@ -99,6 +100,7 @@ fn summary(steps: &[Step<'_>]) -> Finding {
     let resources = count(steps.len(), "resource");
     let message = format!("the plan destroys or replaces {resources} that nothing else goes with");
     Finding::new(Severity::Note, message)
+        .case("others")
         .note(words::list(steps.iter().map(|step| &step.resource.address), 10))
         .owners(steps.iter().filter_map(|step| step.owner))
         .help("see that each is meant")
@@ -120,9 +122,12 @@ impl<'e> Judge<'e> {
         match (step.change.action, step.owner) {
             (Action::Replace, _) if step.change.importing => Some(self.replaced_import(step)),
             (Action::Delete | Action::Replace, Some(owner)) => self.deletion(step, owner, &deed),
-            (Action::Delete | Action::Replace, None) => {
-                Some(cloud::finding(self.estate, cloud_stake(step.resource)?, &deed))
-            }
+            (Action::Delete | Action::Replace, None) => Some(cloud::finding(
+                self.estate,
+                &step.resource.address,
+                cloud_stake(step.resource)?,
+                &deed,
+            )),
             (Action::Update, Some(owner)) => {
                 lost_values(step).or_else(|| self.upgrade(step, owner))
             }
@@ -148,7 +153,7 @@ impl<'e> Judge<'e> {
             .conflicts
             .iter()
             .find(|conflict| conflict.owners.contains(&owner) && conflict.owners.contains(&heir))?;
-        let finding = Finding::new(Severity::Error, message)
+        let finding = Finding::new(Severity::Error, message).case("handover")
             .label(heir_name.location.clone(), "has adopted it")
             .objects(settled.objects.iter().map(|&index| &estate.objects[index]))
             .owners([heir])
@@ -180,6 +185,7 @@ impl<'e> Judge<'e> {
         let held = step.owner.into_iter().flat_map(|owner| self.estate.claims_of(owner));
         let losses = fallout.losses.iter().filter(|loss| loss.with.is_some());
         Finding::new(Severity::Error, message)
+            .case("import")
             .objects(held.map(|(object, _)| object).chain(losses.map(|loss| loss.object)))
             .note("what was to be adopted as it runs is deleted and made again")
             .help("make the arguments that force the replacement match what exists")
@@ -222,7 +228,7 @@ impl<'e> Judge<'e> {
             claim.hold == Hold::Whole
                 && claim.desired.is_none()
                 && object.live.is_some()
-                && !self.deletions.survives_upgrade(object, claim)
+                && deployer(self.estate, claim).deletes(object, Removal::OfObject)
         });
         let harm = self.harm(owner, self.deletions.of_objects(dropped.map(|(object, _)| object)));
         let finding = harm.is_grave().then(|| harm.finding(self.estate, deed))?;
@@ -303,6 +309,7 @@ fn lost_values(step: &Step<'_>) -> Option<Finding> {
     };
     let (name, namespace) = (shell_word(&planned.release), shell_word(&planned.namespace));
     let finding = Finding::new(Severity::Error, message)
+        .case("values")
         .note(format!("missing: {}", words::list(lost, 8)))
         .note(effect)
         .help(format!(

@@ -65,7 +65,7 @@ pub(super) fn judges(estate: &Estate, step: &Step<'_>) -> bool {
     let strays = |handoff| {
         binds(estate, handoff, step) && is_subject(handoff, step) && !is_expected(handoff, step)
     };
-    estate.config.handoff.iter().any(strays)
+    RULE.is_on(estate) && estate.config.handoff.iter().any(strays)
 }
 
 /// Whether the step is the subject of a handoff that is in force.
@@ -114,12 +114,14 @@ fn progress(estate: &Estate, index: usize, handoff: &Handoff) -> Finding {
             Severity::Warning,
             format!("the handoff of {subject} to {to} expired on {expires}"),
         )
+        .case(subject)
         .assuming(["it was left unfinished"])
         .note("until it ends, the old owner may still be able to delete or revert the objects"),
         false => Finding::new(
             Severity::Note,
             format!("{subject} is being handed off to {to}, until {expires}"),
-        ),
+        )
+        .case(subject),
     };
     let settled = estate
         .conflicts
@@ -168,6 +170,7 @@ fn crowded(
     let message = format!("the plan holds {changes} beside the handoff of {}", handoff.subject);
     let deeds = steps.iter().map(|step| format!("{} {}", step.verb(), step.resource.address));
     let finding = Finding::new(Severity::Error, message)
+        .case(&handoff.subject)
         .label(first.location(), format!("the plan {} this", first.verb()))
         .label(entry(estate, index), "holds the root still")
         .owners(steps.iter().filter_map(|step| step.owner))

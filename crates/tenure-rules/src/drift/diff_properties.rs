@@ -87,3 +87,9 @@ proptest! {
         prop_assert_eq!(changes, Vec::from_iter((!names.is_sorted()).then_some(Change::Reordered)));
     }
 }
+
+#[test]
+fn text_in_angle_quotes_is_compared_like_any_other() {
+    let [desired, live] = ["‹oui›", "‹non›"].map(|text| json!({"data": {"answer": text}}));
+    assert_eq!(objects(&desired, &live).len(), 1);
+}

@@ -219,7 +219,7 @@ impl<'a> Subject<'a> {
     /// Whether an ignore rule, or Terraform's like of one, covers the field.
     pub(super) fn is_ignored(&self, delta: &Delta<'_>, desired: &Value) -> bool {
         let Some(argo) = self.tool.argo() else {
-            return self.tool.terraform_ignores(self.estate, &delta.path);
+            return self.tool.terraform_ignores(&delta.path);
         };
         let sides = [(self.body, &delta.path), (desired, &delta.desired_path)];
         argo.rules.iter().filter(|rule| rule.matches(&self.pair.id)).any(|rule| {

@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
 use tenure_model::argocd::{Application, IgnoreRule, Phase, Syncs};
 use tenure_model::drift::Comparison;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::live::Release;
 use tenure_model::terraform::{Action, Resource};
-use tenure_model::{FieldPath, Json, ObjectId, Step};
+use tenure_model::{FieldPath, ObjectId};
 
-use crate::attribution::terraform_ignores;
+use crate::deployer::{Treatment, terraform};
 
 pub(super) struct Tool<'e> {
     pub(super) owner: OwnerId,
@@ -44,7 +43,7 @@ impl<'e> Tool<'e> {
             Some(Kind::Argo(Box::new(Argo {
                 app: live,
                 syncs: Syncs::of(live),
-                rules: [live.ignore_rules(), app.settings.ignore_rules()].concat(),
+                rules: live.all_ignore_rules(&app.settings),
                 instance_label: &app.settings.instance_label,
                 is_paused: estate.is_paused(app),
                 out_of_sync: out_of_sync.map(|it| it.id).collect(),
@@ -98,18 +97,12 @@ impl<'e> Tool<'e> {
 
     /// Whether Terraform has been told to leave a field out of its plans. An update of a
     /// `kubectl_manifest` writes it all the same.
-    pub(super) fn terraform_ignores(&self, estate: &Estate, path: &FieldPath) -> bool {
+    pub(super) fn terraform_ignores(&self, path: &FieldPath) -> bool {
         let Kind::Terraform(resource) = self.kind else { return false };
-        let state = resource.state.as_ref().unwrap_or(&Value::Null);
-        let words = path.0.iter().map(|step| match step {
-            Step::Key(key) => format!("{key}."),
-            Step::Index(index) => format!("{index}."),
-        });
-        let dotted: String = words.collect();
-        let listed = ["computed_fields", "ignore_fields"].iter().flat_map(|key| state[key].items());
-        let mut listed = listed.map(|rule| rule.text().replace('[', ".").replace([']', '"'], ""));
-        listed.any(|rule| dotted.starts_with(&format!("{rule}.")))
-            || terraform_ignores(estate, self.owner, path)
+        match terraform::treatment(resource, path) {
+            Treatment::Missed(_) => resource.type_name == terraform::KUBECTL_MANIFEST,
+            treatment => treatment == Treatment::Released,
+        }
     }
 }
 

@@ -38,9 +38,14 @@ pub(crate) struct Explained(BTreeSet<OwnerId>);
 
 impl Explained {
     pub(crate) fn of(estate: &Estate) -> Self {
-        let retired = stale_release::retired(estate).into_keys();
+        let retired = stale_release::retired(estate)
+            .into_keys()
+            .filter(|_| stale_release::RULE.is_on(estate));
         let refusals = adoption_refused::refusals(estate);
-        let refused = refusals.iter().filter(|it| it.is_first_apply()).map(|it| it.owner);
+        let refused = refusals
+            .iter()
+            .filter(|it| it.is_first_apply() && adoption_refused::RULE.is_on(estate))
+            .map(|it| it.owner);
         let destroyed = steps(estate).into_iter().filter(|it| it.change.action == Action::Delete);
         Self(retired.chain(refused).chain(destroyed.filter_map(|it| it.owner)).collect())
     }

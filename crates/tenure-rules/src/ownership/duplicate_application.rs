@@ -88,7 +88,7 @@ fn redefined_sets(estate: &Estate) -> Vec<Finding> {
             Some((first, later.find(|it| may_meet(estate, it.host, first.host))?))
         })?;
         let message = format!("ApplicationSet {} is defined twice", id.name);
-        let finding = Finding::new(Severity::Error, message)
+        let finding = Finding::new(Severity::Error, message).case(&id.name)
             .label(second.spec.manifest.location.clone(), "defined again, differently")
             .label(first.spec.manifest.location.clone(), "defined here")
             .owners(BTreeSet::from_iter([first.parent, second.parent].into_iter().flatten()))
@@ -171,6 +171,7 @@ fn redefinition(estate: &Estate, app: &App) -> Option<Finding> {
         Some(set) if app.spec.generated_by == other.generated_by && *parent == app.parent => {
             let message = format!("ApplicationSet {} generates Application {name} twice", set.name);
             Finding::new(Severity::Error, message)
+                .case(name)
                 .label(app.spec.location_of(app.spec.field("/metadata/name")), "repeats")
                 .assuming(
                     (cluster(&app.spec) != cluster(other))
@@ -180,6 +181,7 @@ fn redefinition(estate: &Estate, app: &App) -> Option<Finding> {
                 .help("put what tells the two elements apart into the template's name")
         }
         _ => Finding::new(Severity::Error, format!("Application {name} is defined twice"))
+            .case(name)
             .label(other.manifest.location.clone(), "defined again, differently")
             .label(location, "defined here")
             .assuming(["both are applied to one Argo CD"])
@@ -199,6 +201,7 @@ fn within_one_parent(estate: &Estate, parent: &App, lost: &Manifest) -> Option<F
     // A later source overrides an earlier one by design.
     let is_override = parent.sources.len() > 1;
     let finding = Finding::new(Severity::Error, message)
+        .case(&lost.id)
         .label(lost.location.clone(), "this one is never deployed")
         .label(
             kept.location.clone().filter(|at| lost.location.as_ref() != Some(at)),

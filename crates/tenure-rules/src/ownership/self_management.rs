@@ -95,7 +95,7 @@ fn renamed(estate: &Estate, conflict: &Conflict) -> Option<Finding> {
     );
     let chart = app.sources.iter().find(|source| source.install.is_some());
     let source = app.spec.source_field(chart.map_or(0, |source| source.index));
-    let finding = Finding::new(Severity::Error, message)
+    let finding = Finding::new(Severity::Error, message).case("release")
         .label(app.spec.location_of(source), format!("renders release {wanted}"))
         .label(estate.owner(installer).location.clone(), format!("installs release {installed}"))
         .objects(conflict.objects.iter().map(|&index| &estate.objects[index]))
@@ -130,6 +130,7 @@ fn pruned(estate: &Estate, app: &App, secret: &Object) -> Option<Finding> {
     }
     let message = format!("Application {} would prune {}", app.spec.name(), secret.id);
     let finding = Finding::new(Severity::Error, message)
+        .case("prune")
         .label(place(app, "/metadata/name"), "tracks it, but no longer renders it")
         .assuming((!app.spec.prunes()).then_some("somebody syncs with pruning"))
         .help("render it again, or annotate it with argocd.argoproj.io/sync-options: Prune=false");
@@ -158,6 +159,7 @@ fn emptied(estate: &Estate, app: &App, claim: &Claim) -> Option<Finding> {
     };
     let message = format!("a sync of Application {} empties {SECRET}", app.spec.name());
     let finding = Finding::new(Severity::Error, message)
+        .case("keys")
         .label(location, format!("{cause} drops the keys that the server added"))
         .help(help);
     Some(finding)

@@ -7,6 +7,7 @@ use tenure_model::argocd::Settings;
 use tenure_model::estate::{Claim, Conflict, Estate, Object, OwnerId};
 use tenure_model::{Finding, Json, System, unknown};
 
+use super::{duplicate_application, self_management};
 use crate::argocd::apps::{cause, is_application_or_set, merged};
 use crate::leftovers::Explained;
 
@@ -25,9 +26,10 @@ impl Topic {
     pub(super) fn of(estate: &Estate, conflict: &Conflict) -> Self {
         let objects = || conflict.objects.iter().map(|&index| &estate.objects[index]);
         let differs = |object| specs_agree(estate, &conflict.owners, object) == Some(false);
-        if is_about_argocd(estate, conflict) {
+        if self_management::RULE.is_on(estate) && is_about_argocd(estate, conflict) {
             Self::ArgoCdItself
-        } else if !conflict.objects.is_empty()
+        } else if duplicate_application::RULE.is_on(estate)
+            && !conflict.objects.is_empty()
             && objects().all(|object| is_application_or_set(&object.id))
             && (only_argocd(estate, &conflict.owners) || objects().any(differs))
         {

@@ -28,6 +28,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
         let message = format!("the waiver of {} has expired", entry.describe());
         let last_day = format!("held until {}", entry.waiver.expires.unwrap_or_default());
         Finding::new(Severity::Warning, message)
+            .case(entry.identity())
             .label(entry.location, last_day)
             .note(format!("its reason was: {}", entry.waiver.reason))
             .help("mend the finding and remove the waiver, or give it a later date")

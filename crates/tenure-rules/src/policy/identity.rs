@@ -6,10 +6,10 @@ use std::path::Path;
 use tenure_model::estate::Estate;
 use tenure_model::{Finding, Severity};
 
-/// A text that names a finding whatever its lines, its files and the numbers in its message.
+/// A text that names a finding whatever its lines, its files and its wording.
 pub fn fingerprint(estate: &Estate, finding: &Finding) -> String {
-    let Identity { rule, subjects, gist, .. } = Identity::of(estate, finding);
-    format!("{rule}\n{gist}\n{}", Vec::from_iter(subjects).join("\n"))
+    let Identity { rule, subjects, case, .. } = Identity::of(estate, finding);
+    format!("{rule}\n{case}\n{}", Vec::from_iter(subjects).join("\n"))
 }
 
 struct Identity<'f> {
@@ -17,8 +17,7 @@ struct Identity<'f> {
     severity: Severity,
     /// Its owners and objects. An object counts once for each cluster.
     subjects: BTreeSet<String>,
-    /// The message without numbers and paths.
-    gist: String,
+    case: &'f str,
     scopes: Vec<&'f str>,
     file: Option<&'f Path>,
     places: usize,
@@ -42,25 +41,12 @@ impl<'f> Identity<'f> {
             rule: finding.rule,
             severity: finding.severity,
             subjects: names.chain(objects).map(numbered).collect(),
-            gist: gist(&finding.message, &scopes, file),
+            case: &finding.case,
             scopes,
             file,
             places: finding.labels.len(),
         }
     }
-}
-
-fn gist(message: &str, scopes: &[&str], file: Option<&Path>) -> String {
-    let is_incidental = |word: &&str| {
-        let word = word.trim_end_matches(['.', ':']);
-        let path = word.split([':', '@']).next().unwrap_or_default();
-        word.chars().all(|c| c.is_ascii_digit())
-            || [".tf", ".yaml", ".yml"].iter().any(|ending| path.ends_with(ending))
-            || scopes.contains(&word)
-            || file.is_some_and(|file| file.ancestors().take(2).any(|it| it.ends_with(path)))
-    };
-    let words = message.split([' ', ',', '"', '(', ')']).filter(|word| !is_incidental(word));
-    words.collect::<Vec<_>>().join(" ")
 }
 
 /// Drops the findings that the base has too, and says how many those are. Each of the base's
@@ -74,12 +60,12 @@ pub(crate) fn keep_new(
     let earlier: Vec<Identity> = before.iter().map(|finding| Identity::of(base, finding)).collect();
     let mut index: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
     for (position, old) in earlier.iter().enumerate() {
-        for key in old.subjects.iter().chain([&old.gist]) {
+        for key in old.subjects.iter().map(String::as_str).chain([old.case]) {
             index.entry((old.rule, key)).or_default().push(position);
         }
     }
     let same =
-        |new: &Identity, old: &Identity| new.subjects == old.subjects && new.gist == old.gist;
+        |new: &Identity, old: &Identity| new.subjects == old.subjects && new.case == old.case;
     let unmoved = |new: &Identity, old: &Identity| {
         same(new, old) && new.scopes == old.scopes && new.file == old.file
     };
@@ -92,7 +78,11 @@ pub(crate) fn keep_new(
     let (mut is_new, mut is_free) = (vec![true; now.len()], vec![true; earlier.len()]);
     for is_like in [&unmoved as &dyn Fn(&Identity, &Identity) -> bool, &same, &shrunk] {
         for (new, is_new) in now.iter().zip(&mut is_new).filter(|(_, is_new)| **is_new) {
-            let keys = new.subjects.iter().chain(new.subjects.is_empty().then_some(&new.gist));
+            let keys = new
+                .subjects
+                .iter()
+                .map(String::as_str)
+                .chain(new.subjects.is_empty().then_some(new.case));
             let lists = keys.map(|key| index.get(&(new.rule, key)).map_or(&[][..], Vec::as_slice));
             let candidates = lists.min_by_key(|list| list.len()).unwrap_or_default();
             let fits = |&&position: &&usize| {
@@ -109,4 +99,18 @@ pub(crate) fn keep_new(
     let mut verdicts = is_new.into_iter();
     findings.retain(|_| verdicts.next().unwrap_or(true));
     total - findings.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_outlasts_a_new_wording() {
+        let of = |message, case| {
+            fingerprint(&Estate::default(), &Finding::new(Severity::Error, message).case(case))
+        };
+        assert_eq!(of("it fails", "a"), of("it will be refused", "a"));
+        assert_ne!(of("it fails", "a"), of("it fails", "b"));
+    }
 }

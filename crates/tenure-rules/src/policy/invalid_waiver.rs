@@ -31,6 +31,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
             Err(problem) => (*problem).to_owned(),
         };
         let finding = Finding::new(Severity::Error, format!("a waiver is invalid: {problem}"))
+            .case(&comment.subject)
             .label(Some(comment.location.clone()), "covers nothing")
             .help("write it as `tenure: waive RULE [until YYYY-MM-DD]: REASON`");
         Some(finding)

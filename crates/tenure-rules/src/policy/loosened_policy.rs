@@ -50,7 +50,9 @@ fn check(estate: &Estate) -> Vec<Finding> {
 }
 
 fn finding(clause: &str, location: Option<Location>) -> Finding {
+    let setting = location.as_ref().and_then(|it| it.field.clone()).unwrap_or_default();
     Finding::new(Severity::Warning, format!("this change {clause}"))
+        .case(setting)
         .label(location, "hides findings from now on")
         .help("have the reviewer agree to it")
 }
@@ -77,7 +79,8 @@ fn waivers(estate: &Estate, base: &Estate) -> Vec<Finding> {
             return None;
         }
         let verb = if alike.is_empty() { "waives" } else { "extends the waiver of" };
-        let finding = finding(&format!("{verb} {}", entry.describe()), entry.location);
+        let case = entry.identity();
+        let finding = finding(&format!("{verb} {}", entry.describe()), entry.location).case(case);
         Some(finding.note(format!("its reason: {}", entry.waiver.reason)))
     };
     entries(estate).filter_map(new).collect()

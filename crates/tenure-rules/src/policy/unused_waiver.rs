@@ -98,7 +98,9 @@ pub(super) fn findings<'e>(
         };
         let severity = if doubt.is_some() { Severity::Note } else { Severity::Warning };
         let message = format!("the waiver of {} covers no finding", entry.describe());
-        let mut finding = Finding::new(severity, message).label(entry.location.clone(), "unused");
+        let mut finding = Finding::new(severity, message)
+            .case(entry.identity())
+            .label(entry.location.clone(), "unused");
         finding.notes.extend(doubt.map(str::to_owned));
         Some(match left_out(waiver, &open) {
             Some(names) => finding

@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::tz::TimeZone;
 use tenure_model::config::policy::{Comment, Source, Waiver};
 use tenure_model::estate::Estate;
-use tenure_model::{FieldPath, Finding, Location};
+use tenure_model::{FieldPath, Finding, Location, unknown};
 
 use super::waivable;
 
@@ -36,6 +36,19 @@ impl Entry<'_> {
     }
 
     /// What it is for, as a phrase.
+    pub(super) fn identity(&self) -> String {
+        let Waiver { rule, owners, objects, paths, .. } = self.waiver;
+        let subject = self.comment.map(|comment| &comment.subject);
+        [rule]
+            .into_iter()
+            .chain(subject)
+            .chain(owners)
+            .chain(objects)
+            .chain(paths)
+            .map(|it| format!("{it}\n"))
+            .collect()
+    }
+
     pub(super) fn describe(&self) -> String {
         let Waiver { rule, owners, objects, paths, .. } = self.waiver;
         let subject = self.comment.map(|comment| &comment.subject).filter(|it| !it.is_empty());
@@ -104,7 +117,9 @@ pub(super) fn holds_file(pattern: &str, file: &str) -> bool {
 }
 
 pub(super) fn names_it(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, name))
+    patterns
+        .iter()
+        .any(|pattern| matches(pattern, name) || matches(pattern, &unknown::shown(name.into())))
 }
 
 /// Only `*` is special, since Terraform addresses are full of brackets.

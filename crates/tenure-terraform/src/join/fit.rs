@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use tenure_model::terraform::{Root, without_keys};
+use tenure_model::terraform::{Root, is_within, without_keys};
 use tenure_model::{Json, unknown};
 
 use super::Sources;
-use crate::address;
 use crate::code::Options;
 use crate::stored::Stored;
 
@@ -48,7 +47,7 @@ impl Fit {
         let unread = root.code.iter().flat_map(|code| &code.unread_modules);
         let unread: Vec<_> = unread.map(|module| without_keys(&module.name)).collect();
         let has = |block: &&String| {
-            ours.contains(*block) || unread.iter().any(|module| address::is_within(block, module))
+            ours.contains(*block) || unread.iter().any(|module| is_within(block, module))
         };
         let blocks = theirs.iter().filter(has).count();
         // A plan lies where it was made, even if the change deletes every resource.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use tenure_files::{Sandbox, relative};
-use tenure_model::terraform::{Action, Code, Declaration, Resource, Root, without_keys};
+use tenure_model::terraform::{Action, Code, Declaration, Resource, Root, is_within, without_keys};
 use tenure_model::{BlindSpot, ClusterHint, unknown};
 
 use super::{DEFAULT_WORKSPACE, Sources};
@@ -13,7 +13,7 @@ use crate::attributes::fill;
 use crate::code::{self, Options};
 use crate::declare::{self, Input, Unclear};
 use crate::stored::{Instance, Plan, Stored, sensitive};
-use crate::{address, clusters, registry};
+use crate::{clusters, registry};
 
 type Instances = BTreeMap<String, Instance>;
 
@@ -50,7 +50,7 @@ impl Sources {
         (root.has_state, root.has_plan) = (has_state, has_plan);
         root.sensitive.extend(stored.sensitive);
         registry::stand_in_for_modules(&mut root, |module| {
-            has_plan || stored.instances.keys().any(|at| address::is_within(at, module))
+            has_plan || stored.instances.keys().any(|at| is_within(at, module))
         });
         let providers = providers_without_code(&stored.instances, &plan);
         attach(&mut root, stored.instances);

@@ -11,10 +11,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tenure_files::relative;
-use tenure_model::terraform::{Block, Clause, Code, Condition, ModuleSource, Resource, Root, Test};
+use tenure_model::terraform::{
+    Block, Clause, Code, Condition, ModuleSource, Resource, Root, Test, with_key,
+};
 use tenure_model::{BlindSpot, Json, repo_url, unknown};
 
-use crate::address;
 use crate::attributes::{is_true, is_unknown};
 
 type Reader = fn(&mut Call);
@@ -193,7 +194,7 @@ impl<'a> Call<'a> {
             unstable: Vec::new(),
         };
         self.resources.push(Resource {
-            address: address::with_key(&format!("{}.{name}", self.module.name), &key),
+            address: with_key(&format!("{}.{name}", self.module.name), &key),
             type_name: type_name.to_owned(),
             code: Some(code),
             ..Resource::default()

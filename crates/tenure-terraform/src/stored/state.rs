@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tenure_model::terraform::cluster_type;
+use tenure_model::terraform::{cluster_type, with_key};
 use tenure_model::{FieldPath, Json};
 
 use super::{Instance, Stored, plan, sensitive};
-use crate::{Problem, address, declare};
+use crate::{Problem, declare};
 
 /// Resources with no part in Kubernetes only fill the code's unknowns. This much of their JSON is
 /// parsed, the smallest first, so that a huge state costs little more than reading it.
@@ -110,7 +110,7 @@ pub(super) fn from_raw(
             let type_name = resource.r#type.clone();
             let paths = parse(text(raw.sensitive_attributes))?;
             entries.push(Entry {
-                address: address::with_key(&block, &raw.index_key),
+                address: with_key(&block, &raw.index_key),
                 instance: Instance { type_name, is_data, provider_alias, ..Instance::default() },
                 attributes: text(raw.attributes),
                 secret_paths: paths.items().iter().map(raw_path).collect(),

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use tenure_model::FieldPath;
+use tenure_model::unknown::marked;
 use tenure_terraform::code::{self, Environment};
 
 use crate::{Tree, addresses, code_of, whys};
@@ -72,8 +73,14 @@ resource "helm_release" "web" { values = [var.a, var.b, var.list, var.unset, bas
     tree.options.vars.push(("list".into(), "[2, 1]".into()));
     let root = tree.evaluate();
     let shape = json!({"web": {"port": "80", "tls": {"on": true}}});
-    let expected =
-        json!([1, "${literal}", ["1", "2"], "‹var.unset›", "‹base64encode(var.token)›", shape]);
+    let expected = json!([
+        1,
+        "${literal}",
+        ["1", "2"],
+        &*marked("‹var.unset›"),
+        &*marked("‹base64encode(var.token)›"),
+        shape
+    ]);
     assert_eq!(code_of(&root, "helm_release.web").attributes["values"], expected);
     assert_eq!(root.sensitive, ["hunter2"]);
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tenure_git::Repositories;
+use tenure_model::unknown::marked;
 use tenure_terraform::code;
 
 use crate::{Tree, addresses, code_of, whys};
@@ -39,8 +40,7 @@ module "plain" { source = "./apps" }"#),
     let provider = |address| {
         code_of(&root, address).provider.as_ref().map(|block| json!([block.name, block.attributes]))
     };
-    let endpoint =
-        json!({"kubernetes": [{"host": "‹module.eks.aws_eks_cluster.this(0).endpoint›"}]});
+    let endpoint = json!({"kubernetes": [{"host": &*marked("‹module.eks.aws_eks_cluster.this(0).endpoint›")}]});
     assert_eq!(
         provider("module.apps[\"a\"].helm_release.web"),
         Some(json!(["helm.eks", endpoint]))
@@ -70,7 +70,7 @@ module "addons" {
     assert_eq!(addons.name, "module.addons[0]");
     assert_eq!(
         json!([addons.condition.as_ref().map(ToString::to_string), addons.attributes["host"]]),
-        json!(["var.off is false", "‹module.eks.cluster_endpoint›"])
+        json!(["var.off is false", &*marked("‹module.eks.cluster_endpoint›")])
     );
     assert!(!addons.attributes.to_string().contains("hunter2"));
 }

@@ -1,6 +1,7 @@
 //! Instances, references between resources, and state.
 
 use serde_json::json;
+use tenure_model::unknown::marked;
 
 use crate::{Tree, addresses, code_of, whys};
 
@@ -28,7 +29,7 @@ resource "helm_release" "b" {
     let sure = code_of(&root, "helm_release.b[\"sure\"]");
     assert_eq!(
         (&sure.condition, &sure.attributes["values"]),
-        (&None, &json!(["a", "‹helm_release.a(0).name›"]))
+        (&None, &json!(["a", &*marked("‹helm_release.a(0).name›")]))
     );
 
     let root =
@@ -80,8 +81,8 @@ resource "helm_release" "b" {
     let expected = json!([
         "apps",
         "a",
-        "arn:aws:iam::‹account›:role/web",
-        "‹kubernetes_namespace.n.metadata(0).uid›",
+        &*marked("arn:aws:iam::‹account›:role/web"),
+        &*marked("‹kubernetes_namespace.n.metadata(0).uid›"),
         "ff"
     ]);
     assert_eq!(release.attributes["values"], expected);
@@ -137,7 +138,7 @@ resource "aws_iam_role" "r" { assume_role_policy = data.aws_iam_policy_document.
     let policy: serde_json::Value = serde_json::from_str(policy).unwrap();
     assert_eq!(
         policy["Statement"][0]["Condition"],
-        json!({"StringEquals": {"‹var.issuer›:sub": "system:serviceaccount:a:b"}})
+        json!({"StringEquals": {&*marked("‹var.issuer›:sub"): "system:serviceaccount:a:b"}})
     );
 }
 

@@ -1,6 +1,7 @@
 //! A lab with Prometheus, the chart installed, and the controller under the chart's account and
 //! with a read-only token for Argo CD.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -149,7 +150,10 @@ impl Drop for Stage {
 
 pub(crate) fn metric(url: &str, series: &str) -> Result<f64> {
     let text = http_get(&format!("{url}/metrics"))?;
-    let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+    let parts =
+        |series: &str| series.split(['{', ',', '}']).map(str::to_owned).collect::<BTreeSet<_>>();
+    let samples = text.lines().filter_map(|line| line.rsplit_once(' '));
+    let value = samples.filter(|(it, _)| parts(it) == parts(series)).map(|(_, value)| value).next();
     let family = series.split('{').next().unwrap_or(series);
     let others =
         || text.lines().filter(|line| line.starts_with(family)).collect::<Vec<_>>().join("\n");

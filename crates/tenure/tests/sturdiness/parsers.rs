@@ -104,7 +104,7 @@ fn patterns_addresses_and_other_short_texts() {
         "{a,b\\,c},d=1",
         ">=1.2 <2 || ~v3.x || 1 - 2",
         "module.a[\"b\"].c.d[0]",
-        "‹var.a›-b/~1c",
+        "\u{10fffc}var.a\u{10fffd}-b/~1c",
         ".spec.a[] | select(.b == \"é\") | .c[0]?",
         "[Team][2] @a\n/apps/*.yaml @b # c\n^[Other]\ndocs/\\ a/ @c\n",
     ];

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::Value;
-use tenure_cluster::{Cause, Cluster};
+use tenure_cluster::{Cause, Cluster, selects};
 use tenure_model::Json;
 
 use super::Target;
@@ -116,22 +116,6 @@ fn share(value: &Value, total: u64, round_up: bool) -> Option<u64> {
         let hundredths = value.text().strip_suffix('%')?.parse::<u64>().ok()?.saturating_mul(total);
         Some(if round_up { hundredths.div_ceil(100) } else { hundredths / 100 })
     })
-}
-
-fn selects(selector: &Value, labels: &Value) -> bool {
-    let holds = |expression: &Value| {
-        let label = labels.get(expression["key"].text());
-        let is_listed = label.is_some_and(|label| expression["values"].items().contains(label));
-        match expression["operator"].text() {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => label.is_some(),
-            _ => label.is_none(),
-        }
-    };
-    selector.is_object()
-        && selector["matchLabels"].entries().all(|(key, value)| labels[key] == *value)
-        && selector["matchExpressions"].items().iter().all(holds)
 }
 
 #[cfg(test)]

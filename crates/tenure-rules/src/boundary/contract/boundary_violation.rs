@@ -10,7 +10,8 @@ use crate::boundary::fields::contest;
 use crate::boundary::fields::controllers::expand;
 use crate::boundary::fields::declared::{is_staying, place, written};
 use crate::boundary::fields::delegate::delegate;
-use crate::boundary::fields::treatment::{Ignores, Treatment};
+use crate::boundary::fields::treatment::Ignores;
+use crate::deployer::Treatment;
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "boundary-violation",
@@ -183,6 +184,7 @@ fn finding(estate: &Estate, group: &[Trespass<'_>]) -> Finding {
     );
     let entry = estate.config.location(&FieldPath::parse("/contract/boundary").index(first.entry));
     let mut finding = Finding::new(Severity::Error, message)
+        .case(named(group.iter().filter_map(|it| it.field.as_ref())))
         .label(first.location.clone(), format!("belongs to {}", estate.owner(first.owner).system))
         .label(entry, format!("allows {keepers}"))
         .objects(distinct_objects(group.iter().filter_map(|it| it.object)))

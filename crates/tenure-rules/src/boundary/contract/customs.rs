@@ -33,6 +33,7 @@ const ADDON_CHARTS: &[&str] = &[
 
 /// One way of departing from the custom.
 struct Custom {
+    name: &'static str,
     /// The sentence, before and after what is named.
     words: [&'static str; 2],
     label: &'static str,
@@ -49,6 +50,7 @@ struct Case<'e> {
 
 const CUSTOMS: &[Custom] = &[
     Custom {
+        name: "workloads",
         words: ["Terraform owns", ", where Argo CD would correct drift"],
         label: "is only checked when Terraform runs",
         why: "workloads, operators, CRDs and node pools drift between applies",
@@ -56,6 +58,7 @@ const CUSTOMS: &[Custom] = &[
         find: converging,
     },
     Custom {
+        name: "foundations",
         words: ["Argo CD owns", ", which Terraform could keep with the cluster"],
         label: "reaches outside the cluster",
         why: "a prune can delete a cloud resource, and no plan shows it first",
@@ -63,6 +66,7 @@ const CUSTOMS: &[Custom] = &[
         find: cloud,
     },
     Custom {
+        name: "namespaces",
         words: ["CreateNamespace=true can make", " before Terraform does"],
         label: "may create the Namespace",
         why: "if the sync comes first, the apply fails because the Namespace exists",
@@ -70,6 +74,7 @@ const CUSTOMS: &[Custom] = &[
         find: created_namespaces,
     },
     Custom {
+        name: "outputs",
         words: ["Terraform passes its outputs through", ""],
         label: "has values that only an apply knows",
         why: "Git no longer says what is deployed, and each change needs an apply",
@@ -90,6 +95,7 @@ fn finding(estate: &Estate, custom: &Custom, cases: &[Case<'_>]) -> Finding {
     let [before, after] = custom.words;
     let subjects = named(cases.iter().map(|case| &case.subject));
     let mut finding = Finding::new(Severity::Note, format!("{before} {subjects}{after}"))
+        .case(custom.name)
         .objects(distinct_objects(cases.iter().filter_map(|case| case.object)))
         .owners(distinct(cases.iter().map(|case| case.owner)));
     for same in group_by(cases, |case| cause(estate, case.owner)).iter().take(MOST_NAMED) {

@@ -78,6 +78,7 @@ fn finding(
     let types = group_by(resources(), |resource| &resource.type_name);
     let types = types.iter().map(|same| format!("{} {}", same.len(), same[0].type_name));
     let mut finding = Finding::new(if is_set { Severity::Error } else { Severity::Note }, message)
+        .case(estate.clusters.name(cluster))
         .owners(owners.iter().copied())
         .assuming(doubts.into_iter().filter(|_| !is_certain))
         .note(format!("counted: {}", words::list(types, 8)))

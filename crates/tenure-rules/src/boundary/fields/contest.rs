@@ -12,8 +12,10 @@ use tenure_model::{
 use super::controllers::{ControllerField, controlled_fields};
 use super::declared::{code_of, place, written, written_in_passing};
 use super::delegate::delegate_under;
-use super::treatment::{IGNORE_FIELDS, Ignores, Treatment};
-use crate::boundary::causes::{MOST_NAMED, cause, distinct, distinct_objects, group_by};
+use super::treatment::Ignores;
+use crate::boundary::causes::{MOST_NAMED, cause, distinct, distinct_objects, group_by, named};
+use crate::deployer::Treatment;
+use crate::deployer::terraform::IGNORE_FIELDS;
 
 pub(in crate::boundary) const AUTOSCALERS: &[(&str, &str)] =
     &[("keda.sh", "ScaledObject"), ("autoscaling", "HorizontalPodAutoscaler")];
@@ -225,6 +227,7 @@ pub(super) fn finding(
 ) -> Finding {
     let owners = distinct(contests.iter().map(|contest| contest.claim.owner));
     let mut finding = Finding::new(severity, message)
+        .case(named(contests.iter().map(|it| &it.path)))
         .objects(distinct_objects(contests.iter().map(|contest| contest.object)))
         .owners(owners.iter().copied())
         .assuming(&contests[0].assumptions);

@@ -7,9 +7,7 @@ use tenure_model::estate::{Claim, Estate, Hold, OwnerId};
 use tenure_model::terraform::{Action, Code, Declaration, Resource};
 use tenure_model::{FieldPath, Json, Location, Manifest, Step};
 
-pub(in crate::boundary) const KUBERNETES_MANIFEST: &str = "kubernetes_manifest";
-pub(in crate::boundary) const KUBECTL_MANIFEST: &str = "kubectl_manifest";
-pub(in crate::boundary) const HELM_RELEASE: &str = "helm_release";
+use crate::deployer::terraform::{KUBERNETES_MANIFEST, is_typed, word};
 
 /// Whether an owner means to keep what it has: it has not handed over, and is not being removed.
 pub(in crate::boundary) fn is_staying(estate: &Estate, owner: OwnerId) -> bool {
@@ -58,11 +56,6 @@ pub(super) fn written_in_passing<'e>(
 fn keeps_writing(estate: &Estate, claim: &Claim) -> bool {
     let keeps = matches!(claim.hold, Hold::Whole | Hold::Fields(_));
     keeps && !claim.leaving && is_staying(estate, claim.owner)
-}
-
-/// Whether the resource spells its object in blocks, which `ignore_changes` can reach.
-pub(in crate::boundary) fn is_typed(resource: &Resource) -> bool {
-    ![KUBERNETES_MANIFEST, KUBECTL_MANIFEST, HELM_RELEASE].contains(&resource.type_name.as_str())
 }
 
 pub(in crate::boundary) fn code_of(estate: &Estate, owner: OwnerId) -> Option<(&Resource, &Code)> {
@@ -114,7 +107,6 @@ pub(in crate::boundary) fn entry_like<'v>(
     map: &'v Value,
     key: &str,
 ) -> Option<(&'v String, &'v Value)> {
-    let word = |key: &str| key.replace('_', "").to_lowercase().trim_end_matches('s').to_owned();
     let exact = map.as_object()?.get_key_value(key);
     exact.or_else(|| map.entries().find(|(name, _)| word(name) == word(key)))
 }

@@ -6,12 +6,12 @@ use tenure_model::estate::{App, Estate, Object, OwnerId, Role};
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step, System};
 
-use super::declared::{
-    KUBECTL_MANIFEST, KUBERNETES_MANIFEST, argument, code_of, is_typed, reference, written,
-};
-use super::treatment::{Ignores, covers, misses_by_group};
+use super::declared::{argument, code_of, reference, written};
+use super::treatment::{Ignores, covers};
 use crate::boundary::causes::{group_by, named};
 use crate::boundary::ignores::frozen::{frozen_by, frozen_by_rule};
+use crate::deployer::argocd::misses_by_group;
+use crate::deployer::terraform::{KUBECTL_MANIFEST, KUBERNETES_MANIFEST, is_typed};
 
 /// How to give fields away.
 #[derive(Clone, Debug, Default)]

@@ -47,7 +47,7 @@ pub(super) fn updated_images(estate: &Estate) -> Vec<Finding> {
             named(group.iter().map(|(object, _)| &object.id)),
         );
         let annotations = place(estate, first, &FieldPath::parse("/metadata/annotations"));
-        Finding::new(Severity::Warning, message)
+        Finding::new(Severity::Warning, message).case("image")
             .label(annotations, "asks for updates in the Application itself")
             .objects(group.iter().map(|(object, _)| *object))
             .owners(owners())
@@ -117,6 +117,7 @@ fn enforced(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Finding
         named(edited.iter().map(|(object, ..)| &object.id)),
     );
     let finding = Finding::new(Severity::Warning, message)
+        .case("namespaceSelector")
         .label(place(estate, claim, path), "set here")
         .objects(edited.iter().map(|(object, ..)| *object))
         .owners([app.owner])

@@ -10,8 +10,9 @@ use super::guarded::{guarded, hidden_by, specimen};
 use super::{place, scope};
 use crate::Rule;
 use crate::boundary::causes::{cause, declarers, distinct, distinct_objects, group_by, named};
-use crate::boundary::fields::declared::{argument, code_of, is_typed, reference, written};
+use crate::boundary::fields::declared::{code_of, reference, written};
 use crate::boundary::fields::treatment::Ignores;
+use crate::deployer::terraform::{ignoring, is_typed};
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "broad-ignore",
@@ -123,6 +124,7 @@ fn finding(estate: &Estate, excesses: &[Excess<'_>]) -> Finding {
     let phrase = |it: &Excess<'_>| format!("{} of {}", it.what, scope(it.rule));
     let message = format!("{who} ignores {}", named(excesses.iter().map(phrase)));
     let mut finding = Finding::new(Severity::Warning, message)
+        .case(named(excesses.iter().map(|it| &it.field)))
         .objects(distinct_objects(excesses.iter().flat_map(|it| it.objects.iter().copied())))
         .owners(distinct(excesses.iter().filter(|_| is_own).map(|it| it.app.owner)))
         .assuming(["somebody changes one of those fields"]);
@@ -142,8 +144,7 @@ fn in_terraform(estate: &Estate) -> Vec<Finding> {
         let (resource, code) = code_of(estate, claim.owner).filter(|(it, _)| is_typed(it))?;
         let mut fields = guarded(&object.id, &written(estate, claim)?.body).into_iter();
         fields.find_map(|(field, what)| {
-            let argument = argument(resource, code, &field)?;
-            let entry = code.ignore_changes.iter().find(|entry| argument.starts_with(entry))?;
+            let entry = ignoring(resource, code, &field)?;
             let is_sharing =
                 entry.0.is_empty() || field.starts_with(&FieldPath::parse("/metadata"));
             (!is_sharing).then_some((object, claim.owner, code, entry, what))
@@ -155,6 +156,7 @@ fn in_terraform(estate: &Estate) -> Vec<Finding> {
         let location = code.location.at(FieldPath::parse("/lifecycle/0/ignore_changes"));
         let message = format!("{} ignores {what} of {}", estate.owner(owner), object.id);
         Finding::new(Severity::Note, message)
+            .case(entry)
             .label(Some(location), format!("{} hides {what}", reference(entry)))
             .objects(group.iter().map(|it| it.0))
             .owners(group.iter().map(|it| it.1))

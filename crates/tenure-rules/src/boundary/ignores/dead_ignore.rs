@@ -12,11 +12,12 @@ use crate::Rule;
 use crate::boundary::causes::{cause, declarer, group_by, named};
 use crate::boundary::fields::contest;
 use crate::boundary::fields::controllers::expand;
-use crate::boundary::fields::declared::{
-    HELM_RELEASE, KUBERNETES_MANIFEST, code_of, entry_like, is_typed, reference,
-};
+use crate::boundary::fields::declared::{code_of, entry_like, reference};
 use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle, waking_obstacle};
-use crate::boundary::fields::treatment::{Ignores, Treatment, misses_by_group};
+use crate::boundary::fields::treatment::Ignores;
+use crate::deployer::Treatment;
+use crate::deployer::argocd::misses_by_group;
+use crate::deployer::terraform::{HELM_RELEASE, KUBERNETES_MANIFEST, is_typed};
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "dead-ignore",
@@ -118,6 +119,7 @@ fn without_objects(
     let dead = |severity, why: String| {
         let who = declarer(estate, app.owner);
         Finding::new(severity, format!("{who}'s ignore rule for {} matches nothing", scope(rule)))
+            .case(scope(rule))
             .label(app.spec.location_of(rule.field.clone()), why)
     };
     let is_whole = uses.iter().all(|(app, _)| app.fully_rendered());
@@ -198,7 +200,10 @@ fn without_fields(estate: &Estate, uses: &[(&App, &IgnoreRule)]) -> Option<Findi
         named(flaws.iter().map(|(selector, ..)| selector.text())),
         scope(rule)
     );
-    let finding = Finding::new(Severity::Warning, message).assuming([MEANT]).help(help);
+    let finding = Finding::new(Severity::Warning, message)
+        .case(format!("{} {}", scope(rule), named(flaws.iter().map(|it| it.0.text()))))
+        .assuming([MEANT])
+        .help(help);
     Some(flaws.into_iter().fold(finding, |finding, (_, field, (why, _))| {
         finding.label(app.spec.location_of(field.clone()), why)
     }))
@@ -259,7 +264,9 @@ fn in_terraform(resource: &Resource, code: &Code, entry: &FieldPath) -> Option<F
     let location = code.location.at(FieldPath::parse("/lifecycle/0/ignore_changes"));
     let message =
         format!("{} in the ignore_changes of {} {why}", reference(entry), resource.address);
-    let finding = Finding::new(severity, message).label(Some(location), "has no effect");
+    let finding = Finding::new(severity, message)
+        .case(format!("{} {entry}", resource.address))
+        .label(Some(location), "has no effect");
     Some(finding.assuming([MEANT]).help(help))
 }
 

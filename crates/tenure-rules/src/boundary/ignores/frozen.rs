@@ -9,7 +9,7 @@ use tenure_model::{FieldPath, Json, ObjectId, Step, System};
 
 use super::guarded::{hidden_by, specimen};
 use crate::boundary::fields::declared::written;
-use crate::boundary::fields::treatment::selected;
+use crate::deployer::argocd::selected;
 
 #[rustfmt::skip]
 const POD_LISTS: &[&str] = &[

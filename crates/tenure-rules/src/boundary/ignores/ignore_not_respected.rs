@@ -15,7 +15,9 @@ use crate::boundary::causes::{
 use crate::boundary::fields::contest::{self, AUTOSCALERS, Contest, Rival};
 use crate::boundary::fields::declared::written;
 use crate::boundary::fields::delegate::{fixes, respect, respect_obstacle};
-use crate::boundary::fields::treatment::{Ignores, Treatment, covers, selected};
+use crate::boundary::fields::treatment::{Ignores, covers};
+use crate::deployer::Treatment;
+use crate::deployer::argocd::selected;
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "ignore-not-respected",
@@ -160,6 +162,7 @@ fn finding(estate: &Estate, found: &[Overwrite<'_>]) -> Finding {
         named(alike().map(|it| &it.object.id)),
     );
     let mut finding = Finding::new(Severity::Error, message)
+        .case(named(found.iter().map(|it| &it.path)))
         .objects(distinct_objects(found.iter().map(|it| it.object)))
         .owners(distinct(found.iter().map(|it| it.app.owner)))
         .assuming(&first.assumptions);
@@ -217,6 +220,7 @@ fn unrendered(estate: &Estate, ignores: &Ignores<'_>, app: &App) -> Option<Findi
     let who = declarer(estate, app.owner);
     let message = format!("{who} ignores fields of {}, but not when it syncs", scope(rule));
     let finding = Finding::new(Severity::Note, message)
+        .case(scope(rule))
         .label(place(estate, app, rule, &rule.field), "changes only the diff")
         .owners([app.owner])
         .assuming(["its source, which was not rendered, sets those fields"])

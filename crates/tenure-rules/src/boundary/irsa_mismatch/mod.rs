@@ -162,6 +162,7 @@ fn finding(group: &[(&Account<'_>, Mismatch<'_>)]) -> Finding {
     let policy = code.map(|code| code.location.at(FieldPath::parse("/assume_role_policy")));
     let message = format!("{} {}", account.id, mismatch.fault);
     let mut finding = Finding::new(Severity::Error, message)
+        .case(&account.id)
         .label(account.location.clone(), "names the role")
         .label(policy, "the role's trust policy")
         .objects(accounts().filter_map(|it| it.object))

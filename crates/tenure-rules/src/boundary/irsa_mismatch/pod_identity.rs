@@ -28,6 +28,7 @@ fn judge(estate: &Estate, association: &Resource) -> Option<Finding> {
     let code = association.code.as_ref();
     let message = format!("{} gives a role to {id}, which nothing declares", association.address);
     let mut finding = Finding::new(Severity::Warning, message)
+        .case(&association.address)
         .label(code.map(|code| code.location.clone()), "matches no Pod")
         .assuming(["nothing outside what was read creates it"])
         .assuming(code.and_then(|code| code.condition.as_ref()))

@@ -6,7 +6,8 @@ use tenure_model::{ClusterHint, Finding, Json, Location, Severity};
 
 use crate::Rule;
 use crate::boundary::causes::{MOST_NAMED, distinct, group_by, named};
-use crate::boundary::fields::declared::{KUBERNETES_MANIFEST, is_going};
+use crate::boundary::fields::declared::is_going;
+use crate::deployer::terraform::KUBERNETES_MANIFEST;
 
 pub(in crate::boundary) const RULE: Rule = Rule {
     name: "plan-time-manifest",

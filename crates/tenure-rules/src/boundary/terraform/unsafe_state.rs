@@ -75,6 +75,7 @@ fn judge(root: &Root, code: &RootCode) -> Option<Finding> {
     };
     let message = format!("the {} backend of {} does not lock", backend.name, root_name(root));
     let finding = Finding::new(Severity::Warning, message)
+        .case(&backend.name)
         .label(Some(backend.location.clone()), "has no lock")
         .assuming(["no -backend-config turns locking on"])
         .note("two runs at once overwrite each other's state, and Terraform forgets what one made")

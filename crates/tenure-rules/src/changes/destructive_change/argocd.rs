@@ -9,8 +9,9 @@ use tenure_model::words::{self, count, shell_word};
 use tenure_model::{Finding, Json, ObjectId, Severity, Unread, unknown};
 
 use super::Sides;
-use crate::changes::fallout::is_crd;
 use crate::changes::harm::{Blame, Harm, some};
+use crate::deployer::argocd::has_sync_option;
+use crate::deployer::{Removal, deployer};
 
 pub(super) fn check(sides: &Sides<'_>) -> Vec<Finding> {
     let owners = (0..sides.before.owners.len()).map(OwnerId);
@@ -98,9 +99,10 @@ fn pruning(
     // cluster no longer sees the old one.
     (new.fully_rendered() && sides.is_same_cluster(old.cluster, new.cluster)).then_some(())?;
     let has = |(object, claim): &(&Object, &Claim), option| {
-        sides.deletions.has_sync_option(object, claim, option)
+        has_sync_option(sides.before, object, claim, option)
     };
-    dropped.retain(|held| !is_crd(&held.0.id) && !has(held, "Prune=false"));
+    dropped
+        .retain(|(object, claim)| deployer(sides.before, claim).deletes(object, Removal::OfObject));
     let is_emptied = sides.after.claims_of(new.owner).all(|(_, claim)| claim.desired.is_none());
     let refuses = is_emptied && new.spec.spec()["syncPolicy"]["automated"]["allowEmpty"] != true;
     let waits = new.spec.has_sync_option("Prune=confirm")
@@ -172,6 +174,7 @@ fn redirections<'e>(
             ),
         };
         let mut finding = Finding::new(Severity::Warning, message)
+            .case("move")
             .assuming(["the move is not meant"])
             .owners(moved.iter().map(|(app, _)| app.owner));
         for (app, how) in &moved {

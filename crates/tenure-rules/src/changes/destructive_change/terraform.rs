@@ -11,6 +11,7 @@ use crate::changes::fallout::{Fallout, cloud_stake, release_in};
 use crate::changes::harm::Blame;
 use crate::changes::plan::resource_owners;
 use crate::changes::{cloud, destructive_plan};
+use crate::deployer::{Removal, deployer};
 
 const KEEP_THE_NAME: &str = "keep the old name, or create the new one beside the old";
 
@@ -128,7 +129,7 @@ impl<'e> ChangedRoot<'_, 'e> {
     fn destruction(&self, old: &Resource, owner: Option<OwnerId>, deed: &str) -> Option<Finding> {
         match owner {
             Some(owner) => self.harmful(&self.sides.deletions.of_owner(owner), deed),
-            None => Some(cloud::finding(self.sides.after, cloud_stake(old)?, deed)),
+            None => Some(cloud::finding(self.sides.after, &old.address, cloud_stake(old)?, deed)),
         }
     }
 
@@ -145,7 +146,9 @@ impl<'e> ChangedRoot<'_, 'e> {
             return Some(finding.help(KEEP_THE_NAME));
         };
         release.rendering.blind_spots.is_empty().then_some(())?;
-        dropped.retain(|(object, claim)| !sides.deletions.survives_upgrade(object, claim));
+        dropped.retain(|(object, claim)| {
+            deployer(sides.before, claim).deletes(object, Removal::OfObject)
+        });
         let deed = format!("this change upgrades {address}");
         let finding = self.harmful(&sides.deletions.of_declared(&dropped), &deed)?;
         Some(finding.help(

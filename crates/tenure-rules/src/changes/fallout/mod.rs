@@ -6,17 +6,19 @@ mod terraform;
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use tenure_model::argocd::{self, has_sync_option};
+use tenure_model::argocd;
+use tenure_model::deletion::is_crd;
 use tenure_model::estate::{
     App, Claim, ClusterId, Estate, Hold, Object, OwnerId, Relation, ReleaseClaim, Role,
 };
-use tenure_model::{Json, Manifest, ObjectId, System};
+use tenure_model::{Json, ObjectId, System};
 
 pub(super) use stakes::{Stake, cloud_stake, has_claim_templates};
 pub use stakes::{holds_data, is_workload};
 pub(crate) use terraform::{arguments, release_in};
 
-const KEEP_POLICY: &str = "helm.sh/resource-policy";
+use crate::deployer::argocd::has_sync_option;
+use crate::deployer::{Removal, deployer};
 
 /// Everything that one deletion removes.
 #[derive(Debug, Default)]
@@ -118,13 +120,11 @@ impl<'e> Deletions<'e> {
         named.filter(|other| other.namespace == release.namespace && same_chart(other)).collect()
     }
 
-    /// Helm reads the keep policy from the stored manifest, and not from the live object.
     fn uninstall(&self, owner: OwnerId, fallout: &mut Fallout<'e>) {
-        let has_record = self.estate.claims_of(owner).any(|(_, claim)| claim.recorded.is_some());
         for (object, claim) in self.estate.claims_of(owner) {
-            let stored =
-                if has_record { claim.recorded.as_deref() } else { claim.desired.as_ref() };
-            if claim.hold == Hold::Whole && stored.is_some_and(|it| !is_kept(it)) {
+            if claim.release.is_some()
+                && deployer(self.estate, claim).deletes(object, Removal::OfOwner)
+            {
                 self.lose(object, None, claim.condition.as_deref(), fallout);
             }
         }
@@ -135,41 +135,12 @@ impl<'e> Deletions<'e> {
             fallout.unlisted.push(format!("what Application {} deploys", app.spec.name()));
         }
         for (object, claim) in self.estate.claims_of(app.owner) {
-            let live = self.estate.live_object(object);
-            let tracked_by = live.and_then(|live| app.settings.tracked_by(live));
-            let is_tracked =
-                live.is_none() || tracked_by == Some(app.spec.instance_name(&app.settings));
-            let has = |option| self.has_sync_option(object, claim, option);
-            let spared = claim.hold == Hold::Made
-                || is_crd(&object.id)
-                || has("Delete=false")
-                || self.annotation(object, claim, KEEP_POLICY) == Some("keep");
-            if is_tracked && !spared {
-                let confirmed = has("Delete=confirm").then_some("somebody confirms the deletion");
+            if deployer(self.estate, claim).deletes(object, Removal::OfOwner) {
+                let asks = has_sync_option(self.estate, object, claim, "Delete=confirm");
+                let confirmed = asks.then_some("somebody confirms the deletion");
                 let condition = claim.condition.as_deref().filter(|_| !claim.applied);
                 self.lose(object, with, confirmed.or(condition), fallout);
             }
-        }
-    }
-
-    /// Argo CD reads options from the live object, which has what was last declared.
-    pub(super) fn has_sync_option(&self, object: &Object, claim: &Claim, option: &str) -> bool {
-        match self.estate.live_object(object) {
-            Some(_) => (self.annotation(object, claim, "argocd.argoproj.io/sync-options"))
-                .is_some_and(|options| options.split(',').any(|given| given.trim() == option)),
-            None => claim.manifest().is_some_and(|manifest| has_sync_option(manifest, option)),
-        }
-    }
-
-    /// Whether an upgrade that drops the object leaves it in place.
-    pub(super) fn survives_upgrade(&self, object: &Object, claim: &Claim) -> bool {
-        self.annotation(object, claim, KEEP_POLICY) == Some("keep")
-    }
-
-    fn annotation<'a>(&'a self, object: &Object, claim: &'a Claim, key: &str) -> Option<&'a str> {
-        match self.estate.live_object(object) {
-            Some(live) => live.annotation(key),
-            None => claim.manifest()?.annotation(key),
         }
     }
 
@@ -330,13 +301,4 @@ impl<'e> Index<'e> {
         }
         index
     }
-}
-
-/// Argo CD marks no CRD, so it neither prunes one nor deletes one in a cascade.
-pub(super) fn is_crd(id: &ObjectId) -> bool {
-    id.is("apiextensions.k8s.io", "CustomResourceDefinition")
-}
-
-fn is_kept(manifest: &Manifest) -> bool {
-    manifest.annotation(KEEP_POLICY).is_some_and(|policy| policy.trim() == "keep")
 }

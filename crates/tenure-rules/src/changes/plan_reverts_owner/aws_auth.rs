@@ -39,6 +39,7 @@ pub(super) fn lost_entries(estate: &Estate, step: &Step<'_>, object: &Object) ->
     (!lost.is_empty()).then_some(())?;
     let message = format!("the plan drops {} from aws-auth", count(lost.len(), "IAM principal"));
     let mut finding = Finding::new(Severity::Error, message)
+        .case("aws-auth")
         .label(step.location(), "writes each list whole")
         .objects([object])
         .owners(step.owner)

@@ -54,7 +54,8 @@ fn check(estate: &Estate) -> Vec<Finding> {
     for step in steps(estate) {
         let Some(owner) = step.owner else { continue };
         if estate.owner(owner).handed_to.is_some()
-            || handoff_under_way::is_any_subject(estate, &step)
+            || (handoff_under_way::RULE.is_on(estate)
+                && handoff_under_way::is_any_subject(estate, &step))
         {
             continue;
         }
@@ -175,6 +176,7 @@ fn upgraded_by_hand(step: &Step<'_>) -> Option<Finding> {
     let message =
         format!("the plan undoes what release {namespace}/{name} was given outside Terraform");
     let finding = Finding::new(Severity::Warning, message)
+        .case("values")
         .label(step.location(), "the plan upgrades this")
         .owners(step.owner)
         .assuming(["that change was meant to stay"])

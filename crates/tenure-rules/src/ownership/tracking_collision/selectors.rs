@@ -35,7 +35,7 @@ fn finding(estate: &Estate, app: &App) -> Option<Finding> {
             Some((wanted, targets.find(|(.., manifest)| matches(manifest))?.0))
         })?;
         let message = format!("label tracking hides {} from {}", target.id, object.id);
-        let finding = Finding::new(Severity::Error, message)
+        let finding = Finding::new(Severity::Error, message).case("selector")
             .label(place(app, "/metadata/name"), format!("relabels its objects {key}={instance}"))
             .label(manifest.location.clone(), format!("selects {key}={wanted}"))
             .objects([object, target])

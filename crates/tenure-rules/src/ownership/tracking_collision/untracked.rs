@@ -38,6 +38,7 @@ fn finding(estate: &Estate, app: &App) -> Option<Finding> {
     let (name, count) = (app.spec.name(), words::count(unmarked.len(), "object"));
     let message = format!("Application {name} is Synced, but has not adopted {count}");
     let finding = Finding::new(Severity::Error, message)
+        .case("untracked")
         .label(place(app, "/metadata/name"), "sees no difference, so it does not sync")
         .objects(unmarked.iter().copied())
         .owners([app.owner])

@@ -8,8 +8,8 @@ use tenure_estate::fix::FileEdit;
 use tenure_files::relative;
 use tenure_model::config::policy::Waiver;
 use tenure_model::config::{FILE_NAME, VERSION};
-use tenure_model::secret;
 use tenure_model::words::count;
+use tenure_model::{secret, unknown};
 use tenure_rules::policy::waivers_for;
 use toml_edit::{Array, DocumentMut, Value};
 
@@ -74,7 +74,11 @@ fn entry(waiver: &Waiver) -> Vec<String> {
     let rule = format!("rule = {}", Value::from(&waiver.rule));
     let mut lines = vec![String::new(), "[[waiver]]".into(), rule];
     // A name can come from a sensitive variable.
-    let safe = |name: &String| if secret::hide(name) == *name { name.clone() } else { "*".into() };
+    let safe = |name: &String| {
+        Some(unknown::shown(name.clone()))
+            .filter(|it| *it == secret::hide(name))
+            .unwrap_or("*".into())
+    };
     let needs = waiver.needs.iter().flatten().map(|source| source.name().to_owned()).collect();
     let Waiver { owners, objects, paths, .. } = waiver;
     for (key, names) in

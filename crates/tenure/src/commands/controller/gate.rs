@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tenure_actions::{LiveApp, progress};
 use tenure_cluster::{Cause, Cluster, ClusterError};
 use tenure_controller::gate::{self, GROUP, Gate, KIND, Phase};
+use tenure_model::estate::without_app_prefix;
 
 use super::ClusterFlags;
 use crate::commands::writing::duration;
@@ -166,8 +167,11 @@ fn find(cluster: &Cluster, app: Option<&str>, namespace: Option<&str>) -> Result
         }
         listed => listed,
     }?;
-    let wanted =
-        bodies.iter().filter(|body| name.is_none_or(|name| body["spec"]["application"] == name));
+    let wanted = bodies.iter().filter(|body| {
+        name.is_none_or(|name| {
+            body["spec"]["application"] == without_app_prefix(name).unwrap_or(name)
+        })
+    });
     let gates: Vec<Gate> = wanted.map(Gate::from_body).collect::<Result<_>>()?;
     let subject = app.map(|app| format!(" for Application {app}")).unwrap_or_default();
     ensure!(!gates.is_empty(), "found no {KIND}{subject} in context {}", cluster.context());

@@ -3,7 +3,7 @@ use std::mem::ManuallyDrop;
 use anyhow::{Result, bail, ensure};
 use tenure_cluster::Selection;
 use tenure_estate::desired;
-use tenure_model::estate::{Estate, OwnerId, Role};
+use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::words;
 
 use crate::Outcome;
@@ -115,18 +115,8 @@ impl Drift {
         }
         let mut chosen = Vec::new();
         for name in &self.names {
-            let called = |name: &str| -> Vec<_> {
-                let found = |&owner| Some((owner, namespace_if_named(estate, owner, name)?));
-                all.iter().filter_map(found).collect()
-            };
-            let mut named = called(name);
-            let is_there =
-                |(_, namespace): &(OwnerId, &str)| Some(*namespace) == self.namespace.as_deref();
-            if named.iter().any(is_there)
-                || (name.starts_with("release/") && self.namespace.is_some())
-            {
-                named.retain(is_there);
-            }
+            let called = |name: &str| estate.owners_named(&all, name, self.namespace.as_deref());
+            let named = called(name);
             if named.is_empty() {
                 let unread =
                     estate.live.iter().flat_map(|live| &live.unread_kinds).map(|(_, kind)| kind);
@@ -145,35 +135,10 @@ impl Drift {
                     "no live Application, release/NAME or Terraform resource is called {name}; {hint}"
                 );
             }
-            chosen.extend(named.into_iter().map(|(owner, _)| owner));
+            chosen.extend(named);
         }
         chosen.sort();
         chosen.dedup();
         Ok(chosen)
     }
-}
-
-/// The namespace of the Application or release, when `name` is one of the owner's names.
-fn namespace_if_named<'e>(estate: &'e Estate, id: OwnerId, name: &str) -> Option<&'e str> {
-    let owner = estate.owner(id);
-    let is = |given: &str, namespace: &str, own: &str| {
-        given == own || given.split_once('/') == Some((namespace, own))
-    };
-    if let Role::Application(_) = owner.role {
-        let name = name.strip_prefix("app/").unwrap_or(name);
-        return is(name, &owner.scope, &owner.name).then_some(&owner.scope);
-    }
-    let is_inside = owner
-        .name
-        .strip_prefix(name)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
-    if matches!(owner.role, Role::Resource { .. }) && is_inside {
-        return Some("");
-    }
-    let release = &estate.releases[estate.claims_of(id).find_map(|(_, claim)| claim.release)?];
-    let is_named = name == owner.name
-        || name
-            .strip_prefix("release/")
-            .is_some_and(|name| is(name, &release.namespace, &release.name));
-    is_named.then_some(&release.namespace)
 }

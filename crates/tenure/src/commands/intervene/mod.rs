@@ -6,6 +6,7 @@ mod resolve;
 mod situation;
 
 use anyhow::Result;
+use tenure_model::estate::without_app_prefix;
 
 use super::writing::conclude;
 use crate::Outcome;
@@ -33,7 +34,7 @@ impl Command {
 
 #[derive(clap::Args)]
 struct AppArgument {
-    /// The Application, as NAME or NAMESPACE/NAME
+    /// The Application, as NAME, app/NAME or NAMESPACE/NAME
     #[arg(value_name = "APP")]
     name: String,
 
@@ -44,8 +45,9 @@ struct AppArgument {
 
 impl AppArgument {
     fn qualified(&self) -> String {
+        let name = without_app_prefix(&self.name).unwrap_or(&self.name);
         match &self.namespace {
-            Some(namespace) if !self.name.contains('/') => format!("{namespace}/{}", self.name),
+            Some(namespace) if !name.contains('/') => format!("{namespace}/{name}"),
             _ => self.name.clone(),
         }
     }

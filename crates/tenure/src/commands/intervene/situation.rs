@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use tenure_actions::resolve::Situation;
 use tenure_cluster::{Cluster, Selection};
 use tenure_estate::desired;
-use tenure_model::estate::{Estate, OwnerId, Role};
+use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::words;
 use tenure_rules::drift;
 
@@ -32,51 +32,23 @@ pub(super) fn read(
 }
 
 fn find(estate: &Estate, subject: &AppArgument) -> Result<OwnerId> {
-    let qualified = subject.qualified();
-    let in_namespace =
-        |namespace: &str| subject.namespace.as_deref().is_none_or(|wanted| wanted == namespace);
-    let releases = estate.releases.iter().filter(|release| {
-        let named = subject
-            .name
-            .strip_prefix("release/")
-            .is_some_and(|name| name == release.name || name == release.qualified_name());
-        named
-            && in_namespace(&release.namespace)
-            && release.record.is_some()
-            && estate.app(release.owner).is_none()
+    let AppArgument { name, namespace } = subject;
+    let mut named = estate.owners_named(&desired::owners(estate), name, namespace.as_deref());
+    // What writes must not take a namesake from another namespace than the one given.
+    named.retain(|&id| {
+        estate
+            .app(id)
+            .is_none_or(|app| namespace.as_deref().is_none_or(|it| it == app.spec.namespace()))
     });
-    let releases: Vec<OwnerId> = releases.map(|release| release.owner).collect();
-    let is_it = |id: &OwnerId| {
-        let owner = estate.owner(*id);
-        releases.contains(id)
-            || match owner.role {
-                Role::Application(_) => {
-                    qualified == owner.name
-                        || qualified == format!("{}/{}", owner.scope, owner.name)
-                }
-                Role::Resource { .. } => {
-                    subject.name == owner.name
-                        || subject.name == format!("{}:{}", owner.scope, owner.name)
-                }
-                _ => false,
-            }
-    };
-    let spelling = |id: &OwnerId| {
-        let owner = estate.owner(*id);
-        match owner.role {
-            Role::Application(_) => format!("{}/{}", owner.scope, owner.name),
-            Role::Resource { .. } => format!("{}:{}", owner.scope, owner.name),
-            _ => format!("release/{}", owner.name),
-        }
-    };
-    match &desired::owners(estate).into_iter().filter(is_it).collect::<Vec<_>>()[..] {
+    let qualified = subject.qualified();
+    match &named[..] {
         [owner] => Ok(*owner),
         [] => bail!(
             "found no live Application, release/NAME or Terraform resource with objects in a cluster that is called {qualified}"
         ),
         several => bail!(
             "{qualified} is ambiguous; name one of {}",
-            words::list(several.iter().map(spelling), 5)
+            words::list(several.iter().map(|&id| estate.full_name(id)), 5)
         ),
     }
 }

@@ -1,1 +1,0 @@
-../../charts/tenure/crds/rolloutgates.yaml

@@ -1,0 +1,144 @@
+//! An Application.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use serde_json::Value;
+use tenure_model::argocd::{self, ARGOCD_MANAGER, IgnoreRule, JqError, SYNC_OPTIONS};
+use tenure_model::estate::{App, Claim, Estate, Hold, Object};
+use tenure_model::helm::RESOURCE_POLICY;
+use tenure_model::live::FieldManager;
+use tenure_model::{FieldPath, ObjectId, Step, deletion};
+
+use super::{Deployer, Removal, Treatment, Treatments, Trigger, annotation};
+
+/// Its own ignore rules, and those of `argocd-cm`.
+pub(crate) type Rules = [Rc<[IgnoreRule]>; 2];
+
+pub(crate) struct Application<'e> {
+    estate: &'e Estate,
+    app: &'e App,
+    claim: &'e Claim,
+    spec: &'e argocd::Application,
+    rules: OnceCell<Rules>,
+    /// Whether an expression that tenure cannot run is taken to cover a field.
+    is_lenient: bool,
+}
+
+impl<'e> Application<'e> {
+    /// As it is in the cluster, if it is there.
+    pub(super) fn running(estate: &'e Estate, app: &'e App, claim: &'e Claim) -> Self {
+        let spec = app.live.as_ref().unwrap_or(&app.spec);
+        Self { estate, app, claim, spec, rules: OnceCell::new(), is_lenient: false }
+    }
+
+    /// As it is declared, for a rule: that gives it the benefit of the doubt.
+    pub(crate) fn declared(
+        estate: &'e Estate,
+        app: &'e App,
+        claim: &'e Claim,
+        rules: Rules,
+    ) -> Self {
+        Self { estate, app, claim, spec: &app.spec, rules: rules.into(), is_lenient: true }
+    }
+}
+
+impl<'e> Deployer<'e> for Application<'e> {
+    fn wrote(&self, manager: &FieldManager) -> bool {
+        manager.name == ARGOCD_MANAGER
+    }
+
+    fn treats(&self, id: &ObjectId, body: &Value) -> Treatments<'e> {
+        let read = || [self.spec.ignore_rules(), self.app.settings.ignore_rules()].map(Rc::from);
+        let [own, shared] = self.rules.get_or_init(read);
+        let with_fields = |rule: &IgnoreRule| {
+            let doubted =
+                |error| (self.is_lenient && error != JqError::Syntax).then(FieldPath::default);
+            (
+                rule.clone(),
+                selected(rule, body).unwrap_or_else(|error| Vec::from_iter(doubted(error))),
+            )
+        };
+        let all = own.iter().chain(shared.iter());
+        let matching: Vec<_> = all.filter(|rule| rule.matches(id)).map(with_fields).collect();
+        let missing: Vec<_> =
+            own.iter().filter(|it| misses_by_group(it, id)).map(with_fields).collect();
+        let respects = self.spec.respects_ignore_rules();
+        Box::new(move |path, managers| {
+            let covers = |(rule, fields): &&(IgnoreRule, Vec<FieldPath>)| {
+                rule.managers().any(|manager| managers.contains(&manager))
+                    || fields.iter().any(|field| path.starts_with(field))
+            };
+            match (matching.iter().find(covers), missing.iter().find(covers)) {
+                (Some(_), _) if respects => Treatment::Released,
+                (Some(_), _) => Treatment::Hidden,
+                (None, Some((rule, _))) => Treatment::Missed(rule.field.clone()),
+                (None, None) => Treatment::Enforced,
+            }
+        })
+    }
+
+    fn reverts(&self, treatment: &Treatment) -> Option<Trigger> {
+        Some(match treatment {
+            Treatment::Released => return None,
+            _ if *treatment == Treatment::Hidden || !self.spec.self_heal() => Trigger::Sync,
+            _ if self.estate.is_paused(self.app) => Trigger::Resume,
+            _ => Trigger::SelfHeal,
+        })
+    }
+
+    /// Argo CD marks no CRD, so it neither prunes one nor deletes one in a cascade.
+    fn deletes(&self, object: &Object, on: Removal) -> bool {
+        let Self { estate, app, claim, .. } = *self;
+        let has = |option| has_sync_option(estate, object, claim, option);
+        let is_tracked = || {
+            let instance = Some(app.spec.instance_name(&app.settings));
+            estate.live_object(object).is_none_or(|live| app.settings.tracked_by(live) == instance)
+        };
+        claim.hold != Hold::Made
+            && !deletion::is_crd(&object.id)
+            && match on {
+                Removal::OfObject => !has("Prune=false"),
+                Removal::OfOwner => {
+                    is_tracked()
+                        && !has("Delete=false")
+                        && annotation(estate, object, claim, RESOURCE_POLICY) != Some("keep")
+                }
+            }
+    }
+}
+
+pub(crate) fn has_sync_option(
+    estate: &Estate,
+    object: &Object,
+    claim: &Claim,
+    option: &str,
+) -> bool {
+    let options = annotation(estate, object, claim, SYNC_OPTIONS);
+    options.is_some_and(|options| options.split(',').any(|given| given.trim() == option))
+}
+
+/// Whether a rule names this very kind, and lacks its group or has an `apiVersion` for one.
+pub(crate) fn misses_by_group(rule: &IgnoreRule, id: &ObjectId) -> bool {
+    let is_slip = match rule.group.split_once('/') {
+        Some((group, _)) => group == id.group,
+        None if id.group.is_empty() => ["v1", "core"].contains(&rule.group.as_str()),
+        None => rule.group.is_empty(),
+    };
+    is_slip
+        && rule.kind == id.kind
+        && rule.matches(&ObjectId { group: rule.group.clone(), ..id.clone() })
+}
+
+/// What a rule's pointers and expressions select. Argo CD sees a Secret's `stringData` as `data`.
+pub(crate) fn selected(rule: &IgnoreRule, body: &Value) -> Result<Vec<FieldPath>, JqError> {
+    let mut paths = rule.select(body)?;
+    if body["kind"] == "Secret" && body["stringData"].is_object() {
+        let stored = serde_json::json!({"data": body["stringData"]});
+        for mut path in rule.select(&stored)?.into_iter().filter(|path| !path.0.is_empty()) {
+            path.0[0] = Step::Key("stringData".to_owned());
+            paths.push(path);
+        }
+    }
+    Ok(paths)
+}

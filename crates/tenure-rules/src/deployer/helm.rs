@@ -1,0 +1,48 @@
+//! A Helm release, installed by hand or by a `helm_release`.
+
+use serde_json::Value;
+use tenure_model::estate::{Claim, Estate, Hold, Object};
+use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
+use tenure_model::live::FieldManager;
+use tenure_model::terraform::Resource;
+use tenure_model::{ObjectId, System};
+
+use super::{Deployer, Removal, Treatment, Treatments, Trigger, annotation, terraform};
+
+pub(super) struct Release<'e> {
+    pub(super) estate: &'e Estate,
+    pub(super) claim: &'e Claim,
+    pub(super) resource: Option<&'e Resource>,
+}
+
+impl<'e> Deployer<'e> for Release<'e> {
+    fn wrote(&self, manager: &FieldManager) -> bool {
+        let system = self.estate.owner(self.claim.owner).system;
+        manager.system() == system && (system == System::Helm || manager.name.contains("helm"))
+    }
+
+    fn treats(&self, _: &ObjectId, _: &Value) -> Treatments<'e> {
+        let resource = self.resource;
+        Box::new(move |path, _| {
+            resource.map_or(Treatment::Enforced, |it| terraform::treatment(it, path))
+        })
+    }
+
+    fn reverts(&self, treatment: &Treatment) -> Option<Trigger> {
+        (*treatment != Treatment::Released).then_some(Trigger::Upgrade)
+    }
+
+    /// An upgrade reads the keep policy from the live object, and an uninstall from the stored manifest.
+    fn deletes(&self, object: &Object, on: Removal) -> bool {
+        let Self { estate, claim, .. } = *self;
+        if on == Removal::OfObject {
+            return annotation(estate, object, claim, RESOURCE_POLICY) != Some("keep");
+        }
+        let has_record = claim.release.is_some_and(|it| estate.releases[it].record.is_some());
+        let stored =
+            claim.recorded.as_deref().or_else(|| claim.desired.as_ref().filter(|_| !has_record));
+        claim.hold == Hold::Whole
+            && stored
+                .is_some_and(|it| !it.annotation(RESOURCE_POLICY).is_some_and(survives_uninstall))
+    }
+}
