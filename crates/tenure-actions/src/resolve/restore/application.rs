@@ -76,12 +76,28 @@ pub(super) fn steps<'a>(
     );
     let revisions = seen.status().compared().owned_names();
     let request = SyncRequest { resources, revisions, ..SyncRequest::default() };
-    let (looked_at, written) = (work.clone(), work.clone());
+    // Argo CD's word alone may be out of date, as it is just after a sync.
+    let unexplained: BTreeSet<ObjectId> = work
+        .written()
+        .filter(|target| target.restored.iter().any(|d| is_unexplained(d)))
+        .map(|target| target.pair.id.clone())
+        .collect();
+    if !unexplained.is_empty() {
+        let app = app.clone();
+        plan.step(Step::check("Have Argo CD compare again", move || {
+            app.refresh(timeout).map(drop)
+        }));
+    }
+    let (looked_at, written, asked) = (work.clone(), work.clone(), app.clone());
+    let is_done = move || {
+        Ok(looked_at.is_restored_but_for(is_unexplained)?
+            && (unexplained.is_empty() || are_synced(&asked.get()?, &unexplained)))
+    };
     let sync = move || {
         written.back_up()?;
         app.sync(&request, timeout)
     };
-    plan.step(Step::new(description, move || looked_at.is_restored(), sync).details(details));
+    plan.step(Step::new(description, is_done, sync).details(details));
     Ok(())
 }
 
@@ -186,4 +202,9 @@ pub(in crate::resolve) fn sync_overwrites(situation: &Situation, difference: &Di
                 && (!is_added(difference) || !difference.hidden || was_applied)
         }
     }
+}
+
+/// Whether Argo CD calls the object OutOfSync while no field of it is known to differ.
+fn is_unexplained(difference: &Difference) -> bool {
+    difference.path.0.is_empty() && difference.cause == Cause::Unknown
 }

@@ -213,15 +213,19 @@ impl<'a> Work<'a> {
 
     /// Whether somebody, such as self-heal, has put every value back since the plan was made.
     fn is_restored(&self) -> Result<bool> {
+        self.is_restored_but_for(|_| false)
+    }
+
+    fn is_restored_but_for(&self, is_exempt: fn(&Difference) -> bool) -> Result<bool> {
         for target in self.written() {
             let Some(now) = self.cluster.get(&target.pair.id)?.and_then(|live| live.body) else {
                 return Ok(false);
             };
-            let is_back = |d: &&Difference| match &d.desired {
+            let is_back = |d: &Difference| match &d.desired {
                 _ if d.path.0.is_empty() => d.cause == Cause::Missing,
                 desired => d.path.get(&now) == desired.as_ref().map(|side| &side.value),
             };
-            if !target.restored.iter().all(is_back) {
+            if !target.restored.iter().filter(|d| !is_exempt(d)).all(|d| is_back(d)) {
                 return Ok(false);
             }
         }
