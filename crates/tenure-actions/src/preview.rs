@@ -1,22 +1,14 @@
 //! What a write would do to an object, as the API server itself answers.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use tenure_cluster::{Cause, Cluster, ClusterError};
-use tenure_model::{FieldPath, Json, ObjectId, secret};
+use tenure_model::compare::{Depth, differences};
+use tenure_model::{FieldPath, ObjectId, kinds, secret};
 
 use crate::until_no_conflict;
-
-/// The kinds that replace their pods when `spec.template` changes.
-const ROLLING_KINDS: &[(&str, &str)] = &[
-    ("apps", "Deployment"),
-    ("apps", "StatefulSet"),
-    ("apps", "DaemonSet"),
-    ("argoproj.io", "Rollout"),
-];
 
 /// What the server keeps up by itself.
 const BOOKKEEPING: &[&str] = &[
@@ -112,8 +104,8 @@ impl Preview {
 
     /// The difference between two states of an object, both as a server would give them.
     pub fn between(id: &ObjectId, before: &Value, after: &Value) -> Self {
-        let mut paths = Vec::new();
-        differing(before, after, &FieldPath::default(), &mut paths);
+        let mut paths = differences(before, after, Depth::Field);
+        paths.retain(|path| !BOOKKEEPING.iter().any(|it| path.starts_with(&FieldPath::parse(it))));
         let (shown_before, shown_after) = (secret::for_display(before), secret::for_display(after));
         let restarts_pods = Self::rolls(id, after, paths.iter());
         let changes = paths.into_iter().map(|path| FieldChange {
@@ -131,7 +123,7 @@ impl Preview {
         mut paths: impl Iterator<Item = &'p FieldPath>,
     ) -> bool {
         let template = FieldPath::parse("/spec/template");
-        ROLLING_KINDS.iter().any(|(group, kind)| id.is(group, kind))
+        kinds::rolls_pods(id)
             && body["spec"]["updateStrategy"]["type"] != "OnDelete"
             && paths.any(|path| path.starts_with(&template))
     }
@@ -148,35 +140,10 @@ impl Preview {
     }
 }
 
-/// Maps are compared key by key even where one side lacks them, so a first annotation has its own path.
-fn differing(before: &Value, after: &Value, path: &FieldPath, found: &mut Vec<FieldPath>) {
-    if before == after || BOOKKEEPING.contains(&path.to_string().as_str()) {
-        return;
-    }
-    match (before, after) {
-        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
-            let keys: BTreeSet<_> =
-                before.entries().chain(after.entries()).map(|(key, _)| key).collect();
-            if keys.is_empty() {
-                found.push(path.clone());
-            }
-            keys.into_iter()
-                .for_each(|key| differing(&before[key], &after[key], &path.key(key), found));
-        }
-        (Value::Array(old), Value::Array(new)) => {
-            let shared = old.len().min(new.len());
-            (0..shared)
-                .for_each(|index| differing(&old[index], &new[index], &path.index(index), found));
-            found.extend((shared..old.len().max(new.len())).map(|index| path.index(index)));
-        }
-        _ => found.push(path.clone()),
-    }
-}
-
 impl FieldChange {
     /// A value on one short line. A long one is left out whole, since a cut could split a secret
     /// that the plan would otherwise hide.
-    pub(crate) fn brief(value: Option<&Value>) -> String {
+    pub fn brief(value: Option<&Value>) -> String {
         match value.map(Value::to_string) {
             None => "(absent)".to_owned(),
             Some(text) if text.chars().count() > MAX_VALUE_CHARS => "(a long value)".to_owned(),

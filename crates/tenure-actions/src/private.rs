@@ -43,7 +43,7 @@ pub(crate) fn dir(name: &str) -> Result<PathBuf> {
 }
 
 /// A new directory within [`dir`], removed when it is dropped, or else by the next run.
-pub(crate) fn temporary_dir(within: &str) -> Result<tempfile::TempDir> {
+pub fn temporary_dir(within: &str) -> Result<tempfile::TempDir> {
     Ok(tenure_files::private_directory_in(&dir(within)?)?)
 }
 

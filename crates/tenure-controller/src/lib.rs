@@ -1,6 +1,6 @@
 //! Watches a cluster, publishes metrics and gates rollouts.
 //!
-//! One thread keeps a mirror of the cluster and runs the rules on it. It wakes the gates, each of
+//! One thread keeps a copy of the cluster and runs the rules on it. It wakes the gates, each of
 //! which reads its Application afresh and keeps all its state in its own status. Only the holder
 //! of the Lease writes.
 

@@ -1,28 +1,25 @@
 //! Runs the readers until nothing new turns up, and merges what they saw.
 //!
-//! Terraform and the live clusters are read first. Then `tree` follows Applications from parent
-//! to child and `identity` decides which cluster each claim lands on. Each can change the other's
-//! input (a cluster Secret feeds a generator), so they alternate until both stand still. `merge`
-//! turns the result into owners and claims.
+//! `seen` reads Terraform, loose files and the live clusters. Then `tree` follows Applications from
+//! parent to child and `identity` decides which cluster each claim lands on. Each can change the
+//! other's input (a cluster Secret feeds a generator), so `read` alternates them until both stand
+//! still. `merge` turns the result into owners, claims and conflicts.
 
-pub mod desired;
-pub mod fix;
-pub mod snapshot;
-
-mod audit;
 mod base;
-mod code_owners;
 mod config;
-mod files;
 mod identity;
 mod installations;
 mod merge;
+mod read;
 mod reader;
-mod secrets;
-mod terraform;
+mod seen;
+mod sources;
+mod symbol;
 mod tree;
-mod waivers;
 
-pub use audit::read_audit_logs;
 pub use config::load_config;
-pub use reader::{Reader, Sources};
+pub use merge::secrets::note_rendered_from_git;
+pub use read::ReadOptions;
+pub use reader::Reader;
+pub use seen::terraform::root_scope;
+pub use sources::Sources;

@@ -1,43 +1,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use tenure_files::relative;
+use anyhow::{Context, Result};
+use tenure_files::Mirror;
 use tenure_git::Repositories;
 use tenure_manifest::{RenderOptions, Renderer};
 use tenure_model::argocd::{Application, RenderedSource, Settings};
-use tenure_model::config::Config;
-use tenure_model::estate::Estate;
 use tenure_model::helm::{Capabilities, Rendering};
-use tenure_model::live::LiveCluster;
 use tenure_model::{BlindSpot, repo_url};
 
-use crate::base::Mirror;
-use crate::identity::{self, Symbols};
-use crate::installations::Installations;
-use crate::terraform::{self, Terraform};
-use crate::tree::{self, Loose, Renders};
-use crate::{code_owners, files, merge};
-
-/// How often generators may be fed with what the round before found.
-const MAX_ROUNDS: usize = 6;
-
-/// What to read, apart from clusters.
-#[derive(Clone, Debug, Default)]
-pub struct Sources {
-    pub paths: Vec<PathBuf>,
-    pub repositories: Vec<(String, PathBuf)>,
-    pub vars: Vec<(String, String)>,
-    pub var_files: Vec<PathBuf>,
-    pub states: Vec<PathBuf>,
-    pub plans: Vec<PathBuf>,
-    pub fetch: bool,
-    /// Where downloads and renders are kept.
-    pub cache: Option<PathBuf>,
-    /// Render everything afresh, as commands that write must.
-    pub bypass_render_cache: bool,
-    pub config: Config,
-}
+use crate::Sources;
 
 /// The sources, opened. Revisions exported from Git last as long as this does.
 pub struct Reader {
@@ -45,15 +17,8 @@ pub struct Reader {
     pub repositories: Arc<Repositories>,
     pub renderer: Renderer,
     /// Set when the sources are a copy of the checkout at an earlier commit.
-    pub(crate) mirror: Option<Mirror>,
-    blind_spots: Vec<BlindSpot>,
-}
-
-/// Everything that is read once, before Applications are followed.
-pub(crate) struct Seen {
-    pub(crate) terraform: Terraform,
-    pub(crate) loose: Loose,
-    pub(crate) live: Vec<Arc<LiveCluster>>,
+    pub(crate) mirror: Option<Arc<Mirror>>,
+    pub(crate) blind_spots: Vec<BlindSpot>,
 }
 
 impl Reader {
@@ -77,49 +42,6 @@ impl Reader {
             fetch: sources.fetch,
         });
         Ok(Self { sources, repositories, renderer, mirror: None, blind_spots })
-    }
-
-    /// Reads the sources while `live` reads the clusters.
-    pub fn read(
-        &self,
-        live: impl FnOnce() -> Result<Vec<Arc<LiveCluster>>> + Send,
-    ) -> Result<Estate> {
-        let (on_disk, live) = std::thread::scope(|scope| {
-            let live = scope.spawn(live);
-            (self.read_disk(), live.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
-        let ((terraform, loose), live) = (on_disk?, live?);
-        terraform.roots.iter().for_each(|root| tenure_model::secret::remember(&root.sensitive));
-        let seen = Seen { terraform, loose, live };
-        self.require_something(&seen)?;
-
-        let renders = Renders::new(self);
-        let mut symbols = Symbols::default();
-        let mut installations = Installations::default();
-        let mut round = 1;
-        loop {
-            let mut tree = tree::grow(&seen, &installations, &renders, &mut symbols, &self.sources);
-            let identity = identity::resolve(&seen, &tree, &symbols, &self.sources);
-            let found = Installations::find(&seen, &tree, &symbols, &identity);
-            let settled = found.render_alike(&installations);
-            installations = found;
-            if !settled && round == MAX_ROUNDS {
-                tree.blind_spots.push(BlindSpot::new(
-                    "clusters that generated Applications register",
-                    format!("new ones still turned up after {MAX_ROUNDS} rounds"),
-                    "look for an ApplicationSet that feeds its own cluster generator",
-                ));
-            }
-            if settled || round == MAX_ROUNDS {
-                tree.blind_spots.extend(self.blind_spots.iter().cloned());
-                let (paths, comments) = (self.sources.paths.clone(), seen.loose.comments.clone());
-                let config = Config { comments, paths, ..self.sources.config.clone() };
-                let estate = merge::estate(seen, &tree, &installations, &symbols, identity, config);
-                crate::secrets::learn(&estate);
-                return Ok(Estate { code_owners: code_owners::read(self), ..estate });
-            }
-            round += 1;
-        }
     }
 
     /// What each source of an Application deploys, on a cluster with these capabilities.
@@ -161,47 +83,6 @@ impl Reader {
     ) -> tenure_argocd::Context<'c> {
         let Self { repositories, renderer, .. } = self;
         tenure_argocd::Context { repositories, renderer, settings, capabilities }
-    }
-
-    fn read_disk(&self) -> Result<(Terraform, Loose)> {
-        let (files, unreadable) = files::list(&self.sources)?;
-        let (terraform, mut loose) = rayon::join(
-            || terraform::read(&files, self),
-            || Loose::scan(&files, self.repositories.sandbox()),
-        );
-        loose.blind_spots.extend(unreadable);
-        Ok((terraform?, loose))
-    }
-
-    /// Finding nothing must never pass for finding nothing wrong.
-    fn require_something(&self, seen: &Seen) -> Result<()> {
-        let applications = !seen.loose.applications.is_empty() || !seen.loose.charts.is_empty();
-        let may_be_empty = self.mirror.is_some();
-        if may_be_empty || applications || !seen.terraform.roots.is_empty() || !seen.live.is_empty()
-        {
-            return Ok(());
-        }
-        let paths = self.sources.paths.iter().map(|path| relative(path).display().to_string());
-        let paths = tenure_model::words::list(paths, 3);
-        match seen.terraform.blind_spots.iter().chain(&seen.loose.blind_spots).next() {
-            Some(spot) => bail!("nothing in {paths} could be read: {}: {}", spot.what, spot.why),
-            None => bail!(
-                "found no Terraform root and no Argo CD Application in {paths}; \
-                 name the directory that holds them, or add --live or --state"
-            ),
-        }
-    }
-}
-
-impl Sources {
-    pub(crate) fn downloads(&self) -> Option<PathBuf> {
-        self.cache.clone().filter(|_| self.fetch)
-    }
-
-    /// Whether the user named `path` or a directory above it. `tenure.toml` may be a stranger's,
-    /// so it cannot widen what is read.
-    pub(crate) fn covers(&self, path: &std::path::Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.paths.iter().any(|given| real.starts_with(given)))
     }
 }
 

@@ -1,12 +1,16 @@
-//! File access that stays inside the paths a user named, temporary files that do not stay, and
-//! programs that run within limits.
+//! File access that stays inside the paths a user named, edits that are not written yet, temporary
+//! files that do not stay, and programs that run within limits.
 
 pub mod program;
 
+mod mirror;
+mod overlay;
 mod sandbox;
 mod text;
 mod transient;
 
+pub use mirror::Mirror;
+pub use overlay::{Overlay, UnreadableFile, real_path, text_on_disk};
 pub use sandbox::Sandbox;
 pub use text::{MAX_SOURCE_BYTES, read_text, write_atomically};
 pub use transient::{
@@ -51,4 +55,9 @@ pub fn relative(path: &Path) -> PathBuf {
         Some(relative) => relative,
         None => path.to_owned(),
     }
+}
+
+/// The same as text.
+pub fn shown(path: &Path) -> String {
+    relative(path).display().to_string()
 }

@@ -20,7 +20,7 @@ const INHERITED: &[&str] = &[
 ];
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum CommandError {
     #[error("git {0}")]
     Stopped(#[from] Stopped),
     #[error("git failed")]
@@ -58,7 +58,7 @@ pub(crate) fn git(git_dir: &Path) -> Command {
 }
 
 /// What a successful command prints.
-pub(crate) fn output(command: &mut Command) -> Result<String, Failure> {
+pub(crate) fn output(command: &mut Command) -> Result<String, CommandError> {
     let printed = program::run_within(command, LIMITS)?;
-    printed.status.success().then_some(printed.stdout).ok_or(Failure::Refused)
+    printed.status.success().then_some(printed.stdout).ok_or(CommandError::Refused)
 }

@@ -7,7 +7,7 @@ use std::process::{ChildStdout, Stdio};
 
 use tenure_files::Reading;
 
-use crate::command::{Failure, git, output};
+use crate::command::{CommandError, git, output};
 
 const MAX_FILES: u64 = 500_000;
 const MAX_BYTES: u64 = 4 << 30;
@@ -25,19 +25,19 @@ pub(crate) fn export(
     commit: &str,
     subtrees: &[PathBuf],
     to: &Path,
-) -> Result<(), Failure> {
+) -> Result<(), CommandError> {
     let listing = output(git(git_dir).args(["ls-tree", "-r", "-z", "--full-tree", commit]))?;
     let wanted = |entry: &Entry| subtrees.iter().any(|subtree| entry.path.starts_with(subtree));
     let entries: Vec<_> = listing.split('\0').filter_map(entry).filter(wanted).collect();
     if entries.len() as u64 > MAX_FILES {
-        return Err(Failure::TooLarge(MAX_FILES, "files"));
+        return Err(CommandError::TooLarge(MAX_FILES, "files"));
     }
     // A small repository can name one large blob many times, so sizes are added up beforehand.
     batch(git_dir, "--batch-check", &entries, |mut headers| {
         let mut room = MAX_BYTES;
         for _ in &entries {
             let left = room.checked_sub(size(&mut headers)?);
-            room = left.ok_or(Failure::TooLarge(MAX_BYTES >> 30, "GiB"))?;
+            room = left.ok_or(CommandError::TooLarge(MAX_BYTES >> 30, "GiB"))?;
         }
         Ok(())
     })?;
@@ -49,11 +49,12 @@ fn batch(
     git_dir: &Path,
     mode: &str,
     entries: &[Entry],
-    read: impl FnOnce(BufReader<ChildStdout>) -> Result<(), Failure>,
-) -> Result<(), Failure> {
+    read: impl FnOnce(BufReader<ChildStdout>) -> Result<(), CommandError>,
+) -> Result<(), CommandError> {
     let mut child =
         Reading::spawn(git(git_dir).args(["cat-file", "--buffer", mode]).stdin(Stdio::piped()))?;
-    let (mut input, said) = child.stdin.take().zip(child.stdout.take()).ok_or(Failure::Refused)?;
+    let (mut input, said) =
+        child.stdin.take().zip(child.stdout.take()).ok_or(CommandError::Refused)?;
     let ids: String = entries.iter().flat_map(|entry| [entry.id, "\n"]).collect();
     std::thread::spawn(move || input.write_all(ids.as_bytes()));
     let result = read(BufReader::new(said));
@@ -63,11 +64,11 @@ fn batch(
 }
 
 /// Reads a blob's header.
-fn size(from: &mut impl BufRead) -> Result<u64, Failure> {
+fn size(from: &mut impl BufRead) -> Result<u64, CommandError> {
     let mut header = String::new();
     from.read_line(&mut header)?;
     let size = header.trim_end().rsplit_once(" blob ").and_then(|(_, size)| size.parse().ok());
-    size.ok_or(Failure::Incomplete)
+    size.ok_or(CommandError::Incomplete)
 }
 
 /// Leaves out submodules, and paths that only a forged tree has.
@@ -80,7 +81,11 @@ fn entry(line: &str) -> Option<Entry<'_>> {
     path.components().all(is_plain).then_some(Entry { id, path, is_link: mode == "120000" })
 }
 
-fn write_entries(entries: &[Entry], mut blobs: impl BufRead, to: &Path) -> Result<(), Failure> {
+fn write_entries(
+    entries: &[Entry],
+    mut blobs: impl BufRead,
+    to: &Path,
+) -> Result<(), CommandError> {
     let mut links = Vec::new();
     for entry in entries {
         let size = size(&mut blobs)?;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tenure_model::repo_url;
 
-use crate::command::{Failure, git, output};
+use crate::command::{CommandError, git, output};
 use crate::refs::{Refs, find_commit, is_commit_id};
 
 /// Not `file`, which would read outside the given paths, and no helper such as `ext`.
@@ -18,7 +18,7 @@ pub(crate) fn fetch(
     cache: &Path,
     url: &str,
     revision: &str,
-) -> Result<Option<(PathBuf, String)>, Failure> {
+) -> Result<Option<(PathBuf, String)>, CommandError> {
     let cache = cache.join("git");
     let cached = |id: &str| cache.join(id).is_dir().then(|| (cache.join(id), id.to_owned()));
     if let Some(found) = is_commit_id(revision).then(|| cached(revision)).flatten() {

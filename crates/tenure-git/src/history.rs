@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tenure_files::relative;
 
-use crate::command::{Failure, git, output};
+use crate::command::{CommandError, git, output};
 use crate::export::export;
 use crate::local::Local;
 
@@ -43,8 +43,8 @@ pub enum HistoryError {
     Unreadable(String),
 }
 
-impl From<Failure> for HistoryError {
-    fn from(failure: Failure) -> Self {
+impl From<CommandError> for HistoryError {
+    fn from(failure: CommandError) -> Self {
         Self::Unreadable(failure.to_string())
     }
 }
@@ -74,7 +74,7 @@ impl MergeBase {
     /// Makes the directory `to` a checkout of the commit that holds only `subtrees`.
     pub fn export(&self, subtrees: &[PathBuf], to: &Path) -> Result<(), HistoryError> {
         export(&self.git_dir, &self.commit, subtrees, to)?;
-        Ok(share_history(&self.top, to).map_err(Failure::Io)?)
+        Ok(share_history(&self.top, to).map_err(CommandError::Io)?)
     }
 
     pub fn untracked(&self, subtrees: &[PathBuf]) -> Result<Untracked, HistoryError> {

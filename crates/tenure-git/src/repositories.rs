@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tenure_files::{FileError, Sandbox, private_directory, relative};
 use tenure_model::{repo_url, unknown};
 
-use crate::command::Failure;
+use crate::command::CommandError;
 use crate::local::Local;
 use crate::{Checkout, GitError, Unavailable, export, fetch};
 
@@ -199,7 +199,7 @@ impl Repositories {
     }
 
     fn export(&self, git_dir: &Path, commit: &str, subtrees: &[PathBuf], name: &Path) -> Outcome {
-        let write = || -> Result<Checkout, Failure> {
+        let write = || -> Result<Checkout, CommandError> {
             let dir = private_directory()?;
             let root = dir.path().canonicalize()?.join(commit);
             std::fs::create_dir(&root)?;

@@ -177,6 +177,16 @@ impl WorkTree {
         Ok(self.run(&["merge-file", "--stdout", &files[0], &files[1], &files[2]]).ok())
     }
 
+    /// Those of `words` that the last commit has in some file.
+    pub fn committed_among(&self, words: &[&str]) -> Result<Vec<String>> {
+        // On the command line, anybody on this machine could read them.
+        let search = ["grep", "--fixed-strings", "--only-matching", "-h", "-I", "-f", "-", "HEAD"];
+        match self.start(&search, &[], &words.join("\n")) {
+            Err(WorkTreeError::Failed { .. }) => Ok(Vec::new()),
+            found => Ok(String::from_utf8_lossy(&found?).lines().map(str::to_owned).collect()),
+        }
+    }
+
     /// What Git answers, trimmed; `None` if it says no.
     pub fn ask(&self, words: &[&str]) -> Result<Option<String>> {
         match self.run_on(words, &[]) {

@@ -3,24 +3,25 @@
 use anyhow::Result;
 use serde_json::json;
 use tenure_actions::{Edits, MANAGER, Plan, Step, stop_short};
+use tenure_files::Overlay;
 use tenure_git::WorkTree;
 use tenure_model::argocd::Phase;
-use tenure_model::config::handoff::Handoff;
+use tenure_model::config::handoff::{Handoff, Side};
 use tenure_model::words::shell_word;
 
 use crate::application::{self, declares, refresh};
-use crate::job::{Job, Stage};
-use crate::to_argocd::protection;
-use crate::{files, undo};
+use crate::files;
+use crate::from::application::protection;
+use crate::moves::{Move, Stage, undo};
 
-pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
-    let (world, entry) = (job.world, &job.entry);
-    let was_merged = job.merged_entry()?.is_some();
-    require_not_let_go(job, was_merged)?;
+pub(crate) fn steps<'m>(moving: &'m Move<'m>, plan: &mut Plan<'m>) -> Result<()> {
+    let (world, entry) = (moving.world, &moving.entry);
+    let was_merged = moving.merged_entry()?.is_some();
+    require_not_let_go(moving, was_merged)?;
 
-    let mut edits = job.edits(Stage::Undo);
+    let mut edits = moving.edits(Stage::Undo);
     if !entry.aborted {
-        for (path, blobs) in job.edited_files()? {
+        for (path, blobs) in moving.edited_files()? {
             let (Some(git), Some(blobs)) = (WorkTree::around(&path), blobs.split_once("..")) else {
                 continue;
             };
@@ -28,28 +29,28 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
                 Some(text) => edits.write(&path, text)?,
                 None => edits.remove(&path)?,
             }
-            edits.mark_as_copied(&path)?;
+            edits.mark_as_copied(&path);
         }
-        job.write_entry(&mut edits, &Handoff { aborted: true, ..entry.clone() })?;
+        moving.write_entry(&mut edits, &Handoff { aborted: true, ..entry.clone() })?;
     }
-    plan.step(undo_step(job, edits, was_merged)?);
+    plan.step(undo_step(moving, edits, was_merged)?);
     if was_merged {
-        plan.step(Step::check("Check that this is merged", || job.require_merged()));
+        plan.step(Step::check("Check that this is merged", || moving.require_merged()));
     } else if !entry.only.is_empty() {
         plan.step(Step::check("Check that no branch still has the edits", || {
-            require_withdrawn(job)
+            require_withdrawn(moving)
         }));
     }
     plan.steps(
-        job.target()?.filter(|_| entry.creates).map(|app| application::delete_step(world, app)),
+        moving.target()?.filter(|_| entry.creates).map(|app| application::delete_step(world, app)),
     );
-    if let Some(app) = job.source()? {
-        plan.step(protection::lift_step(job, None));
+    if let Some(app) = moving.source()? {
+        plan.step(protection::lift_step(moving, None));
         let (id, handle) = (&app.spec.manifest.id, world.handle(&app.spec.manifest.id));
         // A parent puts the finalizer back by itself, at its next sync.
         if let Some(file) = application::file_of(app)?.filter(|_| app.parent.is_none()) {
             let declared = move || {
-                let manifest = files::find(&mut Edits::new(""), &file, id)?;
+                let manifest = files::find(&mut Overlay::default(), &file, id)?;
                 anyhow::Ok(
                     manifest
                         .map(|it| it.body["metadata"]["finalizers"].clone())
@@ -73,9 +74,10 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
     plan.step(Step::new(
         "Remove the entry from tenure.toml",
         move || {
-            Ok(job.recorded()?.is_none() && !(was_merged && job.is_unpublished(Stage::Aborted)?))
+            Ok(moving.recorded()?.is_none()
+                && !(was_merged && moving.is_unpublished(Stage::Aborted)?))
         },
-        move || write(job, job.without_entry(job.edits(Stage::Aborted))?, was_merged),
+        move || write(moving, moving.without_entry(moving.edits(Stage::Aborted))?, was_merged),
     ));
     plan.afterwards("The old owner keeps it all.");
     if !was_merged {
@@ -84,18 +86,19 @@ pub(crate) fn steps<'j>(job: &'j Job<'j>, plan: &mut Plan<'j>) -> Result<()> {
     Ok(())
 }
 
-fn undo_step<'j>(job: &'j Job<'j>, edits: Edits, was_merged: bool) -> Result<Step<'j>> {
+fn undo_step<'m>(moving: &'m Move<'m>, edits: Edits, was_merged: bool) -> Result<Step<'m>> {
     let (details, is_written) = (edits.diff()?, edits.is_empty());
-    let mut files: Vec<_> = job.edited_files()?.into_iter().map(|(path, _)| path).collect();
-    files.push(job.world.config_file.clone());
+    let mut files: Vec<_> = moving.edited_files()?.into_iter().map(|(path, _)| path).collect();
+    files.push(moving.world.config_file.clone());
     let is_done = move || {
-        Ok(is_written && !(is_committed(job, was_merged)? && job.is_unpublished(Stage::Undo)?))
+        Ok(is_written
+            && !(is_committed(moving, was_merged)? && moving.is_unpublished(Stage::Undo)?))
     };
     let undo = move || {
         for stage in [Stage::Move, Stage::Disarm] {
-            edits.take_over(&stage.message(job.world), &files)?;
+            edits.take_over(&stage.message(moving.world), &files)?;
         }
-        write(job, edits.clone(), was_merged)
+        write(moving, edits.clone(), was_merged)
     };
     Ok(Step::new(
         "Undo the edits, and take back a commit of them that was never pushed",
@@ -106,24 +109,24 @@ fn undo_step<'j>(job: &'j Job<'j>, edits: Edits, was_merged: bool) -> Result<Ste
 }
 
 /// What was never committed has reached nobody, so putting the files back is all there is to it.
-fn write(job: &Job<'_>, edits: Edits, was_merged: bool) -> Result<()> {
-    match is_committed(job, was_merged)? {
-        true => edits.steps(&job.publishing())?.iter().try_for_each(Step::carry_out),
+fn write(moving: &Move<'_>, edits: Edits, was_merged: bool) -> Result<()> {
+    match is_committed(moving, was_merged)? {
+        true => edits.steps(&moving.publishing())?.iter().try_for_each(Step::carry_out),
         false => edits.write_step()?.carry_out(),
     }
 }
 
-fn is_committed(job: &Job<'_>, was_merged: bool) -> Result<bool> {
-    Ok(was_merged || job.entry_at("HEAD")?.is_some())
+fn is_committed(moving: &Move<'_>, was_merged: bool) -> Result<bool> {
+    Ok(was_merged || moving.entry_at("HEAD")?.is_some())
 }
 
 /// Once the objects have lost their protection, merging such a branch would have them pruned.
-fn require_withdrawn(job: &Job<'_>) -> Result<()> {
+fn require_withdrawn(moving: &Move<'_>) -> Result<()> {
     let branches =
-        WorkTree::around(&job.world.config_file).map(|git| git.open_branches()).transpose()?;
+        WorkTree::around(&moving.world.config_file).map(|git| git.open_branches()).transpose()?;
     for branch in branches.into_iter().flatten() {
         // Another branch's tenure.toml need not be one that this release can read.
-        if job.entry_at(&branch).is_ok_and(|entry| entry.is_some_and(|it| !it.aborted)) {
+        if moving.entry_at(&branch).is_ok_and(|entry| entry.is_some_and(|it| !it.aborted)) {
             return Err(stop_short(
                 format!(
                     "branch {branch} still has the edits, and merging it would prune the objects"
@@ -136,14 +139,14 @@ fn require_withdrawn(job: &Job<'_>) -> Result<()> {
 }
 
 /// Undoing the files after that would have Terraform install again, or an Application prune.
-fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
-    let (world, entry) = (job.world, &job.entry);
-    let source = job.source()?;
-    let target = job.target()?;
+fn require_not_let_go(moving: &Move<'_>, was_merged: bool) -> Result<()> {
+    let (world, entry) = (moving.world, &moving.entry);
+    let source = moving.source()?;
+    let target = moving.target()?;
     let source_keeps_all = match source.filter(|app| app.live.is_some()) {
         Some(app) => {
             let live = refresh(world, &app.spec.manifest.id)?;
-            job.ids().iter().all(|id| declares(&live, id))
+            moving.ids().iter().all(|id| declares(&live, id))
         }
         None => entry.source_app().is_none(),
     };
@@ -153,7 +156,7 @@ fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
         })
     };
     let wrote_for_it = entry.creates
-        || job.edited_files()?.iter().any(|(path, _)| {
+        || moving.edited_files()?.iter().any(|(path, _)| {
             target.is_some_and(|app| {
                 app.sources
                     .iter()
@@ -162,11 +165,11 @@ fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
             })
         });
     let why = if world.root().is_some()
-        && job.is_applied()
-        && (entry.creates || entry.target_app().is_some())
+        && moving.is_applied()
+        && (entry.creates || entry.to() != Side::Terraform)
     {
         "Terraform's state has changed hands"
-    } else if job.interrupted_release().is_some() {
+    } else if moving.interrupted_release().is_some() {
         "Terraform's apply has begun"
     } else if !source_keeps_all {
         "the old Application has let go"
@@ -186,7 +189,7 @@ fn require_not_let_go(job: &Job<'_>, was_merged: bool) -> Result<()> {
         }
         (Some(new), None) => format!(
             "tenure handoff app/{new} --to terraform:{}",
-            shell_word(&files::shown(&job.root()?.path))
+            shell_word(&tenure_files::shown(&moving.root()?.path))
         ),
         (None, old) => {
             let app = old.map(|name| format!(":{name}")).unwrap_or_default();

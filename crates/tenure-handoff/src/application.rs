@@ -1,24 +1,20 @@
-//! Applications as a handoff meets them: under a parent, and as the side that lets go.
+//! Applications as a handoff meets them, on either side.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tenure_actions::{
-    Backup, Edits, LiveApp, MANAGER, Poll, Step, SyncRequest, progress, stop_short, wait_for,
+    Backup, LiveApp, MANAGER, Poll, Step, SyncRequest, progress, stop_short, wait_for,
 };
 use tenure_cluster::{Cause, Deletion, Propagation};
-use tenure_manifest::yaml::Edit;
+use tenure_files::Overlay;
 use tenure_model::argocd::Application;
 use tenure_model::estate::App;
-use tenure_model::{FieldPath, Json, ObjectId};
+use tenure_model::{Json, ObjectId};
 
-use crate::job::{Job, Stage};
+use crate::files;
 use crate::world::World;
-use crate::{files, proof};
-
-/// With one of these, deleting an Application runs its hooks.
-const HOOK_FINALIZERS: &[&str] = &["pre-delete-finalizer.argocd", "post-delete-finalizer.argocd"];
 
 /// Has Argo CD compare again, and stops unless it could.
 pub(crate) fn refresh(world: &World<'_>, id: &ObjectId) -> Result<Application> {
@@ -94,132 +90,8 @@ pub(crate) fn file_of(app: &App) -> Result<Option<PathBuf>> {
     let Some(location) = app.spec.manifest.location.as_ref().filter(|_| app.declared) else {
         return Ok(None);
     };
-    let found = files::find(&mut Edits::new(""), &location.file, &app.spec.manifest.id)?;
+    let found = files::find(&mut Overlay::default(), &location.file, &app.spec.manifest.id)?;
     Ok(found.map(|_| location.file.to_path_buf()))
-}
-
-/// An Application that gives up all its objects, and goes.
-pub(crate) struct Leaving<'j> {
-    job: &'j Job<'j>,
-    pub(crate) app: &'j App,
-    pub(crate) file: Option<PathBuf>,
-}
-
-impl<'j> Leaving<'j> {
-    /// `None` unless the subject is a whole Application that is still live or declared.
-    pub(crate) fn of(job: &'j Job<'j>) -> Result<Option<Self>> {
-        let Some(name) = job.entry.source_app().filter(|_| job.entry.only.is_empty()) else {
-            return Ok(None);
-        };
-        let Some(app) = job.world.app(name)? else { return Ok(None) };
-        let file = file_of(app)?;
-        let maker = app.parent.map(|parent| job.world.estate.owner(parent));
-        if let Some(maker) = maker.filter(|_| file.is_none() && (app.declared || job.is_new)) {
-            refuse!(
-                "{maker} makes Application {name}, and not from a plain YAML file in the paths given";
-                "name its checkout with --repo; or remove the Application's finalizer there, and detach it from {maker} without deleting it"
-            );
-        }
-        let finalizers =
-            app.live.iter().flat_map(|live| live.manifest.body["metadata"]["finalizers"].items());
-        if finalizers
-            .into_iter()
-            .any(|it| HOOK_FINALIZERS.iter().any(|start| it.text().starts_with(start)))
-        {
-            refuse!("deleting Application {name} would run its delete hooks"; "take those hooks out of its source first");
-        }
-        Ok(Some(Self { job, app, file }))
-    }
-
-    fn id(&self) -> &'j ObjectId {
-        &self.app.spec.manifest.id
-    }
-
-    /// The finalizer goes in a commit of its own: a parent that saw both changes at once would
-    /// prune the Application with the finalizer still on it.
-    pub(crate) fn disarm_steps(&self) -> Result<Vec<Step<'j>>> {
-        let (job, app, id) = (self.job, self.app, self.id());
-        let mut edits = job.edits(Stage::Disarm);
-        if let Some(file) = self.file.as_ref().filter(|_| app.spec.cascades()) {
-            let field = FieldPath::parse("/metadata/finalizers");
-            let edit = match other_finalizers(&app.spec) {
-                others if others.is_empty() => Edit::Remove(field),
-                others => Edit::Set(field, others.into()),
-            };
-            files::change(&mut edits, file, id, &[edit])?;
-            // The Application under its new name is to get the finalizer back.
-            let is_renamed = job.entry.creates && job.entry.target_app().is_some();
-            let finalizer = json!({"metadata": {"finalizers": [Application::FINALIZER]}});
-            job.record(&mut edits, is_renamed.then(|| finalizer.to_string()))?;
-        }
-        let mut steps = job.publishing_steps(edits, Stage::Disarm)?;
-        let (world, handle) = (job.world, job.world.handle(id));
-        if let Some(parent) = parent_of(world, app) {
-            steps.push(Step::check(
-                format!(
-                    "Check that Application {} gives {} no finalizer",
-                    parent.spec.name(),
-                    id.name
-                ),
-                move || {
-                    let compared = refresh(world, &parent.spec.manifest.id)?;
-                    let sources = proof::render_application(
-                        world,
-                        &compared,
-                        &compared.status().compared().owned_names(),
-                    )?;
-                    let desired =
-                        proof::Desired::of(sources.iter().map(|source| &source.rendering));
-                    if desired
-                        .get(id)
-                        .cloned()
-                        .and_then(Application::from_manifest)
-                        .is_some_and(|it| it.cascades())
-                    {
-                        return Err(not_merged(format!(
-                            "Application {} still gives {} its finalizer",
-                            compared.name(),
-                            id.name
-                        )));
-                    }
-                    // A sync of the revision before would put it back.
-                    world
-                        .handle(&compared.manifest.id)
-                        .wait("to be idle", world.request.timeout, |it| !it.is_busy())
-                        .map(drop)
-                },
-            ));
-        }
-        let seen = handle.clone();
-        steps.push(Step::new(
-            format!(
-                "Remove the finalizer with which Application {} would delete its objects",
-                id.name
-            ),
-            move || Ok(seen.try_get()?.is_none_or(|live| !live.cascades())),
-            move || {
-                handle
-                    .update(MANAGER, |live| {
-                        Ok(Some(json!({"metadata": {"finalizers": other_finalizers(live)}})))
-                    })
-                    .map(drop)
-            },
-        ));
-        Ok(steps)
-    }
-
-    /// `edits` are those that the plan shows; they are made afresh once the finalizer is gone.
-    pub(crate) fn move_step(
-        &self,
-        edits: &Edits,
-        afresh: impl Fn(Option<&Leaving<'_>>) -> Result<Edits> + 'j,
-    ) -> Result<Step<'j>> {
-        let (job, is_written) = (self.job, edits.is_empty());
-        let late = move || afresh(Leaving::of(job)?.as_ref());
-        Ok(job
-            .late_step(Stage::Move, "Edit the files", move || Ok(is_written), late)
-            .details(edits.diff()?))
-    }
 }
 
 /// Deletes an Application that its parent no longer declares, and none of its objects.
@@ -238,11 +110,6 @@ pub(crate) fn delete_step<'w>(world: &'w World<'_>, app: &'w App) -> Step<'w> {
     };
     let description = format!("Back up Application {} and delete it, leaving its objects", id.name);
     Step::new(description, move || Ok(world.handle(id).try_get()?.is_none()), delete)
-}
-
-fn other_finalizers(app: &Application) -> Vec<Value> {
-    let all = app.manifest.body["metadata"]["finalizers"].items().iter();
-    all.filter(|name| !name.text().starts_with(Application::FINALIZER)).cloned().collect()
 }
 
 /// Deletes an Application only in the very version that was seen to have no finalizer.

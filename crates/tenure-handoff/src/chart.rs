@@ -11,14 +11,15 @@ use tenure_model::live::Release;
 use tenure_model::terraform::Declaration;
 use tenure_model::{Json, unknown, words};
 
-use crate::job::Job;
+use crate::moves::Move;
 use crate::proof;
 
 /// The deployed chart with the deployed values, once those are known to be fit for Git.
 /// Helm's record does not say where a chart came from.
-pub(crate) fn chart_of(job: &Job<'_>, release: &Release) -> Result<ChartInstall> {
-    let declarations =
-        job.resources().flat_map(|it| it.declared.iter().chain(&it.recorded).map(move |d| (it, d)));
+pub(crate) fn chart_of(moving: &Move<'_>, release: &Release) -> Result<ChartInstall> {
+    let declarations = moving
+        .resources()
+        .flat_map(|it| it.declared.iter().chain(&it.recorded).map(move |d| (it, d)));
     let mut installs = declarations.filter_map(|(resource, declaration)| match declaration {
         Declaration::Release { install, .. }
             if (&install.namespace, &install.release) == (&release.namespace, &release.name) =>
@@ -40,7 +41,7 @@ pub(crate) fn chart_of(job: &Job<'_>, release: &Release) -> Result<ChartInstall>
         name: release.chart.clone(),
         version: release.chart_version.clone(),
     };
-    let chart = match (&job.world.request.chart, declared.map(|(_, install)| &install.chart)) {
+    let chart = match (&moving.world.request.chart, declared.map(|(_, install)| &install.chart)) {
         (Some(url), _) if url.contains("://") => remote(url.trim_end_matches('/')),
         (Some(dir), _) => ChartSource::Local(
             Path::new(dir).canonicalize().with_context(|| format!("cannot read {dir}"))?,
@@ -51,7 +52,7 @@ pub(crate) fn chart_of(job: &Job<'_>, release: &Release) -> Result<ChartInstall>
         {
             remote(repository)
         }
-        _ => ChartSource::Local(find_chart(job, release)?),
+        _ => ChartSource::Local(find_chart(moving, release)?),
     };
     let install = ChartInstall {
         release: release.name.clone(),
@@ -64,13 +65,13 @@ pub(crate) fn chart_of(job: &Job<'_>, release: &Release) -> Result<ChartInstall>
         skip_crds: declared.is_some_and(|(_, install)| install.skip_crds),
         ..ChartInstall::default()
     };
-    proof::require_public_values(job.world, &install)?;
+    proof::require_public_values(moving.world, &install)?;
     Ok(install)
 }
 
 /// The one chart in the checkout that has the release's chart name and version.
-fn find_chart(job: &Job<'_>, release: &Release) -> Result<PathBuf> {
-    let mut found = WorkTree::around(job.world.config_dir())
+fn find_chart(moving: &Move<'_>, release: &Release) -> Result<PathBuf> {
+    let mut found = WorkTree::around(moving.world.config_dir())
         .map(|git| git.files_named("Chart.yaml"))
         .transpose()?
         .unwrap_or_default();

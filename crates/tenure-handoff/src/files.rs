@@ -1,36 +1,18 @@
 //! Manifests in the working tree.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tenure_actions::Edits;
-use tenure_files::relative;
+use tenure_files::{Overlay, shown};
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::{FieldPath, Json, Manifest, ObjectId};
 
 const KUSTOMIZATIONS: &[&str] = &["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-pub(crate) fn shown(path: &Path) -> String {
-    relative(path).display().to_string()
-}
-
-/// What lies directly in `dir` once the edits are made.
-pub(crate) fn list(edits: &Edits, dir: &Path) -> BTreeSet<PathBuf> {
-    let stored = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut paths: BTreeSet<_> = stored.collect();
-    for (path, text) in edits.changed().filter(|(path, _)| path.parent() == Some(dir)) {
-        match text {
-            Some(_) => paths.insert(path.to_owned()),
-            None => paths.remove(path),
-        };
-    }
-    paths
-}
-
 /// The document that declares an object, if the file is plain YAML and has exactly one.
-pub(crate) fn find(edits: &mut Edits, file: &Path, id: &ObjectId) -> Result<Option<Manifest>> {
+pub(crate) fn find(edits: &mut Overlay, file: &Path, id: &ObjectId) -> Result<Option<Manifest>> {
     let text = edits.text(file)?.unwrap_or_default();
     let mut found = yaml::manifests(&text, Some(&file.into()), &id.namespace).unwrap_or_default();
     found.retain(|manifest| manifest.id == *id);
@@ -57,11 +39,11 @@ pub(crate) fn take_out(edits: &mut Edits, file: &Path, id: &ObjectId) -> Result<
     let Some(location) = find(edits, file, id)?.and_then(|it| it.location) else { return Ok(()) };
     let rest = yaml::remove_document(&edits.text(file)?.unwrap_or_default(), location.line)?;
     if !yaml::documents(&rest)?.is_empty() {
-        return edits.write(file, rest);
+        return Ok(edits.write(file, rest)?);
     }
     edits.remove(file)?;
     // Git keeps no empty directory, and Argo CD stops comparing a source whose path is gone.
-    if file.parent().is_some_and(|dir| list(edits, dir).is_empty()) {
+    if file.parent().is_some_and(|dir| edits.list(dir).is_empty()) {
         edits.write(&file.with_file_name(".gitkeep"), "")?;
     }
     change_resources(edits, file, |field, listed| {
@@ -83,5 +65,5 @@ fn change_resources(
     let text = edits.text(&path)?.unwrap_or_default();
     let Some(document) = yaml::documents(&text)?.into_iter().next() else { return Ok(()) };
     let edit = change(FieldPath::parse("/resources"), document.value["resources"].items());
-    edits.write(&path, yaml::edit(&text, document.line, edit.as_slice())?)
+    Ok(edits.write(&path, yaml::edit(&text, document.line, edit.as_slice())?)?)
 }

@@ -1,10 +1,9 @@
 //! Moves ownership between Terraform, Helm and Argo CD, with nothing recreated.
 //!
-//! `survey` turns a subject into an entry for `tenure.toml`, which says what moves. All else is a
-//! function of that entry and of what can be observed, so a later run continues where any stopped.
-//! `to_argocd` and `to_terraform` write the new owner, have `proof` show that the move changes
-//! nothing, and list the steps. The old owner's side of those is in `terraform`, `application`
-//! and `leftovers`, and `verify` has the last word.
+//! `survey` turns a subject into a `Move`, whose entry in `tenure.toml` says what moves. All else is
+//! a function of that entry and of what can be observed, so a later run continues where any stopped.
+//! `steps` takes every move through the same phases: edits, `proof`, steps and `verify`. `from` has
+//! each old owner's part in those, and `to` each new owner's.
 
 /// Returns a refusal: the reason, then after a semicolon the next step, each as `format!` takes it.
 macro_rules! refuse {
@@ -16,19 +15,19 @@ macro_rules! refuse {
 mod abort;
 mod application;
 mod chart;
-mod entry;
 mod files;
-mod hcl;
-mod job;
+mod from;
 mod leftovers;
+mod moves;
 mod objects;
 mod proof;
+mod render;
 mod request;
+mod steps;
 mod survey;
+mod table;
 mod terraform;
-mod to_argocd;
-mod to_terraform;
-mod undo;
+mod to;
 mod verify;
 mod world;
 
@@ -38,8 +37,10 @@ use anyhow::{Result, bail};
 use tenure_actions::{Console, Edits, Plan};
 use tenure_cluster::Cluster;
 use tenure_estate::Sources;
+use tenure_terraform::edit::EditError;
 
-use crate::job::{Job, Stage};
+use crate::moves::Stage;
+use crate::steps::Draft;
 use crate::survey::Survey;
 use crate::world::World;
 
@@ -52,8 +53,8 @@ pub fn run(
 ) -> Result<()> {
     let world = World::read(request, sources, host, cluster)?;
     let carry_out = |plan: &Plan<'_>| tenure_actions::run(plan, request.consent, console).map(drop);
-    let job = match world.entry.clone() {
-        Some(entry) => Job::resume(&world, entry)?,
+    let moving = match world.entry.clone() {
+        Some(entry) => survey::resume(&world, entry)?,
         None => {
             // A run that was stopped may have removed the entry and not yet published that.
             let last = if request.abort { Stage::Aborted } else { Stage::Finish };
@@ -68,19 +69,24 @@ pub fn run(
                 );
             }
             match survey::survey(&world)? {
-                Survey::Moves(entry) => Job::begin(&world, *entry),
+                Survey::Moves(moving) => *moving,
                 Survey::Finished(why) => return console.show(&format!("{why}\nNothing to do.\n")),
             }
         }
     };
-    world.cluster.learn_secrets(job.ids().iter().map(|id| id.namespace.as_str()))?;
-    let mut plan = job.plan();
-    if request.abort || job.entry.aborted {
-        abort::steps(&job, &mut plan)?;
-    } else if job.entry.target_app().is_some() {
-        to_argocd::steps(&job, &mut plan, console)?;
-    } else {
-        to_terraform::steps(&job, &mut plan, console)?;
+    world.cluster.learn_secrets(moving.ids().iter().map(|id| id.namespace.as_str()))?;
+    if request.abort || moving.entry.aborted {
+        let mut plan = moving.plan();
+        abort::steps(&moving, &mut plan)?;
+        return carry_out(&plan);
     }
-    carry_out(&plan)
+    let draft = Draft::of(&moving).map_err(as_refusal)?;
+    carry_out(&draft.plan(console)?)
+}
+
+fn as_refusal(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(EditError::Refused { why, help }) => tenure_actions::refuse(why, help),
+        _ => error,
+    }
 }

@@ -7,11 +7,14 @@ use tenure_actions::{Backup, managers, progress};
 use tenure_cluster::Cluster;
 use tenure_model::argocd::{ARGOCD_MANAGER, INSTALLATION_ID, Settings, TRACKING_ID};
 use tenure_model::live::{FieldManager, LiveObject};
-use tenure_model::{Json, ObjectId, System, deletion, secret};
+use tenure_model::{Json, ObjectId, System, kinds, secret};
 
 pub(crate) const HELM_MARKS: &[&str] =
     &["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"];
 pub(crate) const ARGO_MARKS: &[&str] = &[TRACKING_ID, INSTALLATION_ID, secret::LAST_APPLIED];
+
+/// By this field manager a later run knows the marks that are the handoff's own.
+pub(crate) const PROTECTOR: &str = "tenure-handoff";
 
 /// With secrets in it. The body is null when the object does not exist.
 pub(crate) struct Current {
@@ -73,7 +76,7 @@ impl Current {
             false => managers.iter().any(|manager| manager.name == ARGOCD_MANAGER),
         };
         is_written
-            && (deletion::is_crd(&self.id)
+            && (kinds::is_crd(&self.id)
                 || settings.tracked_by(&object).as_deref() == Some(instance))
     }
 }

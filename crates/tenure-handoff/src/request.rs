@@ -7,8 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use tenure_actions::Consent;
 use tenure_model::estate::without_app_prefix;
-
-use crate::hcl::Address;
+use tenure_terraform::Address;
 
 /// The longest name that fits a label, where Argo CD may have to put it.
 const MAX_APP_NAME: usize = 63;

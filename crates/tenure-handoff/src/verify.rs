@@ -1,7 +1,6 @@
-//! The table that says whether the handoff did what it promised.
+//! Looks at the cluster once a move is through.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -11,58 +10,13 @@ use tenure_model::config::handoff::Handoff;
 use tenure_model::live::LiveObject;
 use tenure_model::{Json, ObjectId, words};
 
-use crate::job::Job;
+use crate::leftovers;
+use crate::moves::Move;
 use crate::objects::{self, Current, secret_values};
-use crate::{leftovers, terraform};
+use crate::table::{Row, table};
 
 /// From a pod to the object that a person declares: ReplicaSet, Deployment, an operator's resource.
 const MAX_OWNER_DEPTH: usize = 5;
-
-pub(crate) struct Row {
-    check: String,
-    outcome: Outcome,
-    result: String,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Outcome {
-    Passed,
-    /// Something changed, as the user had agreed.
-    Accepted,
-    Failed,
-    Unchecked,
-}
-
-impl Row {
-    /// Passes if there are no faults.
-    pub(crate) fn of(
-        check: impl Into<String>,
-        fine: &str,
-        wrong: &str,
-        faults: impl IntoIterator<Item = impl Display>,
-    ) -> Self {
-        let faults = words::list(faults, 3);
-        let result = if faults.is_empty() { fine.to_owned() } else { format!("{wrong} {faults}") };
-        let outcome = if faults.is_empty() { Outcome::Passed } else { Outcome::Failed };
-        Self { check: check.into(), outcome, result }
-    }
-
-    pub(crate) fn unchecked(check: &str, why: &str) -> Self {
-        Self { check: check.into(), outcome: Outcome::Unchecked, result: why.into() }
-    }
-
-    /// A row that would pass names the changes that were accepted, if there are any.
-    fn or_accepted(self, what: &str, changed: Vec<&ObjectId>) -> Self {
-        if self.outcome != Outcome::Passed || changed.is_empty() {
-            return self;
-        }
-        Self {
-            outcome: Outcome::Accepted,
-            result: format!("{what} {}", words::list(changed, 3)),
-            ..self
-        }
-    }
-}
 
 /// The subject's workloads when this run began. Pods come and go between the stages of a handoff,
 /// so only a run's own changes are held against them.
@@ -76,12 +30,13 @@ struct Baseline {
 }
 
 impl Baseline {
-    fn take(job: &Job<'_>) -> Result<Self> {
+    fn take(moving: &Move<'_>) -> Result<Self> {
         let may_restart = |id: &ObjectId| {
             let template = format!("{}:/spec/template", short_name(id));
-            job.accepts(&template) || job.entry.accepted.iter().any(|it| it.starts_with(&template))
+            moving.accepts(&template)
+                || moving.entry.accepted.iter().any(|it| it.starts_with(&template))
         };
-        let objects = objects::fetch(&job.world.cluster, &job.ids())?;
+        let objects = objects::fetch(&moving.world.cluster, &moving.ids())?;
         let secrets = objects.iter().filter(|it| it.id.is("", "Secret"));
         let secrets = secrets.map(|it| (it.id.clone(), secret_values(&it.body))).collect();
         let (restarting, objects): (Vec<_>, Vec<_>) =
@@ -90,7 +45,7 @@ impl Baseline {
             objects.iter().map(|it| (it.id.clone(), it.body["spec"]["template"].clone())).collect()
         };
         let uids: BTreeSet<&str> = objects.iter().map(Current::uid).collect();
-        let live = &job.world.live.objects;
+        let live = &moving.world.live.objects;
         let by_uid: BTreeMap<&str, &LiveObject> =
             live.iter().map(|it| (it.uid.as_str(), it)).collect();
         let is_subjects = |pod: &&LiveObject| {
@@ -113,13 +68,13 @@ impl Baseline {
     }
 
     /// A changed template counts too, since its pods are replaced only a little later.
-    fn compare(&self, job: &Job<'_>, objects: &[Current]) -> Result<Row> {
+    fn compare(&self, moving: &Move<'_>, objects: &[Current]) -> Result<Row> {
         let check = "Pods";
-        if !job.world.live.has_read_kind_of(&ObjectId::new("", "Pod", "", "")) {
+        if !moving.world.live.has_read_kind_of(&ObjectId::new("", "Pod", "", "")) {
             return Ok(Row::unchecked(check, "they cannot be listed"));
         }
         let ids: Vec<_> = self.pods.iter().map(|(id, _)| id.clone()).collect();
-        let pods = objects::fetch(&job.world.cluster, &ids)?;
+        let pods = objects::fetch(&moving.world.cluster, &ids)?;
         let is_same = |pod: &Current, uid: &str| {
             pod.uid() == uid && pod.body["metadata"]["deletionTimestamp"].text().is_empty()
         };
@@ -137,14 +92,14 @@ impl Baseline {
         Ok(row.or_accepted("restarted:", changed(&self.restarting)))
     }
 
-    fn compare_secrets(&self, job: &Job<'_>, objects: &[Current]) -> Option<Row> {
+    fn compare_secrets(&self, moving: &Move<'_>, objects: &[Current]) -> Option<Row> {
         let (mut faults, mut accepted) = (Vec::new(), Vec::new());
         for object in objects {
             let Some(old) = self.secrets.get(&object.id) else { continue };
             let (name, now) = (short_name(&object.id), secret_values(&object.body));
             if old.entries().any(|(key, digest)| now[key] != *digest) {
                 let is_accepted =
-                    job.entry.accepted.iter().any(|it| it.split(':').any(|part| part == name));
+                    moving.entry.accepted.iter().any(|it| it.split(':').any(|part| part == name));
                 if is_accepted { &mut accepted } else { &mut faults }.push(&object.id);
             }
         }
@@ -158,18 +113,18 @@ impl Baseline {
     }
 }
 
-/// `owned` gives the rows about the new owner.
-pub(crate) fn step<'j>(
-    job: &'j Job<'j>,
-    console: &'j dyn Console,
-    owned: impl Fn(&[Current]) -> Result<Vec<Row>> + 'j,
-) -> Result<Step<'j>> {
-    let baseline = Baseline::take(job)?;
+/// `owned` gives the rows about the two owners.
+pub(crate) fn step<'m>(
+    moving: &'m Move<'m>,
+    console: &'m dyn Console,
+    owned: impl Fn(&[Current]) -> Result<Vec<Row>> + 'm,
+) -> Result<Step<'m>> {
+    let baseline = Baseline::take(moving)?;
     Ok(Step::check("Verify", move || {
-        let objects = objects::fetch(&job.world.cluster, &job.ids())?;
+        let objects = objects::fetch(&moving.world.cluster, &moving.ids())?;
         let is_new = |it: &&Current| {
-            job.entry.objects.get(&Handoff::object_key(&it.id)).is_none_or(|uid| uid != it.uid())
-                && !job.accepts(&format!("uid:{}", short_name(&it.id)))
+            moving.entry.objects.get(&Handoff::object_key(&it.id)).is_none_or(|uid| uid != it.uid())
+                && !moving.accepts(&format!("uid:{}", short_name(&it.id)))
         };
         let recreated = objects.iter().filter(is_new).map(|object| &object.id);
         let mut rows = vec![
@@ -179,39 +134,19 @@ pub(crate) fn step<'j>(
                 "gone or recreated:",
                 recreated,
             ),
-            baseline.compare(job, &objects)?,
+            baseline.compare(moving, &objects)?,
         ];
-        rows.extend(baseline.compare_secrets(job, &objects));
+        rows.extend(baseline.compare_secrets(moving, &objects));
         rows.extend(owned(&objects)?);
-        if job.world.root().is_some() {
-            rows.push(terraform::verify(job)?);
-        }
-        rows.extend(leftovers::verify(job, &objects)?);
+        rows.extend(leftovers::verify(moving, &objects)?);
         console.show(&table(&rows))?;
-        let failed: Vec<_> = rows.iter().filter(|row| row.outcome == Outcome::Failed).collect();
+        let failed: Vec<_> = rows.iter().filter_map(Row::failure).collect();
         if failed.is_empty() {
             return Ok(());
         }
         Err(stop_short(
-            format!(
-                "the handoff is not verified: {}",
-                words::list(failed.iter().map(|row| &row.check), 5)
-            ),
+            format!("the handoff is not verified: {}", words::list(failed, 5)),
             "look into the rows marked FAILED, then run the same command again; the backup has the objects as they were",
         ))
     }))
-}
-
-fn table(rows: &[Row]) -> String {
-    let width = rows.iter().map(|row| row.check.chars().count()).max().unwrap_or(0);
-    let line = |Row { check, outcome, result }: &Row| {
-        let mark = match outcome {
-            Outcome::Passed => "ok",
-            Outcome::Accepted => "agreed",
-            Outcome::Failed => "FAILED",
-            Outcome::Unchecked => "-",
-        };
-        format!("  {check:width$}  {mark:6}  {result}\n")
-    };
-    format!("\n{}\n", rows.iter().map(line).collect::<String>())
 }

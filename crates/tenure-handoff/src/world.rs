@@ -8,6 +8,7 @@ use tenure_actions::LiveApp;
 use tenure_actions::harm::Publishing;
 use tenure_cluster::{Cluster, Selection};
 use tenure_estate::{Reader, Sources};
+use tenure_files::shown;
 use tenure_git::WorkTree;
 use tenure_model::argocd::{Application, Installation, Settings};
 use tenure_model::config::FILE_NAME;
@@ -16,9 +17,8 @@ use tenure_model::estate::{App, ClusterId, Estate, Relation};
 use tenure_model::live::{LiveCluster, Release};
 use tenure_model::terraform::Root;
 use tenure_model::{ObjectId, words};
+use tenure_terraform::{Address, edit};
 
-use crate::files::shown;
-use crate::hcl::{self, Address};
 use crate::request::{Request, Subject, Target};
 
 pub(crate) struct World<'r> {
@@ -229,7 +229,7 @@ impl<'r> World<'r> {
             if roots.iter().any(|(_, root)| has_subject(root)) {
                 roots.retain(|(_, root)| has_subject(root));
             } else if roots.len() > 1 {
-                roots.retain(|(_, root)| hcl::is_removed(&root.path, subject));
+                roots.retain(|(_, root)| edit::is_removed(&root.path, subject));
                 roots.truncate(1);
                 ensure!(!roots.is_empty(), "no Terraform root here has {subject}");
             }

@@ -7,7 +7,7 @@ use tenure_model::BlindSpot;
 
 use crate::cache::{Cache, Key};
 use crate::input::Bytes;
-use crate::program::{self, Failure, Program};
+use crate::program::{self, Program, ProgramError};
 
 /// The last byte of a cache entry says whether it is output or an error message.
 const PRINTED: char = '0';
@@ -28,7 +28,7 @@ impl Job {
     }
 
     /// What `program` prints for this job, now or in an earlier run.
-    pub(crate) fn output(&self, program: &Program, cache: &Cache) -> Result<String, Failure> {
+    pub(crate) fn output(&self, program: &Program, cache: &Cache) -> Result<String, ProgramError> {
         let key = self.key(program);
         let cached = cache.get(&key).and_then(|entry| String::from_utf8(entry).ok());
         let mut entry = match cached {
@@ -36,14 +36,14 @@ impl Job {
             None => {
                 let entry = match self.run(program) {
                     Ok(output) => format!("{output}{PRINTED}"),
-                    Err(Failure::Refused(message)) => format!("{message}{REFUSED}"),
+                    Err(ProgramError::Refused(message)) => format!("{message}{REFUSED}"),
                     Err(failure) => return Err(failure),
                 };
                 cache.put(&key, entry.as_bytes());
                 entry
             }
         };
-        if entry.pop() == Some(PRINTED) { Ok(entry) } else { Err(Failure::Refused(entry)) }
+        if entry.pop() == Some(PRINTED) { Ok(entry) } else { Err(ProgramError::Refused(entry)) }
     }
 
     fn key(&self, program: &Program) -> Key {
@@ -52,7 +52,7 @@ impl Job {
         Key::of([header.as_bytes()].into_iter().chain(files))
     }
 
-    pub(crate) fn run(&self, program: &Program) -> Result<String, Failure> {
+    pub(crate) fn run(&self, program: &Program) -> Result<String, ProgramError> {
         let scratch = tenure_files::private_directory()?;
         let mut command = program.command(scratch.path())?;
         for (path, bytes) in &self.files {
@@ -64,7 +64,7 @@ impl Job {
     }
 }
 
-impl Failure {
+impl ProgramError {
     /// The blind spot that this leaves. `explain` turns the program's message into a safe one.
     pub(crate) fn blind_spot(
         &self,

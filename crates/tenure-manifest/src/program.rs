@@ -21,7 +21,7 @@ const EMPTIED: &[&str] = &[
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Failure {
+pub(crate) enum ProgramError {
     NotInstalled,
     /// It could not start or was stopped; the reason is safe to show.
     Stopped(String),
@@ -29,7 +29,7 @@ pub(crate) enum Failure {
     Refused(String),
 }
 
-impl From<std::io::Error> for Failure {
+impl From<std::io::Error> for ProgramError {
     fn from(error: std::io::Error) -> Self {
         Self::Stopped(format!("could not be run: {error}"))
     }
@@ -51,8 +51,8 @@ impl Program {
         Self { path, identity: format!("{name} {identity:?}") }
     }
 
-    pub(crate) fn command(&self, scratch: &Path) -> Result<Command, Failure> {
-        let mut command = program::command(self.path.as_ref().ok_or(Failure::NotInstalled)?);
+    pub(crate) fn command(&self, scratch: &Path) -> Result<Command, ProgramError> {
+        let mut command = program::command(self.path.as_ref().ok_or(ProgramError::NotInstalled)?);
         command.current_dir(scratch).env_clear();
         inherit(&mut command, INHERITED);
         command.envs(EMPTIED.iter().map(|name| (name, scratch.join("home").join(name))));
@@ -66,12 +66,12 @@ pub(crate) fn inherit(command: &mut Command, names: &[&str]) {
 }
 
 /// What the command prints, if it succeeds.
-pub(crate) fn run(command: &mut Command) -> Result<String, Failure> {
-    let printed =
-        program::run_within(command, LIMITS).map_err(|why| Failure::Stopped(why.to_string()))?;
+pub(crate) fn run(command: &mut Command) -> Result<String, ProgramError> {
+    let printed = program::run_within(command, LIMITS)
+        .map_err(|why| ProgramError::Stopped(why.to_string()))?;
     match printed.status.code() {
         Some(0) => Ok(printed.stdout),
-        Some(1) => Err(Failure::Refused(printed.stderr)),
-        _ => Err(Failure::Stopped(format!("ended with {}", printed.status))),
+        Some(1) => Err(ProgramError::Refused(printed.stderr)),
+        _ => Err(ProgramError::Stopped(format!("ended with {}", printed.status))),
     }
 }

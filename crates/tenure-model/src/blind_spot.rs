@@ -19,7 +19,7 @@ pub enum Unread {
     Manifest(PathBuf),
     TerraformCode,
     /// What an ApplicationSet generates.
-    Generators(ObjectId),
+    Generators(Box<ObjectId>),
 }
 
 impl BlindSpot {

@@ -2,20 +2,19 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::kinds::ITEM_KEYS;
+
 /// The way to one field of an object. It prints as a JSON pointer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FieldPath(pub Vec<Step>);
+pub struct FieldPath(pub Vec<PathStep>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
+pub enum PathStep {
     Key(String),
     Index(usize),
 }
 
-/// The fields by which Kubernetes tells the items of its lists apart, the most particular first.
-const ITEM_KEYS: &[&str] = &["mountPath", "containerPort", "port", "name", "ip", "topologyKey"];
-
-impl Step {
+impl PathStep {
     fn get<'v>(&self, value: &'v Value) -> Option<&'v Value> {
         match (self, value) {
             (Self::Key(key), _) => value.get(key),
@@ -30,14 +29,14 @@ impl Step {
 }
 
 /// Where `item`, which is at `position` in its own list, is among `items`.
-fn match_item(item: &Value, items: &[Value], position: &Step) -> Option<Step> {
+fn match_item(item: &Value, items: &[Value], position: &PathStep) -> Option<PathStep> {
     let Some(key) = ITEM_KEYS.iter().find(|key| item.get(key).is_some()) else {
         return Some(position.clone());
     };
     let same = |other: &Value| other[key] == item[key];
     match position {
-        Step::Index(index) if items.get(*index).is_some_and(same) => Some(position.clone()),
-        _ => items.iter().position(same).map(Step::Index),
+        PathStep::Index(index) if items.get(*index).is_some_and(same) => Some(position.clone()),
+        _ => items.iter().position(same).map(PathStep::Index),
     }
 }
 
@@ -45,21 +44,21 @@ impl FieldPath {
     /// Reads a JSON pointer. A number is an index, which also finds a map's key of that spelling.
     pub fn parse(pointer: &str) -> Self {
         let steps = pointer.split('/').skip(1).map(|token| match token.parse::<usize>() {
-            Ok(index) if index.to_string() == token => Step::Index(index),
-            _ => Step::Key(token.replace("~1", "/").replace("~0", "~")),
+            Ok(index) if index.to_string() == token => PathStep::Index(index),
+            _ => PathStep::Key(token.replace("~1", "/").replace("~0", "~")),
         });
         Self(steps.collect())
     }
 
     pub fn key(&self, key: impl Into<String>) -> Self {
-        self.then(Step::Key(key.into()))
+        self.then(PathStep::Key(key.into()))
     }
 
     pub fn index(&self, index: usize) -> Self {
-        self.then(Step::Index(index))
+        self.then(PathStep::Index(index))
     }
 
-    pub fn then(&self, step: Step) -> Self {
+    pub fn then(&self, step: PathStep) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
@@ -94,9 +93,9 @@ impl FieldPath {
     /// The path as people write it: `spec.containers[0].image`.
     pub fn dotted(&self) -> String {
         let steps = self.0.iter().map(|step| match step {
-            Step::Index(index) => format!("[{index}]"),
-            Step::Key(key) if key.contains(['.', '/', ' ']) => format!("[{key:?}]"),
-            Step::Key(key) => format!(".{key}"),
+            PathStep::Index(index) => format!("[{index}]"),
+            PathStep::Key(key) if key.contains(['.', '/', ' ']) => format!("[{key:?}]"),
+            PathStep::Key(key) => format!(".{key}"),
         });
         steps.collect::<String>().trim_start_matches('.').to_owned()
     }
@@ -105,8 +104,8 @@ impl FieldPath {
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|step| match step {
-            Step::Key(key) => write!(f, "/{}", key.replace('~', "~0").replace('/', "~1")),
-            Step::Index(index) => write!(f, "/{index}"),
+            PathStep::Key(key) => write!(f, "/{}", key.replace('~', "~0").replace('/', "~1")),
+            PathStep::Index(index) => write!(f, "/{index}"),
         })
     }
 }
@@ -138,7 +137,7 @@ mod tests {
         #[test]
         fn a_printed_path_finds_what_a_json_pointer_finds(keys in prop::collection::vec("[a~/01. é]{0,4}", 0..5)) {
             let body = keys.iter().rev().fold(json!("leaf"), |inner, key| json!({key: inner}));
-            let pointer = FieldPath(keys.into_iter().map(Step::Key).collect()).to_string();
+            let pointer = FieldPath(keys.into_iter().map(PathStep::Key).collect()).to_string();
             prop_assert_eq!(body.pointer(&pointer), Some(&json!("leaf")));
             prop_assert_eq!(FieldPath::parse(&pointer).get(&body), Some(&json!("leaf")));
         }

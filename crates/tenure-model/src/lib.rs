@@ -3,6 +3,7 @@
 pub mod argocd;
 pub mod audit;
 pub mod code_owners;
+pub mod compare;
 pub mod config;
 pub mod deletion;
 pub mod drift;
@@ -30,7 +31,7 @@ mod system;
 
 pub use blind_spot::{BlindSpot, Unread};
 pub use cluster_hint::ClusterHint;
-pub use field_path::{FieldPath, Step};
+pub use field_path::{FieldPath, PathStep};
 pub use finding::{Finding, Fix, FixEdit, Label, Severity};
 pub use json::Json;
 pub use location::{Location, Span};

@@ -155,7 +155,7 @@ mod tests {
                 "git::https://user:p@ss@github.com/acme/platform.git//modules/x?ref=v1",
                 "git::git@github.com:acme/platform.git?ref=a/b",
                 "https://user:pa/ss@github.com/acme/platform",
-                &*marked("https://‹data.x(a/b).token›@github.com/acme/platform"),
+                &marked("https://‹data.x(a/b).token›@github.com/acme/platform"),
                 "github.com/acme/platform",
             ],
         );

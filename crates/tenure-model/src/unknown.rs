@@ -75,11 +75,11 @@ mod tests {
     fn a_partly_known_name_still_rules_matches_out() {
         let worker = format!("{}-worker", stand_in(r#"module.x["a b"].env"#));
         assert!(may_equal(&worker, "prod-worker"));
-        assert!(may_equal(&*marked("prod-‹x›"), &worker));
+        assert!(may_equal(&marked("prod-‹x›"), &worker));
         assert!(!may_equal(&worker, "prod-web"));
-        assert!(!may_equal(&worker, &*marked("‹y›-web")));
-        assert!(!may_equal(&*marked("ab‹x›ba"), "aba"));
+        assert!(!may_equal(&worker, &marked("‹y›-web")));
+        assert!(!may_equal(&marked("ab‹x›ba"), "aba"));
         assert!(is_known("a ‹quotation›") && shown(worker.clone()) == "‹module.x(a_b).env›-worker");
-        assert!(is_blank(&*marked("‹x›‹y›")) && !is_blank(&worker) && !is_blank(""));
+        assert!(is_blank(&marked("‹x›‹y›")) && !is_blank(&worker) && !is_blank(""));
     }
 }

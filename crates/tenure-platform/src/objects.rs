@@ -7,7 +7,6 @@ use tenure_model::argocd::{Application, GROUP, SyncStatus};
 use tenure_model::{Manifest, ObjectId};
 
 pub(crate) const SETTINGS: &str = "argocd-cm";
-pub(crate) const CRD: &str = "CustomResourceDefinition";
 
 /// What both commands lock, in a namespace that exists without Argo CD.
 pub(crate) fn lock_subject() -> ObjectId {

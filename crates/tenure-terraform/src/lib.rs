@@ -2,10 +2,12 @@
 //!
 //! [`code`] evaluates roots and `stored` parses states and plans. `join` pairs them by address,
 //! `registry` stands in for well-known modules that are not at hand, `declare` says what each
-//! resource puts in a cluster, and `clusters` says which cluster that is.
+//! resource puts in a cluster, and `clusters` says which cluster that is. [`edit`] changes code.
 
 pub mod code;
+pub mod edit;
 
+mod address;
 mod attributes;
 mod clusters;
 mod declare;
@@ -14,6 +16,7 @@ mod join;
 mod registry;
 mod stored;
 
+pub use address::{Address, Key, Segment};
 pub use declare::is_family;
 pub use error::{Problem, TerraformError};
 pub use stored::program_for;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use tenure_cluster::{Cluster, Selection, Target};
-use tenure_estate::snapshot::Snapshot;
-use tenure_estate::{Reader, Sources, load_config, read_audit_logs};
+use tenure_drift::snapshot::Snapshot;
+use tenure_estate::{ReadOptions, Reader, Sources, load_config};
 use tenure_model::estate::Estate;
 use tenure_model::live::LiveCluster;
 
@@ -101,8 +101,8 @@ impl SourceFlags {
         reader: &Reader,
         evidence: &Evidence,
         selection: &Selection,
+        options: ReadOptions<'_>,
     ) -> Result<Estate> {
-        let (audit, unreadable) = read_audit_logs(&self.audit_logs)?;
         let is_live = matches!(evidence, Evidence::Live(clusters) if !clusters.is_empty());
         let doing = match (self.fetch, is_live) {
             (true, true) => "Fetching sources and reading the cluster",
@@ -110,13 +110,12 @@ impl SourceFlags {
             (false, true) => "Reading the cluster and rendering sources",
             (false, false) => "Reading and rendering sources",
         };
-        let estate = progress::during(doing, || reader.read(|| evidence.read(selection)))?;
-        let mut estate = Estate { audit, ..estate };
-        estate.blind_spots.extend(unreadable);
-        if let Evidence::Stored(snapshot) = evidence {
-            estate.time = snapshot.time;
-        }
-        Ok(estate)
+        let time = match evidence {
+            Evidence::Stored(snapshot) => Some(snapshot.time),
+            Evidence::Live(_) => None,
+        };
+        let options = ReadOptions { audit_logs: &self.audit_logs, time, ..options };
+        progress::during(doing, || reader.read_with(options, || evidence.read(selection)))
     }
 
     /// The snapshot, or else the named contexts, or else the current one.

@@ -6,8 +6,8 @@ use tenure_cluster::{Cause, Cluster};
 use tenure_model::argocd::{
     Application, GROUP, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, Settings, TRACKING_ID, TrackingId,
 };
-use tenure_model::pin::Parent;
-use tenure_model::{Json, Manifest, ObjectId, System};
+use tenure_model::{Json, Manifest, ObjectId, System, pause};
+use tenure_sync::pin::Parent;
 
 use super::{KIND, LiveApp};
 use crate::managers;
@@ -15,7 +15,7 @@ use crate::managers;
 const USUAL_NAMESPACE: &str = "argocd";
 
 /// Argo CD's objects of one kind. Without a namespace, as widely as this user may list them.
-pub(crate) fn list(
+pub fn list_argocd(
     cluster: &Cluster,
     kind: &str,
     namespace: &str,
@@ -31,7 +31,7 @@ pub(crate) fn list(
 }
 
 /// The tool other than Argo CD that wrote an object's spec, and will write it again.
-pub(crate) fn other_keeper(object: &Value) -> Option<System> {
+pub fn other_keeper(object: &Value) -> Option<System> {
     let writes_spec =
         |manager: &&tenure_model::live::FieldManager| manager.fields.contains("\"f:spec\"");
     let managers = managers::of(object);
@@ -56,6 +56,12 @@ impl LiveApp {
     pub fn project_id(&self) -> Result<ObjectId> {
         let app = self.get()?;
         Ok(ObjectId::new(GROUP, "AppProject", app.controller_namespace(), app.project()))
+    }
+
+    /// Whether `tenure pause` holds its automatic syncs back.
+    pub fn is_paused(&self) -> Result<bool> {
+        let project = self.cluster.get_raw(&self.project_id()?)?;
+        Ok(project.is_some_and(|project| pause::is_paused(&project, self.name())))
     }
 
     /// The ApplicationSet and the Applications that keep its spec.
@@ -83,7 +89,7 @@ impl LiveApp {
     }
 
     /// The Applications that deploy an object of this cluster.
-    pub(crate) fn applications_keeping(&self, object: &Value) -> Result<Vec<Application>> {
+    pub fn applications_keeping(&self, object: &Value) -> Result<Vec<Application>> {
         Ok(keeping(object, self.all_applications()?))
     }
 
@@ -93,13 +99,13 @@ impl LiveApp {
 
     /// The cluster's Applications, or those of one namespace if this user may list no more.
     pub(crate) fn all(cluster: &Cluster, likely_namespace: &str) -> Result<Vec<Application>> {
-        let all = list(cluster, KIND, "", likely_namespace)?.into_iter();
+        let all = list_argocd(cluster, KIND, "", likely_namespace)?.into_iter();
         Ok(all
             .filter_map(|body| Application::from_manifest(Manifest::new(body, "", None)))
             .collect())
     }
 
-    pub(crate) fn sibling(&self, other: &Application) -> Self {
+    pub fn sibling(&self, other: &Application) -> Self {
         Self::new(&self.cluster, other.namespace(), other.name())
     }
 }

@@ -13,7 +13,7 @@ use tenure_model::argocd::{Application, GROUP, Phase, SyncStatus};
 use tenure_model::estate::without_app_prefix;
 use tenure_model::{Manifest, ObjectId, words};
 
-pub(crate) use self::family::{list, other_keeper};
+pub use self::family::{list_argocd, other_keeper};
 pub use self::operation::SyncRequest;
 use crate::wait::until_no_conflict;
 use crate::{MANAGER, Poll, wait_for};
@@ -47,7 +47,7 @@ impl LiveApp {
 
     fn find_as_written(cluster: &Cluster, wanted: &str) -> Result<Self> {
         let (namespace, name) = wanted.split_once('/').unwrap_or(("", wanted));
-        let all = list(cluster, KIND, namespace, cluster.default_namespace())?;
+        let all = list_argocd(cluster, KIND, namespace, cluster.default_namespace())?;
         let ids: Vec<ObjectId> = all.iter().map(|body| ObjectId::of(body, "")).collect();
         match ids.iter().filter(|id| id.name == name).collect::<Vec<_>>()[..] {
             [id] => Ok(Self::new(cluster, &id.namespace, name)),

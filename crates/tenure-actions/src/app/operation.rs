@@ -70,7 +70,7 @@ impl LiveApp {
 
     /// A sync window keeps Argo CD from even ending an automatic operation, so one that is to end
     /// is marked as a manual one.
-    pub(crate) fn by_hand() -> Value {
+    pub fn by_hand() -> Value {
         json!({"automated": false})
     }
 

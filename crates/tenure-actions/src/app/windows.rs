@@ -4,8 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value;
 use tenure_cluster::Cause;
-use tenure_model::argocd::SyncWindow;
 use tenure_model::pause;
+use tenure_sync::SyncWindow;
 
 use super::LiveApp;
 use crate::refuse;
@@ -35,7 +35,7 @@ impl LiveApp {
     }
 
     /// Null if it does not exist, or this user may not read it.
-    pub(crate) fn project(&self) -> Result<Value> {
+    pub fn project(&self) -> Result<Value> {
         match self.cluster.get_raw(&self.project_id()?) {
             Err(error) if error.cause == Cause::Forbidden => Ok(Value::Null),
             read => Ok(read?.unwrap_or_default()),

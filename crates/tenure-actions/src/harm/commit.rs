@@ -13,7 +13,7 @@ use tenure_model::{Json, ObjectId, deletion, words};
 use super::live_edits::{editors, read};
 use super::marks::{self, NO_PRUNE};
 use super::{Harms, backup_step, short_name};
-use crate::{LiveApp, Step, pause};
+use crate::{LiveApp, Step};
 
 /// How a command's edits reach their branch, and what the syncs that follow may overwrite.
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl Publishing<'_> {
                 && repositories.working_tree_of(url, revision).is_some_and(|it| tops.contains(&it))
         };
         for app in waiting.iter().filter(|app| app.sources().iter().any(follows)) {
-            if !pause::is_paused(&LiveApp::new(self.host, app.namespace(), app.name()))? {
+            if !LiveApp::new(self.host, app.namespace(), app.name()).is_paused()? {
                 self.add_edits(app, &mut harms, &mut objects)?;
             }
         }

@@ -16,8 +16,7 @@ use tenure_model::ObjectId;
 use tenure_model::words::{self, shell_word};
 
 pub use self::commit::Publishing;
-pub(crate) use self::sync::ignored_fields;
-pub use self::sync::{AtStake, Outline, at_stake, bears_on_data, left_by_syncs};
+pub use self::sync::{AtStake, Outline, at_stake, bears_on_data, ignored_fields, left_by_syncs};
 use crate::{Backup, Step, progress, refuse};
 
 const MOST_SHOWN: usize = 20;

@@ -11,6 +11,7 @@ use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
 use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
 use tenure_model::live::FieldManager;
 use tenure_model::{FieldPath, Json, Manifest, ObjectId, System, deletion};
+use tenure_sync::IgnoreRule;
 
 use super::Harms;
 use super::children::{self, Children};
@@ -56,6 +57,8 @@ pub struct Outline {
     first_ordinal: Option<u64>,
     /// Those of [`POLICIES`] that it sets, by pointer.
     policies: BTreeMap<String, String>,
+    /// A custom resource's own settings about deletion, by pointer, and whether each prevents it.
+    guards: BTreeMap<String, bool>,
     has_options: bool,
     protections: Vec<String>,
     children: Option<Children>,
@@ -71,6 +74,7 @@ impl Outline {
             replicas: body.pointer(REPLICAS).and_then(Value::as_u64),
             first_ordinal: body.pointer(FIRST_ORDINAL).and_then(Value::as_u64),
             policies: POLICIES.into_iter().filter_map(policy).collect(),
+            guards: deletion::guards(body).iter().map(|(at, on)| (at.to_string(), *on)).collect(),
             children: Children::of(manifest),
             has_options: marks::options(body).next().is_some(),
             protections: protections(body).map(|(name, _)| name).collect(),
@@ -83,6 +87,7 @@ pub fn bears_on_data(id: &ObjectId, path: &FieldPath) -> bool {
     let pointers = POLICIES.into_iter().chain([REPLICAS, FIRST_ORDINAL, "/spec/generators"]);
     let mut fields = pointers.map(FieldPath::parse).filter(|_| deletion::may_lose_data(id, None));
     *path == FieldPath::parse("/metadata/annotations").key(RESOURCE_POLICY)
+        || deletion::guard(path, &Value::Null).is_some()
         || (id.is("", "Secret") && !path.starts_with(&FieldPath::parse("/metadata")))
         || fields.any(|field| field.starts_with(path) || path.starts_with(&field))
 }
@@ -131,7 +136,7 @@ pub fn left_by_syncs(
 }
 
 /// The fields of a live object that the Application's ignore rules cover, respected or not.
-pub(crate) fn ignored_fields(
+pub fn ignored_fields(
     app: &Application,
     settings: &Settings,
     id: &ObjectId,
@@ -139,7 +144,7 @@ pub(crate) fn ignored_fields(
     managers: &[FieldManager],
 ) -> Vec<FieldPath> {
     let mut paths = Vec::new();
-    let rules = app.all_ignore_rules(settings).into_iter();
+    let rules = IgnoreRule::all(app, settings).into_iter();
     for rule in rules.filter(|rule| rule.matches(id)) {
         paths.extend(rule.select(live).unwrap_or_default());
         let theirs = managers.iter().filter(|it| rule.managers().any(|name| name == it.name));
@@ -258,7 +263,9 @@ impl AtStake {
         let goes = |(_, key): &(String, &str)| {
             fields.iter().any(|field| annotations.key(*key).starts_with(field))
         };
-        let gone: Vec<_> = protections(&self.live).filter(goes).map(|(name, _)| name).collect();
+        let mut gone: Vec<_> = protections(&self.live).filter(goes).map(|(name, _)| name).collect();
+        let guards = self.guards().filter(|guard| fields.iter().any(|it| guard.starts_with(it)));
+        gone.extend(guards.map(|guard| self.setting(&guard)));
         if !gone.is_empty() {
             harms.unguards(&self.id, format!("{} would be removed", gone.join(", ")));
         }
@@ -322,7 +329,23 @@ impl AtStake {
         };
         let ended = next.policies.iter().filter(ends);
         let policies = ended.map(|(it, _)| format!("{}: Retain", FieldPath::parse(it).dotted()));
-        protections(&self.live).filter(goes).map(|(name, _)| name).chain(policies).collect()
+        let is_lifted = |guard: &FieldPath| match next.guards.get(&guard.to_string()) {
+            _ if self.is_ignored(guard) => false,
+            Some(is_on) => !is_on,
+            None => self.is_declared(guard),
+        };
+        let guards = self.guards().filter(is_lifted).map(|guard| self.setting(&guard));
+        let marks = protections(&self.live).filter(goes).map(|(name, _)| name);
+        marks.chain(policies).chain(guards).collect()
+    }
+
+    /// Its own settings that prevent deletion now.
+    fn guards(&self) -> impl Iterator<Item = FieldPath> {
+        deletion::guards(&self.live).into_iter().filter(|(_, is_on)| *is_on).map(|(path, _)| path)
+    }
+
+    fn setting(&self, path: &FieldPath) -> String {
+        format!("{}: {}", path.dotted(), path.get(&self.live).unwrap_or_default())
     }
 
     /// A field's value after a sync. One that Git no longer declares is removed.

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tenure_files::{relative, write_atomically};
+use tenure_files::{relative, text_on_disk, write_atomically};
 use tenure_git::WorkTree;
 use tenure_model::words;
 
-use super::on_disk;
 use crate::{private, refuse, stop_short};
 
 /// The edits that are made and not yet committed.
@@ -134,7 +133,7 @@ impl Checkout {
         let mut journal: Journal = serde_json::from_slice(&text).unwrap_or_default();
         let since = format!("{}..HEAD", journal.base);
         journal.files.retain(|path, written| {
-            on_disk(path).is_ok_and(|now| *written == Some(fingerprint(now.as_deref())))
+            text_on_disk(path).is_ok_and(|now| *written == Some(fingerprint(now.as_deref())))
                 || self
                     .tree
                     .run_on(&["rev-list", "-1", &since, "--"], &[path])
@@ -164,7 +163,7 @@ impl Checkout {
     }
 
     fn has_foreign_edits(&self, path: &Path, journal: &Journal) -> Result<bool> {
-        let ours = Some(fingerprint(on_disk(path)?.as_deref()));
+        let ours = Some(fingerprint(text_on_disk(path)?.as_deref()));
         Ok(journal.files.get(path) != Some(&ours) && self.is_modified(path)?)
     }
 

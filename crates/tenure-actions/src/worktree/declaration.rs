@@ -1,15 +1,14 @@
 use anyhow::Result;
+use tenure_files::Overlay;
 use tenure_manifest::yaml;
 use tenure_model::argocd::Application;
 use tenure_model::pin::changes;
 
-use super::Edits;
-
 /// The YAML document behind a rendered Application, if that has the sources as they are rendered:
 /// not so under a template, a patch of the sources, an ApplicationSet or Terraform.
-pub(crate) fn written_application(
+pub fn written_application(
     rendered: &Application,
-    edits: &mut Edits,
+    edits: &mut Overlay,
 ) -> Result<Option<Application>> {
     let Some(location) =
         rendered.manifest.location.as_ref().filter(|_| rendered.generated_by.is_none())

@@ -57,8 +57,8 @@ pub(super) fn new_secrets(before: &str, after: &str) -> BTreeSet<usize> {
 }
 
 /// One line for each of the text's.
-fn without_secrets(text: &str) -> Vec<String> {
-    let mut secrets = secret::credentials_in(text);
+pub(super) fn without_secrets(text: &str) -> Vec<String> {
+    let mut secrets = [secret::credentials_in(text), secret::random_words(text)].concat();
     secrets.sort_by_key(|at| at.start);
     let (mut shown, mut done) = (String::new(), 0);
     for at in secrets.into_iter().filter(|at| !at.is_empty()) {

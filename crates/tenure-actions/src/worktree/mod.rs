@@ -5,86 +5,73 @@ mod declaration;
 mod diff;
 mod store;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
-use tenure_files::{FileError, MAX_SOURCE_BYTES, read_text, relative};
+use anyhow::{Context, Result};
+use tenure_files::{Overlay, real_path, relative, shown, text_on_disk};
 use tenure_git::WorkTree;
 use tenure_manifest::yaml::{self, Edit};
 use tenure_model::config::FILE_NAME;
-use tenure_model::{Location, words};
+use tenure_model::{Location, secret, words};
 
 use self::checkout::Checkout;
-pub(crate) use self::declaration::written_application;
-use crate::harm::Publishing;
+use crate::harm::{Harms, Publishing};
 use crate::{Step, refuse, stop_short};
+
+pub use self::declaration::written_application;
 
 /// The edits of one commit.
 #[derive(Clone)]
 pub struct Edits {
     message: String,
-    files: BTreeMap<PathBuf, Change>,
+    files: Overlay,
+    copied: BTreeSet<PathBuf>,
 }
 
-/// `None` is a file that does not exist.
-#[derive(Clone)]
-struct Change {
-    before: Option<String>,
-    after: Option<String>,
-    is_copied: bool,
+impl Deref for Edits {
+    type Target = Overlay;
+
+    fn deref(&self) -> &Overlay {
+        &self.files
+    }
+}
+
+impl DerefMut for Edits {
+    fn deref_mut(&mut self) -> &mut Overlay {
+        &mut self.files
+    }
 }
 
 impl Edits {
     /// `message` is the commit's subject. It must be the same on every run of one command, since
     /// that is how a later run knows the edits of an earlier one for its own.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), files: BTreeMap::new() }
-    }
-
-    /// A file's text with the edits so far.
-    pub fn text(&mut self, path: &Path) -> Result<Option<String>> {
-        Ok(self.change(path)?.after.clone())
-    }
-
-    pub fn write(&mut self, path: &Path, text: impl Into<String>) -> Result<()> {
-        self.change(path)?.after = Some(text.into());
-        Ok(())
-    }
-
-    pub fn remove(&mut self, path: &Path) -> Result<()> {
-        self.change(path)?.after = None;
-        Ok(())
+        Self { message: message.into(), files: Overlay::default(), copied: BTreeSet::new() }
     }
 
     /// Says that all which is new in a file is in this repository already, or is tenure's own. Only
     /// such a file may gain what looks like a secret, and the plan leaves its values out.
-    pub fn mark_as_copied(&mut self, path: &Path) -> Result<()> {
-        self.change(path)?.is_copied = true;
-        Ok(())
+    pub fn mark_as_copied(&mut self, path: &Path) {
+        self.copied.insert(real_path(path));
     }
 
     /// No edits yet, of the files as these edits leave them.
     pub fn followed_by(&self, message: impl Into<String>) -> Self {
-        let made = |Change { after, .. }: &Change| Change {
-            before: after.clone(),
-            after: after.clone(),
-            is_copied: false,
-        };
-        let files = self.files.iter().map(|(path, change)| (path.clone(), made(change)));
-        Self { message: message.into(), files: files.collect() }
+        Self { files: self.files.as_written(), ..Self::new(message) }
     }
 
     /// The edits as a plan shows them. Every edit passes through here, and is refused if it would
     /// bring a secret into Git.
     pub fn diff(&self) -> Result<Vec<String>> {
         let mut lines = Vec::new();
-        for (path, _) in self.changed() {
-            let Change { before, after, is_copied } = &self.files[path];
-            let [old, new] = [before, after].map(|text| text.as_deref().unwrap_or_default());
-            let path = relative(path).display().to_string();
-            let secrets = if *is_copied { BTreeSet::new() } else { diff::new_secrets(old, new) };
+        for (path, after) in self.changed() {
+            let (before, is_copied) = (self.before(path), self.copied.contains(path));
+            let [old, new] = [before, after].map(Option::unwrap_or_default);
+            let path = shown(path);
+            let secrets = if is_copied { BTreeSet::new() } else { diff::new_secrets(old, new) };
             if !secrets.is_empty() {
                 return Err(refuse(
                     format!(
@@ -100,10 +87,37 @@ impl Edits {
                 _ => path,
             });
             if after.is_some() {
-                lines.extend(diff::lines(old, new, *is_copied).iter().map(|it| format!("  {it}")));
+                lines.extend(diff::lines(old, new, is_copied).iter().map(|it| format!("  {it}")));
             }
         }
         Ok(lines)
+    }
+
+    /// Refuses a word that looks like a generated password and is new to Git, unless it is accepted.
+    pub fn require_public(&self, accepted: &[String]) -> Result<()> {
+        let mut harms = Harms::default();
+        for (path, after) in self.changed().filter(|(path, _)| !self.copied.contains(*path)) {
+            let text = after.unwrap_or_default();
+            let mut new = secret::random_words(text);
+            new.retain(|at| self.before(path).is_none_or(|old| !old.contains(&text[at.clone()])));
+            if let Some(git) = WorkTree::around(path).filter(|_| !new.is_empty()) {
+                let words: Vec<_> = new.iter().map(|at| &text[at.clone()]).collect();
+                let committed = git.committed_among(&words)?;
+                new.retain(|at| committed.iter().all(|it| *it != text[at.clone()]));
+            }
+            if new.is_empty() {
+                continue;
+            }
+            let hidden = diff::without_secrets(text);
+            let lines = new.iter().map(|at| hidden[text[..at.start].matches('\n').count()].trim());
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            harms.add(
+                format!("public:{name}"),
+                words::list(lines.map(|it| format!("{it:.100}")), 5),
+            );
+        }
+        let why = "what looks like a generated password would be written into Git";
+        harms.settle(accepted, why, "if it is one, supply it from a Secret").map(drop)
     }
 
     /// Whether a stopped run left edits with this message uncommitted or unpushed.
@@ -125,23 +139,17 @@ impl Edits {
     pub fn yaml(&mut self, location: &Location, edits: &[Edit]) -> Result<()> {
         let cannot = || format!("cannot edit {}", relative(&location.file).display());
         let text = self.text(&location.file)?.with_context(cannot)?;
-        self.write(&location.file, yaml::edit(&text, location.line, edits).with_context(cannot)?)
-    }
-
-    /// Each file that changes, with its new text.
-    pub fn changed(&self) -> impl Iterator<Item = (&Path, Option<&str>)> {
-        let changed = self.files.iter().filter(|(_, change)| change.before != change.after);
-        changed.map(|(path, change)| (path.as_path(), change.after.as_deref()))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.changed().next().is_none()
+        Ok(self
+            .write(&location.file, yaml::edit(&text, location.line, edits).with_context(cannot)?)?)
     }
 
     /// The step that writes the files, then one that commits and pushes them or, without `push`,
     /// stops until somebody has committed them. Add these even when there are no edits left to
     /// make: an earlier run's may be unpublished. That they are merged is for the caller to observe.
     pub fn steps<'a>(self, publishing: &Publishing<'_>) -> Result<Vec<Step<'a>>> {
+        // A certain secret is refused as such.
+        self.diff()?;
+        self.require_public(publishing.accepted)?;
         let (checkouts, push) = (Rc::new(self.checkouts()?), publishing.push);
         let due = self.due(&checkouts)?;
         if push {
@@ -179,20 +187,10 @@ impl Edits {
             .details(details))
     }
 
-    fn change(&mut self, path: &Path) -> Result<&mut Change> {
-        let path = real_path(path)?;
-        let before = if self.files.contains_key(&path) { None } else { on_disk(&path)? };
-        Ok(self.files.entry(path).or_insert_with(|| Change {
-            after: before.clone(),
-            before,
-            is_copied: false,
-        }))
-    }
-
     fn checkouts(&self) -> Result<Vec<Checkout>> {
         let here = std::env::current_dir()?.canonicalize()?;
         let tops: BTreeSet<WorkTree> =
-            self.files.keys().chain([&here]).filter_map(|path| WorkTree::around(path)).collect();
+            self.paths().chain([&*here]).filter_map(WorkTree::around).collect();
         tops.iter().map(|top| Checkout::open(top, &self.message)).collect()
     }
 
@@ -229,14 +227,14 @@ impl Edits {
 
     fn is_written(&self) -> Result<bool> {
         self.changed()
-            .try_fold(true, |all, (path, after)| Ok(all && on_disk(path)?.as_deref() == after))
+            .try_fold(true, |all, (path, after)| Ok(all && text_on_disk(path)?.as_deref() == after))
     }
 
     fn write_all(&self) -> Result<()> {
         let checkouts = self.checkouts()?;
         for (path, after) in self.changed() {
-            let now = on_disk(path)?;
-            if now != self.files[path].before && now.as_deref() != after {
+            let now = text_on_disk(path)?;
+            if now.as_deref() != self.before(path) && now.as_deref() != after {
                 return Err(refuse(
                     format!("{} has changed since the plan was made", relative(path).display()),
                     "run the command again",
@@ -251,27 +249,9 @@ impl Edits {
         // after them, and what moves is never in neither place.
         files.sort_by_key(|(path, after)| {
             let length = |text: Option<&str>| text.map_or(0, str::len);
-            let shrinks = length(*after) < length(self.files[*path].before.as_deref());
+            let shrinks = length(*after) < length(self.before(path));
             (shrinks, path.ends_with(FILE_NAME) == shrinks)
         });
         store::store(&files)
-    }
-}
-
-/// The path with links resolved, as far as it exists.
-fn real_path(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    let real = path.ancestors().find_map(|dir| {
-        let rest = path.strip_prefix(dir).ok()?.components();
-        Some(rest.fold(dir.canonicalize().ok()?, |real, part| real.join(part)))
-    });
-    Ok(real.unwrap_or(path))
-}
-
-fn on_disk(path: &Path) -> Result<Option<String>> {
-    match read_text(path, MAX_SOURCE_BYTES) {
-        Ok(text) => Ok(Some(text)),
-        Err(FileError::Missing) => Ok(None),
-        Err(error) => bail!("cannot read {}: {error}", relative(path).display()),
     }
 }

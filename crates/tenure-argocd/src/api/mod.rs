@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tenure_model::argocd::{Application, RegisteredCluster};
-use tenure_model::drift::Failure;
 use tenure_model::{Json, Manifest, ObjectId};
+use tenure_sync::SyncFailure;
 use ureq::Agent;
 use ureq::tls::{ClientCert, PemItem, RootCerts, TlsConfig, parse_pem};
 
@@ -242,7 +242,7 @@ impl Client {
                 "grant it `applications, get` in argocd-rbac-cm",
             )),
             status => {
-                let (failure, _) = Failure::of(&String::from_utf8_lossy(&body));
+                let (failure, _) = SyncFailure::of(&String::from_utf8_lossy(&body));
                 let why = format!("Argo CD at {server} answered {status}: {}", failure.why);
                 Err(ApiError::new(why, failure.help))
             }

@@ -39,7 +39,9 @@ pub fn generate(set: &Manifest, clusters: &[RegisteredCluster], context: &Contex
     let parts = [spec, &spec["goTemplate"], &spec["generators"], template, &template["metadata"]];
     if let Some(gap) = parts.iter().find_map(|part| Gap::known("spec", part.text()).err()) {
         return Generated {
-            blind_spots: vec![gap.of(Unread::Generators(set.id.clone())).about(set.id.to_string())],
+            blind_spots: vec![
+                gap.of(Unread::Generators(set.id.clone().into())).about(set.id.to_string()),
+            ],
             ..<_>::default()
         };
     }
@@ -58,7 +60,7 @@ pub fn generate(set: &Manifest, clusters: &[RegisteredCluster], context: &Contex
     let spots = run
         .gaps
         .into_iter()
-        .map(|gap| gap.of(Unread::Generators(set.id.clone())).about(set.id.to_string()));
+        .map(|gap| gap.of(Unread::Generators(set.id.clone().into())).about(set.id.to_string()));
     let mut blind_spots: Vec<_> = spots.collect();
     blind_spots.sort();
     blind_spots.dedup();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tenure_model::argocd::Verdict;
+use tenure_model::argocd::Truth;
 use tenure_model::{Json, unknown};
 
 use crate::{Gap, template};
@@ -30,13 +30,12 @@ pub(super) fn select(
     for (key, operator, values) in equalities.chain(expressions) {
         let values: Vec<_> = values.iter().map(template::printed).collect();
         let (exists, is_in) = match labels.get(key) {
-            Some(label) => (
-                Verdict::Yes,
-                Verdict::any(values.iter().map(|value| Verdict::equal(label, value))),
-            ),
+            Some(label) => {
+                (Truth::Yes, Truth::any(values.iter().map(|value| Truth::equal(label, value))))
+            }
             None => {
                 let possible = labels.keys().any(|other| unknown::may_equal(key, other));
-                let verdict = if possible { Verdict::Maybe } else { Verdict::No };
+                let verdict = if possible { Truth::Maybe } else { Truth::No };
                 (verdict, verdict)
             }
         };
@@ -48,9 +47,9 @@ pub(super) fn select(
             _ => return Err(Gap::invalid(format!("a selector has the operator {operator:?}"))),
         };
         match verdict {
-            Verdict::No => return Ok(None),
-            Verdict::Maybe => assumptions.push(format!("label {key} {claim}")),
-            Verdict::Yes => {}
+            Truth::No => return Ok(None),
+            Truth::Maybe => assumptions.push(format!("label {key} {claim}")),
+            Truth::Yes => {}
         }
     }
     Ok(Some(assumptions))

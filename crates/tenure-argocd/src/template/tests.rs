@@ -12,26 +12,26 @@ fn fill(spec: Value, template: &str, params: Value) -> Result<(String, Vec<Strin
 
 fn go(template: &str) -> Result<(String, Vec<String>), Gap> {
     let params = json!({
-        "env": &*marked("‹var.env›"), "name": &*marked("‹var.env›-web"), "token": "hunter2",
-        "metadata": {"labels": {"tier": "a"}, "annotations": {&*marked("‹local.notes›"): &*marked("‹local.notes›")}},
+        "env": &marked("‹var.env›"), "name": &marked("‹var.env›-web"), "token": "hunter2",
+        "metadata": {"labels": {"tier": "a"}, "annotations": {&marked("‹local.notes›"): &marked("‹local.notes›")}},
     });
     fill(json!({"goTemplate": true}), template, params)
 }
 
 #[test]
 fn the_default_mode_leaves_unknown_tags_alone() {
-    let params = json!({"a.b": "x", "n": 1, &*marked("labels.‹all›"): &*marked("‹all›")});
+    let params = json!({"a.b": "x", "n": 1, &marked("labels.‹all›"): &marked("‹all›")});
     let (text, _) = fill(json!({}), "{{ a.b }} {{n}} {{c}} {{labels.env}} {{", params).unwrap();
-    assert_eq!(text, &*marked("x {{n}} {{c}} ‹labels.env› {{"));
+    assert_eq!(text, marked("x {{n}} {{c}} ‹labels.env› {{"));
 }
 
 #[test]
 fn stand_ins_pass_through_and_are_never_mangled() {
     for (template, expected) in [
         ("{{ .name | quote }}", &*marked("\"‹var.env›-web\"")),
-        ("{{ .name | upper | trunc 3 }}", &*marked("‹var.env›")),
-        ("{{ .env.region }}", &*marked("‹var.env.region›")),
-        ("{{ .metadata.annotations.repo }}", &*marked("‹repo›")),
+        ("{{ .name | upper | trunc 3 }}", &marked("‹var.env›")),
+        ("{{ .env.region }}", &marked("‹var.env.region›")),
+        ("{{ .metadata.annotations.repo }}", &marked("‹repo›")),
         ("{{ if eq .name \"prod-db\" }}db{{ else }}other{{ end }}", "other"),
         ("[{{ index .metadata.labels \"absent\" }}] {{ .absent }}", "[] <no value>"),
     ] {

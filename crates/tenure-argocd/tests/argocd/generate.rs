@@ -51,8 +51,8 @@ fn unknown_labels_match_under_an_assumption() {
     let prod = json!([{"clusters": {"selector": {"matchLabels": {"env": "prod"}}}}]);
     let clusters = [
         cluster("a", "prod"),
-        cluster("b", &*marked("‹var.env›")),
-        cluster("c", &*marked("dev-‹var.n›")),
+        cluster("b", &marked("‹var.env›")),
+        cluster("c", &marked("dev-‹var.n›")),
     ];
     let generated = generate(prod.clone(), "{{name}}", &clusters);
     let found = generated.applications.iter().map(|(app, why)| (app.name(), why.as_deref()));
@@ -68,7 +68,7 @@ fn an_override_that_may_apply_leaves_its_values_unknown() {
     let layer = |env: &str, version| json!({"clusters": {"selector": {"matchLabels": {"env": env}}, "values": {"v": version}}});
     let all = json!({"clusters": {"values": {"v": "1"}}});
     let merge = json!({"mergeKeys": ["server"], "generators": [all, layer("prod", "2")]});
-    let clusters = [cluster("a", "prod"), cluster("b", &*marked("‹var.env›"))];
+    let clusters = [cluster("a", "prod"), cluster("b", &marked("‹var.env›"))];
     let generated = generate(json!([{"merge": merge}]), "{{name}}-{{values.v}}", &clusters);
     assert_eq!(names(&generated), ["a-2", &*marked("b-‹values.v›"), "in-cluster-1"]);
     assert_eq!(generate(json!([{"merge": merge}]), "{{name}}", &[]).blind_spots, []);
@@ -77,7 +77,7 @@ fn an_override_that_may_apply_leaves_its_values_unknown() {
 #[test]
 fn unknown_generators_are_a_blind_spot_that_names_the_value() {
     for generators in
-        [json!(&*marked("‹var.x›")), json!([{"list": {"elements": &*marked("‹var.x›")}}])]
+        [json!(&marked("‹var.x›")), json!([{"list": {"elements": &marked("‹var.x›")}}])]
     {
         let generated = generate(generators, "x", &[]);
         assert!(

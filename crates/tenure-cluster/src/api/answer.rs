@@ -8,7 +8,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio::time::timeout;
 
-use super::{Api, Failure};
+use super::{Api, AttemptError};
 use crate::{Cause, ClusterError};
 
 pub(super) const MAX_BYTES: usize = 512 << 20;
@@ -31,7 +31,7 @@ impl<'a> Answer<'a> {
         })
     }
 
-    pub(super) async fn more(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
+    pub(super) async fn more(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, AttemptError> {
         *self.api.last_heard() = Instant::now();
         let frame = timeout(self.api.silence, self.response.body_mut().frame()).await;
         let frame = frame.map_err(|_| self.api.silent())?.transpose();
@@ -44,7 +44,7 @@ impl<'a> Answer<'a> {
         Ok(Some(bytes))
     }
 
-    pub(super) async fn bytes(mut self) -> Result<Vec<u8>, Failure> {
+    pub(super) async fn bytes(mut self) -> Result<Vec<u8>, AttemptError> {
         let mut whole = Vec::new();
         while let Some(bytes) = self.more().await? {
             whole.extend_from_slice(bytes.as_ref());
@@ -52,11 +52,11 @@ impl<'a> Answer<'a> {
         Ok(whole)
     }
 
-    pub(super) async fn text(self) -> Result<String, Failure> {
+    pub(super) async fn text(self) -> Result<String, AttemptError> {
         String::from_utf8(self.bytes().await?).map_err(|_| nonsense("is not text"))
     }
 }
 
-fn nonsense(fault: &str) -> Failure {
-    Failure::Final(ClusterError::new(Cause::Server, format!("the server's answer {fault}")))
+fn nonsense(fault: &str) -> AttemptError {
+    AttemptError::Final(ClusterError::new(Cause::Server, format!("the server's answer {fault}")))
 }

@@ -8,7 +8,7 @@ use tenure_model::live::{ApiKind, LiveObject};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::page::{Format, Json, Page, Protobuf};
-use super::{Answer, Api, Call, Failure, JSON, collection_path, with_parameters};
+use super::{Answer, Api, AttemptError, Call, JSON, collection_path, with_parameters};
 use crate::metadata::{self, FieldSets, protobuf};
 use crate::{Cause, ClusterError, Result};
 
@@ -131,7 +131,7 @@ impl Api {
         self.send_and(&Call::get(&path, METADATA), Answer::bytes).await.is_ok()
     }
 
-    async fn pages<'a, T, F: Future<Output = Result<(Vec<Vec<T>>, String), Failure>>>(
+    async fn pages<'a, T, F: Future<Output = Result<(Vec<Vec<T>>, String), AttemptError>>>(
         &'a self,
         query: &Query<'_>,
         read: impl Fn(Answer<'a>) -> F,
@@ -179,7 +179,7 @@ fn of_json<T, P: Parser<T>>(
 async fn read_page<F: Format, T: Send + 'static>(
     mut answer: Answer<'_>,
     parse: &(impl Fn(F::Item) -> Result<Option<T>> + Clone + Send + 'static),
-) -> Result<(Vec<Vec<T>>, String), Failure> {
+) -> Result<(Vec<Vec<T>>, String), AttemptError> {
     let start = |items: Vec<F::Item>| {
         let (parse, is_due) = (parse.clone(), !items.is_empty());
         let work = move || items.into_iter().filter_map(|item| parse(item).transpose()).collect();
@@ -187,19 +187,19 @@ async fn read_page<F: Format, T: Send + 'static>(
     };
     let (mut page, mut parsing, mut batches) = (Page::<F>::default(), VecDeque::new(), Vec::new());
     while let Some(bytes) = answer.more().await? {
-        parsing.extend(start(page.push(bytes.as_ref()).map_err(Failure::Final)?));
+        parsing.extend(start(page.push(bytes.as_ref()).map_err(AttemptError::Final)?));
         for batch in parsing.drain(..parsing.len().saturating_sub(BATCHES_HELD)) {
             batches.push(parsed(batch).await?);
         }
     }
-    let (last, token) = page.finish().map_err(Failure::Final)?;
+    let (last, token) = page.finish().map_err(AttemptError::Final)?;
     for batch in parsing.into_iter().chain(start(last)) {
         batches.push(parsed(batch).await?);
     }
     Ok((batches, token))
 }
 
-async fn parsed<T>(batch: JoinHandle<Result<Vec<T>>>) -> Result<Vec<T>, Failure> {
+async fn parsed<T>(batch: JoinHandle<Result<Vec<T>>>) -> Result<Vec<T>, AttemptError> {
     let items = batch.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()));
-    items.map_err(Failure::Final)
+    items.map_err(AttemptError::Final)
 }

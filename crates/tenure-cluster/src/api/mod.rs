@@ -65,7 +65,7 @@ impl<'a> Call<'a> {
 }
 
 /// Why one attempt failed.
-enum Failure {
+enum AttemptError {
     /// Another attempt may succeed.
     Passing(ClusterError),
     /// The server did nothing, and asks for this pause.
@@ -73,10 +73,11 @@ enum Failure {
     Final(ClusterError),
 }
 
-impl From<Failure> for ClusterError {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Passing(error) | Failure::Throttled(error, _) | Failure::Final(error)) =
-            failure;
+impl From<AttemptError> for ClusterError {
+    fn from(failure: AttemptError) -> Self {
+        let (AttemptError::Passing(error)
+        | AttemptError::Throttled(error, _)
+        | AttemptError::Final(error)) = failure;
         error
     }
 }
@@ -128,7 +129,7 @@ impl Api {
 
     /// `read` gets each successful answer. A write is repeated only after a 429, which says that it
     /// did not happen.
-    async fn send_and<'a, T, F: Future<Output = Result<T, Failure>>>(
+    async fn send_and<'a, T, F: Future<Output = Result<T, AttemptError>>>(
         &'a self,
         call: &Call<'_>,
         read: impl Fn(Answer<'a>) -> F,
@@ -137,15 +138,15 @@ impl Api {
         let mut patience = self.silence;
         loop {
             let attempt = async {
-                let request = request(call).map_err(Failure::Final)?;
+                let request = request(call).map_err(AttemptError::Final)?;
                 let _slot = self.slot().await?;
                 read(Answer::new(self, self.open(request, call).await?)).await
             };
             let pause = match attempt.await {
                 Ok(answer) => return Ok(answer),
-                Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Passing(error)) => pauses.next().ok_or(error)?,
-                Err(Failure::Throttled(error, pause)) => {
+                Err(AttemptError::Final(error)) => return Err(error),
+                Err(AttemptError::Passing(error)) => pauses.next().ok_or(error)?,
+                Err(AttemptError::Throttled(error, pause)) => {
                     patience = patience.checked_sub(pause).ok_or(error)?;
                     pause
                 }
@@ -154,7 +155,7 @@ impl Api {
         }
     }
 
-    async fn slot(&self) -> Result<SemaphorePermit<'_>, Failure> {
+    async fn slot(&self) -> Result<SemaphorePermit<'_>, AttemptError> {
         let queued = Instant::now();
         let slot = self.slots.acquire().await.expect("it is never closed");
         // Without this, a hung server would cost one timeout for each turn of the queue.
@@ -169,7 +170,7 @@ impl Api {
         &self,
         request: Request<Body>,
         call: &Call<'_>,
-    ) -> Result<Response<Body>, Failure> {
+    ) -> Result<Response<Body>, AttemptError> {
         let sent = timeout(self.silence, self.client.send(request)).await;
         let response = sent.map_err(|_| self.silent())?.map_err(|error| self.broken(&error))?;
         if response.status().is_success() {
@@ -184,25 +185,25 @@ impl Api {
         self.last_heard.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn silent(&self) -> Failure {
+    fn silent(&self) -> AttemptError {
         let message = format!("{} gave no answer in {:?}", self.server, self.silence);
-        Failure::Final(ClusterError::new(Cause::Unreachable, message))
+        AttemptError::Final(ClusterError::new(Cause::Unreachable, message))
     }
 
-    fn broken(&self, error: &kube::Error) -> Failure {
+    fn broken(&self, error: &kube::Error) -> AttemptError {
         if let kube::Error::Auth(error) = error {
-            return Failure::Final(login_error(error, &[]));
+            return AttemptError::Final(login_error(error, &[]));
         }
         let why = root_cause(error);
         let error =
             ClusterError::new(Cause::Unreachable, format!("cannot reach {}: {why}", self.server));
         if why.to_lowercase().contains("certificate") {
             let help = "the kubeconfig's certificates do not fit this server: fetch it anew";
-            Failure::Final(error.with_help(help))
+            AttemptError::Final(error.with_help(help))
         } else if why.contains("deadline has elapsed") {
-            Failure::Final(error)
+            AttemptError::Final(error)
         } else {
-            Failure::Passing(error)
+            AttemptError::Passing(error)
         }
     }
 }
@@ -222,20 +223,22 @@ fn request(call: &Call<'_>) -> Result<Request<Body>> {
     request.map_err(|error| ClusterError::new(Cause::Invalid, format!("bad request: {error}")))
 }
 
-fn failure(call: &Call<'_>, response: &Response<String>) -> Failure {
+fn failure(call: &Call<'_>, response: &Response<String>) -> AttemptError {
     let may_quote_secrets = call.method != Method::GET && path::is_of_secret(call.path);
     let error = refusal::error(response.status(), response.body(), may_quote_secrets);
     if error.message.contains("conversion webhook") {
-        return Failure::Final(error.with_help("repair the conversion webhook that its CRD names"));
+        return AttemptError::Final(
+            error.with_help("repair the conversion webhook that its CRD names"),
+        );
     }
     if error.cause == Cause::Throttled {
         let asked = response.headers().get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
         let pause = Duration::from_secs(asked.unwrap_or_default()).max(THROTTLE_PAUSE);
-        return Failure::Throttled(error, pause);
+        return AttemptError::Throttled(error, pause);
     }
     if response.status().is_server_error() {
-        Failure::Passing(error)
+        AttemptError::Passing(error)
     } else {
-        Failure::Final(error)
+        AttemptError::Final(error)
     }
 }

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use tenure_actions::harm::{AtStake, OVERWRITTEN, Outline, at_stake};
 use tenure_argocd::api::Client;
-use tenure_model::pin::{self, MANAGER, Parent, Pin};
+use tenure_model::pin::{MANAGER, Pin};
 use tenure_model::{Manifest, deletion, kinds, pause, words};
+use tenure_sync::pin::Parent;
 
 use super::resource::{Action, Contents, Why, why};
 use super::version::{Deployment, Version, same_settings, sources_of};
@@ -103,8 +104,9 @@ impl Live<'_> {
             return stop("Paused", format!("it is paused, until `tenure resume {name}`"));
         }
         let settings = self.handle.settings()?;
-        let against =
-            |parent| pin::obstacle(self.app, version.map(|v| &**v), parent, &settings, MANAGER);
+        let against = |parent| {
+            tenure_sync::pin::obstacle(self.app, version.map(|v| &**v), parent, &settings, MANAGER)
+        };
         if let Some(obstacle) = self.parents()?.iter().find_map(against) {
             return stop(
                 "WontHold",

@@ -26,7 +26,7 @@ pub(super) trait World {
     fn scrape_interval(&self) -> Result<Option<Duration>>;
     fn points(&self, policy: &Policy, range: Range) -> Result<Vec<Point>>;
     /// Why the Application may not be pinned to its last good version now.
-    fn hindrance(&self) -> Result<Option<Why>>;
+    fn blocker(&self) -> Result<Option<Why>>;
     fn hold(&self, good: &Version) -> Result<Hold>;
     fn pin(&self, good: &Version, reason: &str) -> Result<()>;
     /// Asks for a sync, unless one of that version has been tried.
@@ -206,11 +206,11 @@ impl Machine<'_> {
             (_, None) => {
                 (Phase::Failed, why("NoGoodVersion", "no version has been seen to be good"))
             }
-            (_, Some(good)) => match self.world.hindrance() {
+            (_, Some(good)) => match self.world.blocker() {
                 Ok(None) => {
                     (Phase::Reverting, why("BadRollout", format!("reverting to {}", good.name)))
                 }
-                Ok(Some(hindrance)) => (Phase::Blocked, hindrance),
+                Ok(Some(blocker)) => (Phase::Blocked, blocker),
                 Err(error) => (Phase::Blocked, why("Error", format!("{error:#}"))),
             },
         };
@@ -292,7 +292,7 @@ impl Machine<'_> {
 
     fn overrule(&mut self, rollout: &Rollout) {
         let name = &rollout.version.name;
-        match self.world.hindrance() {
+        match self.world.blocker() {
             Ok(Some(Why { reason: reason @ "WontHold", message })) => {
                 self.announce(
                     Phase::Failed,

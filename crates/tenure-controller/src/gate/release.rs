@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tenure_model::Json;
 use tenure_model::argocd::Application;
-use tenure_model::pin::{Parent, Pin};
+use tenure_model::compare::{Depth, differences};
+use tenure_model::pin::Pin;
+use tenure_sync::pin::Parent;
 
 use super::version::{COMMIT_LENGTH, Version, same_settings, sources_of, targets};
 use super::world::Live;
@@ -136,27 +138,20 @@ fn shortened(revision: &str) -> &str {
 
 /// Whether `new` differs from `old` anywhere that a second render of `old` does not.
 fn differs_beyond_chance(new: &Value, old: &Value, again: &Value) -> bool {
-    match (new, old) {
-        _ if old == again => new != old,
-        (Value::Object(a), Value::Object(b)) => a
-            .keys()
-            .chain(b.keys().filter(|key| !a.contains_key(*key)))
-            .any(|key| differs_beyond_chance(&new[key], &old[key], &again[key])),
-        (Value::Array(a), Value::Array(b)) => (0..a.len().max(b.len()))
-            .any(|at| differs_beyond_chance(&new[at], &old[at], &again[at])),
-        // A text with something random in it may also hold the fix, so only a whole word is excused.
-        (Value::String(new), Value::String(old)) => {
-            let [new, old, again] =
-                [new, old, again.text()].map(|text| Vec::from_iter(text.split_whitespace()));
-            new.len() != old.len()
-                || new
-                    .iter()
-                    .zip(&old)
-                    .zip(&again)
-                    .any(|((new, old), again)| old == again && new != old)
+    differences(new, old, Depth::Field).iter().any(|path| {
+        match [new, old, again].map(|side| path.get(side).unwrap_or_default()) {
+            [_, old, again] if old == again => true,
+            // A text with something random in it may also hold the fix, so only a whole word is excused.
+            [Value::String(new), Value::String(old), again] => {
+                let [new, old, again] =
+                    [new, old, again.text()].map(|text| Vec::from_iter(text.split_whitespace()));
+                let mut words = new.iter().zip(&old).zip(&again);
+                new.len() != old.len()
+                    || words.any(|((new, old), again)| old == again && new != old)
+            }
+            [new, old, _] => new.is_null() != old.is_null(),
         }
-        _ => new.is_null() != old.is_null(),
-    }
+    })
 }
 
 #[cfg(test)]

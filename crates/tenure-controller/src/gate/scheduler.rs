@@ -28,7 +28,7 @@ const MAX_PASSES: usize = 64;
 pub(crate) struct Scheduler {
     services: Services,
     gates: Mutex<BTreeMap<ObjectId, Entry>>,
-    /// The Applications that deploy Applications. They share their bodies with the mirror.
+    /// The Applications that deploy Applications. They share their bodies with the reflector.
     parents: Mutex<BTreeMap<ObjectId, Application>>,
 }
 

@@ -49,7 +49,7 @@ impl World for Outside {
         Ok((0..range.points).rev().map(point).collect())
     }
 
-    fn hindrance(&self) -> Result<Option<Why>> {
+    fn blocker(&self) -> Result<Option<Why>> {
         Ok(None)
     }
 

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 use serde_json::Value;
-use tenure_actions::pin::{self, Author};
 use tenure_actions::{LiveApp, SyncRequest};
 use tenure_argocd::api::{ApiError, Client};
+use tenure_intervene::pin::{self, Author};
 use tenure_model::Manifest;
 use tenure_model::argocd::Application;
 use tenure_model::pin::{MANAGER, Pin};
@@ -151,7 +151,7 @@ impl World for Live<'_> {
             .collect())
     }
 
-    fn hindrance(&self) -> Result<Option<Why>> {
+    fn blocker(&self) -> Result<Option<Why>> {
         match self.obstacle(self.status.last_good.as_ref())? {
             None => self.hazard(),
             obstacle => Ok(obstacle),

@@ -7,9 +7,10 @@ mod relocate;
 mod untracked;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tenure_files::relative;
+use tenure_files::{Mirror, relative};
 use tenure_git::MergeBase;
 use tenure_model::BlindSpot;
 use tenure_model::config::{Config, FILE_NAME};
@@ -18,23 +19,6 @@ use tenure_model::estate::Estate;
 use crate::config::{nearest, read_config};
 use crate::{Reader, Sources};
 
-/// A checkout and its copy.
-#[derive(Clone)]
-pub(crate) struct Mirror {
-    checkout: PathBuf,
-    copy: PathBuf,
-}
-
-impl Mirror {
-    fn copy_of(&self, path: &Path) -> PathBuf {
-        moved(path, &self.checkout, &self.copy).unwrap_or_else(|| path.to_owned())
-    }
-}
-
-fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
-    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
-}
-
 impl Reader {
     /// Finds where the checkout around the first path left `revision`.
     pub fn merge_base(&self, revision: &str) -> Result<MergeBase> {
@@ -42,19 +26,15 @@ impl Reader {
         Ok(MergeBase::find(path, revision)?)
     }
 
-    /// Sets `estate.base`. A plan describes the change, so the base is read without it.
-    pub fn read_base(&self, base: &MergeBase, estate: &mut Estate) -> Result<()> {
-        let directory = tenure_files::private_directory()?;
-        let name = base.top.file_name().unwrap_or("checkout".as_ref());
-        let copy = directory.path().canonicalize()?.join(name);
-        std::fs::create_dir(&copy)?;
-        let mirror = Mirror { checkout: base.top.clone(), copy };
+    /// The estate with its `base`. A plan describes the change, so the base is read without it.
+    pub fn with_base(&self, base: &MergeBase, mut estate: Estate) -> Result<Estate> {
+        let mirror = Arc::new(Mirror::new(&base.top, tenure_files::private_directory()?)?);
         let subtrees = self.subtrees(&base.top);
         base.export(&subtrees, &mirror.copy)?;
         untracked::copy(&base.untracked(&subtrees)?, &mirror)
             .context("cannot copy the untracked files for the base")?;
 
-        let mut before = self.read_mirror(&mirror, estate).unwrap_or_else(|error| {
+        let mut before = self.read_mirror(&mirror, &estate).unwrap_or_else(|error| {
             // The change may be the one that mends it.
             estate.blind_spots.push(BlindSpot::new(
                 format!("the base, commit {:.10}", base.commit),
@@ -65,12 +45,7 @@ impl Reader {
         });
         relocate::Relocation::new(&mirror).estate(&mut before);
         (before.time, before.audit) = (estate.time, estate.audit.clone());
-        estate.base = Some(Box::new(before));
-        Ok(())
-    }
-
-    pub(crate) fn copy_of(&self, path: &Path) -> PathBuf {
-        self.mirror.as_ref().map_or_else(|| path.to_owned(), |mirror| mirror.copy_of(path))
+        Ok(Estate { base: Some(Box::new(before)), ..estate })
     }
 
     /// What the sources name inside the checkout, relative to its top.
@@ -78,7 +53,8 @@ impl Reader {
         let Sources { paths, repositories, var_files, config, .. } = &self.sources;
         let mapped = repositories.iter().map(|(_, dir)| dir);
         let named = paths.iter().chain(mapped).chain(var_files).chain(&config.file);
-        let inside = |path: &PathBuf| moved(&path.canonicalize().ok()?, top, "".as_ref());
+        let inside =
+            |path: &PathBuf| Some(path.canonicalize().ok()?.strip_prefix(top).ok()?.to_owned());
         let mut subtrees: Vec<PathBuf> = named.filter_map(inside).collect();
         // The change may have removed the configuration, or hidden it behind a nearer one.
         let above = subtrees.iter().flat_map(|subtree| subtree.ancestors().skip(1));
@@ -86,10 +62,11 @@ impl Reader {
         subtrees
     }
 
-    fn read_mirror(&self, mirror: &Mirror, now: &Estate) -> Result<Estate> {
+    fn read_mirror(&self, mirror: &Arc<Mirror>, now: &Estate) -> Result<Estate> {
+        let copy_of = |path: &PathBuf| mirror.copy_of(path).unwrap_or_else(|| path.clone());
         // What was a link in that commit could lead anywhere.
         let earlier = |path: &PathBuf| {
-            let copy = mirror.copy_of(&path.canonicalize().ok()?);
+            let copy = copy_of(&path.canonicalize().ok()?);
             copy.canonicalize().is_ok_and(|real| real == copy).then_some(copy)
         };
         let Sources { paths, repositories, var_files, config: current, .. } = &self.sources;
@@ -101,10 +78,7 @@ impl Reader {
         };
         let mut config = match file {
             Some(file) => read_config(&file, &relative(&file).display().to_string())?,
-            None => Config {
-                file: current.file.as_ref().map(|it| mirror.copy_of(it)),
-                ..Config::default()
-            },
+            None => Config { file: current.file.as_ref().map(copy_of), ..Config::default() },
         };
         // What the change excludes has not been removed.
         let exclude = std::mem::replace(&mut config.exclude, current.exclude.clone());

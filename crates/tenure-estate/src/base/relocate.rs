@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{MAIN_SEPARATOR, PathBuf};
 use std::sync::Arc;
 
-use tenure_files::relative;
+use tenure_files::{Mirror, relative};
 use tenure_model::argocd::RenderedSource;
 use tenure_model::code_owners::Rules;
 use tenure_model::config::Config;
@@ -12,8 +12,6 @@ use tenure_model::estate::{App, Estate};
 use tenure_model::helm::{ChartInstall, ChartSource, Rendering};
 use tenure_model::terraform::{Declaration, Root};
 use tenure_model::{Location, Manifest, Recorded};
-
-use super::{Mirror, moved};
 
 pub(super) struct Relocation<'m> {
     mirror: &'m Mirror,
@@ -76,21 +74,21 @@ impl<'m> Relocation<'m> {
         let mut result = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             let end = part.find([' ', '"', '@', ':']).unwrap_or(part.len());
-            let original = self.mirror.checkout.join(part[..end].trim_matches(MAIN_SEPARATOR));
+            let original = self.mirror.original.join(part[..end].trim_matches(MAIN_SEPARATOR));
             result += &format!("{}{}", relative(&original).display(), &part[end..]);
         }
         result
     }
 
     fn path(&self, path: &mut PathBuf) {
-        if let Some(original) = moved(path, &self.mirror.copy, &self.mirror.checkout) {
+        if let Some(original) = self.mirror.original_of(path) {
             *path = original;
         }
     }
 
     fn locations<'l>(&self, locations: impl IntoIterator<Item = &'l mut Location>) {
         for location in locations {
-            if let Some(file) = moved(&location.file, &self.mirror.copy, &self.mirror.checkout) {
+            if let Some(file) = self.mirror.original_of(&location.file) {
                 location.file = file.into();
             }
         }

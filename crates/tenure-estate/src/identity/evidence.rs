@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tenure_model::{ObjectId, unknown};
 
-use super::{Environment, SymbolId};
+use crate::symbol::{Environment, SymbolId};
 
 #[derive(Clone, Default)]
 pub(super) struct Evidence {

@@ -9,10 +9,11 @@ use tenure_model::live::LiveCluster;
 use tenure_model::terraform::{Declaration, Root};
 use tenure_model::{ClusterHint, ObjectId, unknown};
 
-use super::{Environment, Evidence, Symbol, SymbolId, Symbols, configured_for};
+use super::Evidence;
 use crate::Sources;
-use crate::reader::Seen;
-use crate::tree::{Origin, Tree};
+use crate::seen::Seen;
+use crate::symbol::{Environment, Symbol, SymbolId, Symbols};
+use crate::tree::{Origin, Tree, configured_for};
 
 /// Context names that distributions give every cluster.
 const GENERIC_CONTEXTS: &[&str] = &["default", "kubernetes-admin@kubernetes", "admin@kubernetes"];
@@ -119,7 +120,7 @@ fn about_root(evidence: &mut Evidence, root: &Root, sources: &Sources) {
     evidence.roots.insert((root.path.clone(), root.environment.clone()));
     evidence.environment = Environment::of_path(&root.path, sources);
     evidence.environment.absorb(&Environment::of_name(root.environment.as_deref().unwrap_or("")));
-    evidence.description = format!("cluster of {}", crate::merge::root_scope(root));
+    evidence.description = format!("cluster of {}", crate::seen::terraform::root_scope(root));
 }
 
 fn add_hint(evidence: &mut Evidence, root: usize, hint: &ClusterHint) {

@@ -6,9 +6,10 @@ use tenure_model::live::manager_system;
 use tenure_model::terraform::Declaration;
 use tenure_model::{ClusterHint, ObjectId, System, unknown};
 
+use super::Evidence;
 use super::evidence::apart;
-use super::{Evidence, Symbol, SymbolId, Symbols};
-use crate::reader::Seen;
+use crate::seen::Seen;
+use crate::symbol::{Symbol, SymbolId, Symbols};
 use crate::tree::{Node, Origin, Tree};
 
 pub(super) fn classes(

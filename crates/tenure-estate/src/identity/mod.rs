@@ -1,78 +1,26 @@
 //! Decides which providers, destinations and contexts are one cluster.
 //!
-//! Each way of naming a cluster is a [`Symbol`]. `gather` collects the evidence about each, and
+//! Each way of naming a cluster is a `Symbol`. `gather` collects the evidence about each, and
 //! `join` merges symbols, strongest evidence first. What is left is either different or unknown.
 
-mod environment;
 mod evidence;
 mod gather;
+mod installations;
 mod join;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
 
 use tenure_model::config::Config;
 use tenure_model::estate::{Cluster, ClusterId, Clusters};
-use tenure_model::{ClusterHint, Location, Manifest, repo_url, unknown};
+use tenure_model::{Manifest, repo_url, unknown};
 
-pub(crate) use environment::Environment;
-use evidence::Evidence;
-
+use self::evidence::Evidence;
 use crate::Sources;
-use crate::reader::Seen;
-use crate::tree::{Node, Tree};
+use crate::seen::Seen;
+use crate::symbol::{Environment, SymbolId, Symbols};
+use crate::tree::Tree;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Symbol {
-    /// What a Terraform provider talks to.
-    Provider {
-        root: usize,
-        hints: Vec<ClusterHint>,
-        aliased: bool,
-    },
-    Live(usize),
-    /// Where somebody applies the parent Application that is written here.
-    Tree(Location),
-    /// Where somebody applies Applications that no parent renders.
-    Unreached {
-        environment: Environment,
-        configured: Option<usize>,
-        directory: Option<PathBuf>,
-    },
-    /// A cluster that the Argo CD on `host` deploys to.
-    Destination {
-        host: SymbolId,
-        server: String,
-        name: String,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SymbolId(usize);
-
-#[derive(Default)]
-pub(crate) struct Symbols {
-    all: Vec<Symbol>,
-    ids: HashMap<Symbol, SymbolId>,
-}
-
-impl Symbols {
-    pub(crate) fn intern(&mut self, symbol: Symbol) -> SymbolId {
-        *self.ids.entry(symbol).or_insert_with_key(|symbol| {
-            self.all.push(symbol.clone());
-            SymbolId(self.all.len() - 1)
-        })
-    }
-
-    /// The id of a provider or a live cluster, all of which the tree has interned.
-    pub(crate) fn id(&self, symbol: &Symbol) -> SymbolId {
-        self.ids[symbol]
-    }
-
-    fn get(&self, id: SymbolId) -> &Symbol {
-        &self.all[id.0]
-    }
-}
+pub(crate) use self::installations::installations;
 
 pub(crate) struct Identity<'s> {
     pub(crate) clusters: Clusters,
@@ -93,14 +41,6 @@ impl Identity<'_> {
             !Environment::of_path(dir, self.sources).differs(&self.environments[cluster.0])
         })
     }
-}
-
-/// The `[[cluster]]` entry whose `applications` hold this node's file.
-pub(crate) fn configured_for(node: &Node, config: &Config) -> Option<usize> {
-    let file = &node.manifest.location.as_ref()?.file;
-    let holds =
-        |path: &PathBuf| config.dir().join(path).canonicalize().is_ok_and(|p| file.starts_with(p));
-    config.cluster.iter().position(|cluster| cluster.applications.iter().any(holds))
 }
 
 pub(crate) fn resolve<'s>(

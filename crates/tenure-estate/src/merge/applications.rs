@@ -95,7 +95,8 @@ impl Merger<'_> {
             self.estate.blind_spots.extend(spots.iter().cloned());
         }
         let Some(spec) = node.app.clone() else { return owner };
-        let (host, declared) = (installations.of(node), node.origin != Origin::Live);
+        let (host, declared) =
+            (installations.of(node.host, &node.manifest), node.origin != Origin::Live);
         if declared {
             let spots = node.sources.iter().flat_map(|source| &source.rendering.blind_spots);
             self.estate.blind_spots.extend(spots.cloned());

@@ -10,8 +10,8 @@ use tenure_model::live::{LiveCluster, LiveObject, Release, manager_system};
 use tenure_model::{ObjectId, System};
 
 use super::Merger;
-use crate::identity::Symbol;
 use crate::installations::Installations;
+use crate::symbol::Symbol;
 
 /// Owners that are known by nothing but a name.
 type Named = HashMap<(System, String), OwnerId>;

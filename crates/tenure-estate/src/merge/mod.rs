@@ -1,34 +1,35 @@
 //! Turns sightings into owners and claims, so that each owner appears once.
 
 mod applications;
+mod conflicts;
 mod live;
+pub(crate) mod secrets;
 mod terraform;
 
 use std::collections::HashMap;
 
-use tenure_files::relative;
-use tenure_model::config::Config;
-use tenure_model::estate::{
-    Claim, ClusterId, Estate, Hold, Object, Owner, OwnerId, Settlement, find_conflicts,
-};
-use tenure_model::terraform::Root;
-use tenure_model::{Json, ObjectId, System};
+use tenure_model::estate::{Claim, ClusterId, Estate, Hold, Object, Owner, OwnerId, Settlement};
+use tenure_model::{Json, ObjectId, System, kinds};
 
-use crate::identity::{Identity, Symbols};
+use crate::identity::Identity;
 use crate::installations::Installations;
-use crate::reader::Seen;
+use crate::seen::Seen;
+use crate::symbol::Symbols;
 use crate::tree::Tree;
 
+pub(crate) use self::terraform::add_cloud_owners;
+
+/// `unmerged` holds what needs no merging, such as the configuration.
 pub(crate) fn estate(
+    unmerged: Estate,
     seen: Seen,
     tree: &Tree,
     installations: &Installations,
     symbols: &Symbols,
     identity: Identity<'_>,
-    config: Config,
 ) -> Estate {
     let mut merger = Merger {
-        estate: Estate { config, clusters: identity.clusters.clone(), ..Estate::default() },
+        estate: Estate { clusters: identity.clusters.clone(), ..unmerged },
         index: HashMap::new(),
         cluster_scoped: cluster_scoped_kinds(&seen, tree),
         seen: &seen,
@@ -42,8 +43,7 @@ pub(crate) fn estate(
     merger.add_marks(installations);
 
     let mut estate = merger.estate;
-    estate.installations = installations.by_cluster(&identity);
-    estate.time = jiff::Timestamp::now();
+    estate.installations = installations.by_cluster(|host| identity.cluster(host));
     estate.blind_spots.extend(tree.blind_spots.iter().cloned());
     estate.blind_spots.extend(seen.terraform.blind_spots);
     // A file that an Application failed to read has been reported under that Application.
@@ -61,12 +61,8 @@ pub(crate) fn estate(
     estate.blind_spots.sort();
     estate.blind_spots.dedup();
     finish(&mut estate);
+    secrets::learn(&estate);
     estate
-}
-
-/// A root and its workspace, as owners are scoped.
-pub(crate) fn root_scope(root: &Root) -> String {
-    root.scope(relative(&root.path).display())
 }
 
 fn finish(estate: &mut Estate) {
@@ -74,7 +70,7 @@ fn finish(estate: &mut Estate) {
     for (index, object) in estate.objects.iter().enumerate() {
         object.claims.iter().for_each(|claim| estate.owners[claim.owner.0].objects.push(index));
     }
-    estate.conflicts = find_conflicts(estate);
+    estate.conflicts = conflicts::find(estate);
     for conflict in &estate.conflicts {
         let of =
             |system| conflict.owners.iter().copied().find(|o| estate.owners[o.0].system == system);
@@ -157,7 +153,7 @@ fn cluster_scoped_kinds(seen: &Seen, tree: &Tree) -> Vec<(String, String)> {
     let sources = tree.nodes.iter().flat_map(|node| node.sources.iter());
     let declared = from_terraform
         .chain(sources.flat_map(|source| &source.rendering.manifests))
-        .filter(|manifest| manifest.id.kind == "CustomResourceDefinition")
+        .filter(|manifest| kinds::is_crd(&manifest.id))
         .map(|crd| &crd.body["spec"])
         .filter(|spec| spec["scope"] == "Cluster")
         .map(|spec| (spec["names"]["kind"].text().to_owned(), spec["group"].text().to_owned()));

@@ -1,15 +1,16 @@
 //! Claims from Terraform's code, state and plans.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenure_model::argocd::is_never_applied;
-use tenure_model::estate::{ClusterId, Hold, Owner, OwnerId, ReleaseClaim, Role};
+use tenure_model::estate::{ClusterId, Estate, Hold, Owner, OwnerId, ReleaseClaim, Role};
 use tenure_model::helm::{ChartInstall, Rendering};
-use tenure_model::terraform::Declaration;
+use tenure_model::terraform::{Action, Declaration};
 use tenure_model::{Manifest, System};
 
-use super::{Merger, root_scope};
-use crate::terraform::Holder;
+use super::Merger;
+use crate::seen::terraform::{Holder, root_scope};
 use crate::tree::{both, possible};
 
 impl Merger<'_> {
@@ -104,6 +105,32 @@ impl Merger<'_> {
             claim.condition = both(holder.condition.as_ref(), assumption);
             claim.release = Some(release);
             claim.applied = applied;
+        }
+    }
+}
+
+/// Makes an owner of each resource that a plan has news of and that puts nothing in a cluster.
+pub(crate) fn add_cloud_owners(estate: &mut Estate) {
+    let known: HashSet<(usize, usize)> = (estate.owners.iter())
+        .filter_map(|owner| match owner.role {
+            Role::Resource { root, resource } => Some((root, resource)),
+            _ => None,
+        })
+        .collect();
+    for (root, holder) in estate.roots.iter().enumerate() {
+        let scope = root_scope(holder);
+        for (index, resource) in holder.resources.iter().enumerate() {
+            let Some(change) = resource.change.as_ref().filter(|_| !resource.is_data) else {
+                continue;
+            };
+            let has_news = change.action != Action::NoOp || change.drifted_from.is_some();
+            if has_news && !known.contains(&(root, index)) {
+                let role = Role::Resource { root, resource: index };
+                estate.owners.push(Owner {
+                    location: resource.code.as_ref().map(|code| code.location.clone()),
+                    ..Owner::new(System::Terraform, &resource.address, &scope, role)
+                });
+            }
         }
     }
 }

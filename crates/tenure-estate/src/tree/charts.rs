@@ -1,35 +1,16 @@
 //! Charts that hold Applications and that nothing here installs, so somebody does by hand.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rayon::prelude::*;
-use tenure_files::{Sandbox, relative};
+use tenure_files::relative;
+use tenure_model::Location;
 use tenure_model::helm::ChartSource;
-use tenure_model::{Location, argocd};
 
-use super::{Grower, Node, Origin, Tree, is_application_or_set};
-use crate::identity::Symbol;
-use crate::reader::Seen;
-
-/// The directories of the outermost charts whose templates or dependencies make Applications.
-pub(super) fn holding_applications(files: &[PathBuf], sandbox: &Sandbox) -> Vec<PathBuf> {
-    let definitions = files.iter().filter(|file| file.ends_with("Chart.yaml"));
-    let charts: HashSet<&Path> = definitions.filter_map(|file| file.parent()).collect();
-    let holder = |file: &PathBuf| {
-        let chart = file.ancestors().find(|dir| charts.contains(dir))?;
-        let text = || sandbox.read_text(file).ok();
-        let makes_them = if file.starts_with(chart.join("templates")) {
-            text().is_some_and(|t| t.contains(argocd::GROUP) && t.contains("kind: Application"))
-        } else {
-            file.ends_with("Chart.yaml") && text().is_some_and(|t| t.contains("name: argocd-apps"))
-        };
-        let umbrella = chart.parent().filter(|dir| dir.ends_with("charts")).and_then(Path::parent);
-        makes_them.then(|| umbrella.filter(|dir| charts.contains(dir)).unwrap_or(chart).to_owned())
-    };
-    let files = if charts.is_empty() { &[] } else { files };
-    Vec::from_iter(files.par_iter().filter_map(holder).collect::<BTreeSet<_>>())
-}
+use super::{Grower, Node, Origin, Tree};
+use crate::seen::Seen;
+use crate::seen::loose::is_application_or_set;
+use crate::symbol::Symbol;
 
 /// The Applications of those charts, rendered with their default values.
 pub(super) fn installed_by_hand(

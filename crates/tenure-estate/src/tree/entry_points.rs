@@ -5,9 +5,10 @@ use std::path::Path;
 
 use tenure_model::{BlindSpot, Location, Manifest, ObjectId, words};
 
-use super::{Grower, Loose, Node, Origin, Tree};
+use super::{Grower, Node, Origin, Tree};
 use crate::Sources;
-use crate::identity::{Environment, Symbol};
+use crate::seen::loose::Loose;
+use crate::symbol::{Environment, Symbol};
 
 /// The parents that nothing renders, then the Applications that no entry point reaches.
 pub(super) fn applied_by_hand(
@@ -78,7 +79,7 @@ fn place_unreached(nodes: &mut [Node], doubtful: bool, grower: &mut Grower<'_>, 
     let mut groups: BTreeMap<_, Vec<&mut Node>> = BTreeMap::new();
     for node in nodes {
         let environment = Environment::of_path(&directory(node), sources);
-        let configured = crate::identity::configured_for(node, &sources.config);
+        let configured = super::configured_for(node, &sources.config);
         groups.entry((environment, configured)).or_default().push(node);
     }
     for ((environment, configured), group) in groups {

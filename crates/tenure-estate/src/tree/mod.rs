@@ -2,25 +2,26 @@
 
 mod charts;
 mod entry_points;
-mod loose;
 mod renders;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use tenure_model::argocd::{self, Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RenderedSource};
+use tenure_model::argocd::{Application, IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RenderedSource};
+use tenure_model::config::Config;
 use tenure_model::helm::Rendering;
 use tenure_model::{BlindSpot, Manifest, ObjectId};
 
-pub(crate) use loose::Loose;
-pub(crate) use renders::Renders;
-
 use crate::Sources;
-use crate::identity::{Symbol, SymbolId, Symbols};
 use crate::installations::Installations;
-use crate::reader::Seen;
+use crate::seen::Seen;
+use crate::seen::loose::is_application_or_set;
+use crate::symbol::{Symbol, SymbolId, Symbols};
+
+pub(crate) use renders::Renders;
 
 /// How many generations of Applications are followed.
 const MAX_DEPTH: usize = 24;
@@ -61,14 +62,6 @@ pub(crate) enum Origin {
     /// A file that somebody applies by hand.
     File,
     Live,
-}
-
-pub(crate) fn is_set(id: &ObjectId) -> bool {
-    id.is(argocd::GROUP, "ApplicationSet")
-}
-
-pub(crate) fn is_application_or_set(id: &ObjectId) -> bool {
-    id.is(argocd::GROUP, "Application") || is_set(id)
 }
 
 impl Node {
@@ -195,7 +188,9 @@ impl Grower<'_> {
             let undeclared = nodes.par_iter_mut().filter(|n| !declared.contains(&n.manifest.id));
             undeclared.for_each(|node| {
                 let Some(app) = &node.app else { return };
-                let rendered = self.renders.of(app, &self.installations.of(node).settings);
+                let rendered = self
+                    .renders
+                    .of(app, &self.installations.of(node.host, &node.manifest).settings);
                 if rendered.iter().all(|source| source.assumption.is_none()) {
                     node.sources = rendered;
                 }
@@ -208,9 +203,10 @@ impl Grower<'_> {
         let Some(destination) = node.app.as_ref().map(Application::destination) else {
             return node.host;
         };
-        let registered = self.installations.of(node).clusters.iter().find(|cluster| {
-            cluster.name == destination.name || cluster.server == destination.server
-        });
+        let registered =
+            self.installations.of(node.host, &node.manifest).clusters.iter().find(|cluster| {
+                cluster.name == destination.name || cluster.server == destination.server
+            });
         let (name, server) = match registered {
             Some(cluster) => (cluster.name.clone(), cluster.server.clone()),
             None => (destination.name, destination.server),
@@ -245,7 +241,7 @@ fn follow(
     installations: &Installations,
     renders: &Renders<'_>,
 ) -> Vec<Node> {
-    let host = installations.of(node);
+    let host = installations.of(node.host, &node.manifest);
     let origin = Origin::Parent(index);
     let Some(app) = &node.app else {
         let generated = renders.generate(&node.manifest, host);
@@ -285,4 +281,12 @@ pub(crate) fn both(first: Option<&Arc<str>>, second: Option<&str>) -> Option<Arc
         (Some(first), _) => Some(first.clone()),
         (None, second) => second.map(Arc::from),
     }
+}
+
+/// The `[[cluster]]` entry whose `applications` hold this node's file.
+pub(crate) fn configured_for(node: &Node, config: &Config) -> Option<usize> {
+    let file = &node.manifest.location.as_ref()?.file;
+    let holds =
+        |path: &PathBuf| config.dir().join(path).canonicalize().is_ok_and(|p| file.starts_with(p));
+    config.cluster.iter().position(|cluster| cluster.applications.iter().any(holds))
 }

@@ -2,28 +2,30 @@
 //! through `lookup`, and knows an upgrade from an install.
 
 use anyhow::Result;
+use tenure_actions::harm::marks::NO_PRUNE;
 use tenure_actions::harm::{Harms, short_name};
 use tenure_model::argocd::is_hook;
+use tenure_model::helm::RESOURCE_POLICY;
 use tenure_model::{ObjectId, deletion};
 
-use super::{Desired, Writer, compare, render};
-use crate::job::Job;
-use crate::to_terraform::protection::is_kept_on_upgrade;
+use super::{Applier, compare};
+use crate::moves::Move;
+use crate::render::{self, Desired};
 
 pub(crate) fn compare_with_terraform(
-    job: &Job<'_>,
+    moving: &Move<'_>,
     desired: &Desired,
     harms: &mut Harms,
 ) -> Result<()> {
-    let applied = render::in_cluster(job.world, desired, false)?;
+    let applied = render::in_cluster(moving.world, desired, false)?;
     let is_lacking =
-        |from: &Desired, id: &ObjectId| from.get(id).is_none() && !is_kept_on_upgrade(job, id);
-    let recorded = job.releases().flat_map(|release| &release.manifests).map(|it| &it.id);
+        |from: &Desired, id: &ObjectId| from.get(id).is_none() && !is_kept_on_upgrade(moving, id);
+    let recorded = moving.releases().flat_map(|release| &release.manifests).map(|it| &it.id);
     for id in recorded.filter(|id| is_lacking(&applied, id)) {
         harms.fatal(format!("the upgrade with which Terraform takes over would delete {id}"));
     }
-    if job.entry.source_app().is_some() && !desired.installs.is_empty() {
-        let later = render::in_cluster(job.world, desired, true)?;
+    if moving.entry.source_app().is_some() && !desired.installs.is_empty() {
+        let later = render::in_cluster(moving.world, desired, true)?;
         for manifest in
             applied.manifests.iter().filter(|it| !is_hook(it) && is_lacking(&later, &it.id))
         {
@@ -35,5 +37,12 @@ pub(crate) fn compare_with_terraform(
             }
         }
     }
-    compare(job, &applied, Writer::Terraform, harms)
+    compare(moving, &applied, Applier::Terraform, harms)
+}
+
+/// Whether an upgrade that drops the object will leave it, once the handoff is through.
+fn is_kept_on_upgrade(moving: &Move<'_>, id: &ObjectId) -> bool {
+    let live = moving.world.live.object(id);
+    moving.protections_of(id).contains(&NO_PRUNE)
+        || live.is_some_and(|it| it.annotation(RESOURCE_POLICY) == Some("keep"))
 }

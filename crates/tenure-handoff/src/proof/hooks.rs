@@ -4,26 +4,27 @@ use anyhow::Result;
 use tenure_actions::harm::{Harms, short_name};
 use tenure_model::{Manifest, deletion};
 
-use super::{Desired, Writer};
-use crate::job::Job;
+use super::Applier;
+use crate::moves::Move;
 use crate::objects::secret_values;
+use crate::render::Desired;
 
 pub(super) fn judge(
-    job: &Job<'_>,
+    moving: &Move<'_>,
     hook: &Manifest,
     desired: &Desired,
-    writer: Writer<'_>,
+    writer: Applier<'_>,
     harms: &mut Harms,
 ) -> Result<()> {
     let [argos, helms] =
         ["argocd.argoproj.io/hook", "helm.sh/hook"].map(|key| hook.annotation(key));
-    let is_from_app = job.entry.source_app().is_some();
+    let is_from_app = moving.entry.source_app().is_some();
     let (phases, endings, when): (_, &[&str], _) = match writer {
-        Writer::Terraform if is_from_app => {
+        Applier::Terraform if is_from_app => {
             (helms, &["install", "upgrade"], "when Terraform takes over")
         }
-        Writer::Terraform => (helms, &["upgrade"], "when Terraform takes over"),
-        Writer::Application { .. } => {
+        Applier::Terraform => (helms, &["upgrade"], "when Terraform takes over"),
+        Applier::Application { .. } => {
             (argos.or(helms), &["install", "upgrade", "Sync"], "at each full sync")
         }
     };
@@ -37,15 +38,15 @@ pub(super) fn judge(
 
     // To run a hook is to delete and create it. An Application has been doing that all along.
     let is_nothing_new = match writer {
-        Writer::Terraform => false,
-        Writer::Application { is_new, .. } => {
-            is_from_app || !(is_new || job.releases().any(|it| it.hooks.contains(id)))
+        Applier::Terraform => false,
+        Applier::Application { is_new, .. } => {
+            is_from_app || !(is_new || moving.releases().any(|it| it.hooks.contains(id)))
         }
     };
-    if is_nothing_new || id.name.is_empty() || job.world.live.object(id).is_none() {
+    if is_nothing_new || id.name.is_empty() || moving.world.live.object(id).is_none() {
         return Ok(());
     }
-    let Some(live) = job.world.cluster.get_raw(id)? else { return Ok(()) };
+    let Some(live) = moving.world.cluster.get_raw(id)? else { return Ok(()) };
     let is_made_up = desired
         .unstable
         .iter()

@@ -1,21 +1,15 @@
-//! The new owner's render against the live objects.
+//! The new owner's render against the live objects. It asks no cluster: `rehearsal` has done that.
 
-use std::collections::BTreeSet;
-
-use anyhow::Result;
-use rayon::prelude::*;
 use serde_json::Value;
 use tenure_actions::harm::{Harms, bears_on_data, left_by_syncs, short_name};
 use tenure_actions::{FieldChange, Preview};
-use tenure_model::argocd::{self, ARGOCD_MANAGER, Application, SYNC_OPTIONS, Settings};
-use tenure_model::terraform::Declaration;
-use tenure_model::{FieldPath, Json, Manifest, ObjectId, Step, secret};
+use tenure_model::argocd::{self, Application, SYNC_OPTIONS, Settings};
+use tenure_model::config::handoff::Handoff;
+use tenure_model::kinds::defaults::without_defaults;
+use tenure_model::{FieldPath, Json, Manifest, ObjectId, PathStep};
 
-use super::Desired;
-use crate::job::Job;
-use crate::objects::{self, ARGO_MARKS, Current, HELM_MARKS};
-use crate::to_argocd::without_defaults;
-use crate::to_terraform::label;
+use crate::objects::{ARGO_MARKS, Current, HELM_MARKS};
+use crate::render::Desired;
 
 /// The most that an object's annotations may hold, which a client-side apply copies it into.
 const MAX_ANNOTATION_BYTES: usize = 262_144;
@@ -27,7 +21,7 @@ const MIGRATION: &str = "argocd.argoproj.io/client-side-apply-migration-manager"
 
 /// Who is to write the objects.
 #[derive(Clone, Copy)]
-pub(crate) enum Writer<'w> {
+pub(crate) enum Applier<'w> {
     /// `is_new` when it has not been live, so that all it renders is the handoff's doing.
     Application {
         app: &'w Application,
@@ -38,72 +32,78 @@ pub(crate) enum Writer<'w> {
 }
 
 struct Comparison<'c> {
-    job: &'c Job<'c>,
-    writer: Writer<'c>,
+    entry: &'c Handoff,
+    writer: Applier<'c>,
     harms: &'c mut Harms,
 }
 
-pub(crate) fn compare(
-    job: &Job<'_>,
-    desired: &Desired,
-    writer: Writer<'_>,
-    harms: &mut Harms,
-) -> Result<()> {
-    let ids: BTreeSet<_> = job.ids().into_iter().collect();
-    let (hooks, mut wanted): (Vec<_>, Vec<_>) =
-        desired.manifests.iter().partition(|it| argocd::is_hook(it));
+/// What the cluster and the old owner say about one object that is to be written.
+pub(super) struct Rehearsal {
+    pub(super) preview: Preview,
+    pub(super) live: Current,
+    /// The object as the old owner declares it, in each place that does.
+    pub(super) old: Vec<Value>,
+    /// Its labels that name the Application which lets go.
+    pub(super) tracking_labels: Vec<String>,
+}
+
+/// The objects that the handoff has the new owner write.
+pub(super) fn written<'d>(
+    entry: &Handoff,
+    desired: &'d Desired,
+    writer: Applier<'_>,
+) -> Vec<&'d Manifest> {
     // An Application that runs already may hold much else, which the handoff does not sync.
-    if matches!(writer, Writer::Application { is_new: false, .. }) {
-        wanted.retain(|manifest| ids.contains(&manifest.id));
-    }
-    let mut comparison = Comparison { job, writer, harms };
+    let writes_all = !matches!(writer, Applier::Application { is_new: false, .. });
+    let is_written =
+        |it: &&Manifest| !argocd::is_hook(it) && (writes_all || is_subject(entry, &it.id));
+    desired.manifests.iter().filter(is_written).collect()
+}
+
+fn is_subject(entry: &Handoff, id: &ObjectId) -> bool {
+    entry.objects.contains_key(&Handoff::object_key(id))
+}
+
+/// `rehearsals` are those of what is [`written`], in that order.
+pub(super) fn judge(
+    entry: &Handoff,
+    desired: &Desired,
+    writer: Applier<'_>,
+    rehearsals: &[Rehearsal],
+    harms: &mut Harms,
+) {
+    let wanted = written(entry, desired, writer);
+    let mut comparison = Comparison { entry, writer, harms };
     comparison.application();
-    for hook in hooks {
-        super::hooks::judge(job, hook, desired, writer, comparison.harms)?;
-    }
     for (id, path) in desired.unstable.iter().filter(|(id, _)| wanted.iter().any(|it| it.id == *id))
     {
         let what = "two renders differ here, so each sync would change it; give the chart this value, or an existing Secret";
         comparison.field(id, path, what);
     }
-    for id in ids.iter().filter(|id| desired.get(id).is_none()) {
-        let hint = if job.entry.releases.is_empty() {
-            ""
-        } else {
-            "; are the release name and namespace the same?"
+    for (id, _) in entry.object_uids().filter(|(id, _)| desired.get(id).is_none()) {
+        let hint = match entry.releases.is_empty() {
+            true => "",
+            false => "; are the release name and namespace the same?",
         };
-        comparison.harms.add(
-            format!("left:{}", short_name(id)),
-            format!("the new owner does not render it{hint}"),
-        );
+        let what = format!("the new owner does not render it{hint}");
+        comparison.harms.add(format!("left:{}", short_name(&id)), what);
     }
-    let cluster = &job.world.cluster;
-    let manager =
-        if matches!(writer, Writer::Terraform) { tenure_actions::MANAGER } else { ARGOCD_MANAGER };
-    let preview = |it: &&Manifest| Preview::of_apply(cluster, &it.id, &it.body, manager);
-    let previews: Vec<_> = wanted.par_iter().map(preview).collect::<Result<_>>()?;
-    let current =
-        objects::fetch(cluster, &wanted.iter().map(|it| it.id.clone()).collect::<Vec<_>>())?;
-    for ((manifest, preview), live) in wanted.iter().zip(&previews).zip(&current) {
-        let name = short_name(&manifest.id);
-        if preview.creates {
-            comparison.harms.add(format!("new:{name}"), "it would be created");
+    for (manifest, rehearsal) in wanted.iter().zip(rehearsals) {
+        let name = format!("new:{}", short_name(&manifest.id));
+        if rehearsal.preview.creates {
+            comparison.harms.add(name, "it would be created");
             continue;
         }
-        if !ids.contains(&manifest.id) && !desired.bundled.contains(&manifest.id) {
-            comparison.harms.add(
-                format!("new:{name}"),
-                "it would be taken over, though it is not the subject's",
-            );
+        if !is_subject(entry, &manifest.id) && !desired.bundled.contains(&manifest.id) {
+            comparison.harms.add(name, "it would be taken over, though it is not the subject's");
         }
-        comparison.object(manifest, preview, live);
+        comparison.object(manifest, rehearsal);
     }
-    Ok(())
 }
 
 impl Comparison<'_> {
     fn application(&mut self) {
-        let Writer::Application { app, .. } = self.writer else { return };
+        let Applier::Application { app, .. } = self.writer else { return };
         let name = app.name();
         for option in UNPROVABLE_OPTIONS.iter().filter(|option| app.has_sync_option(option)) {
             self.harms.fatal(format!(
@@ -125,7 +125,8 @@ impl Comparison<'_> {
         }
     }
 
-    fn object(&mut self, manifest: &Manifest, preview: &Preview, live: &Current) {
+    fn object(&mut self, manifest: &Manifest, rehearsal: &Rehearsal) {
+        let Rehearsal { preview, live, old, .. } = rehearsal;
         let (id, name) = (&manifest.id, short_name(&manifest.id));
         if let Some(why) = &preview.rejected {
             let what = if preview.hits_immutable_field() {
@@ -135,14 +136,13 @@ impl Comparison<'_> {
             };
             self.harms.fatal(format!("{name}: {what}: {why}"));
         }
-        let recorded =
-            self.job.entry.objects.get(&tenure_model::config::handoff::Handoff::object_key(id));
+        let recorded = self.entry.objects.get(&Handoff::object_key(id));
         if recorded.is_some_and(|uid| uid != live.uid()) {
             self.harms
                 .add(format!("uid:{name}"), "somebody has recreated it since the handoff began");
         }
         self.sync_options(manifest);
-        let ignored = self.ignored(manifest, live);
+        let ignored = self.ignored(manifest, rehearsal);
         let counts = |path: &FieldPath| !ignored.iter().any(|it| path.starts_with(it));
         let template = FieldPath::parse("/spec/template");
         for change in preview.changes.iter().filter(|change| counts(&change.path)) {
@@ -151,8 +151,8 @@ impl Comparison<'_> {
             self.field(id, &change.path, format!("{}{effect}", describe(change)));
         }
         let mut dropped = Vec::new();
-        for old in self.old_declarations(live) {
-            let [old, new] = [&without_defaults(id, &old), &*manifest.body].map(with_plain_data);
+        for old in old {
+            let [old, new] = [&without_defaults(id, old), &*manifest.body].map(with_plain_data);
             only_in_old([&old, &new, &live.body], &FieldPath::default(), &mut dropped);
         }
         for path in dropped.iter().filter(|path| counts(path)) {
@@ -162,7 +162,7 @@ impl Comparison<'_> {
     }
 
     fn sync_options(&mut self, manifest: &Manifest) {
-        let Writer::Application { app, .. } = self.writer else { return };
+        let Applier::Application { app, .. } = self.writer else { return };
         let name = short_name(&manifest.id);
         for option in UNPROVABLE_OPTIONS.iter().filter(|it| argocd::has_sync_option(manifest, it)) {
             self.harms.fatal(format!("{name} is synced with {option}, which can rebuild it"));
@@ -178,7 +178,8 @@ impl Comparison<'_> {
     }
 
     /// The marks that a handoff is there to change, and what the Application's syncs leave alone.
-    fn ignored(&self, manifest: &Manifest, live: &Current) -> Vec<FieldPath> {
+    fn ignored(&self, manifest: &Manifest, rehearsal: &Rehearsal) -> Vec<FieldPath> {
+        let Rehearsal { live, tracking_labels, .. } = rehearsal;
         let annotations = HELM_MARKS.iter().chain(ARGO_MARKS).chain([&SYNC_OPTIONS]);
         let mut paths: Vec<_> =
             annotations.map(|key| FieldPath::parse("/metadata/annotations").key(*key)).collect();
@@ -186,8 +187,8 @@ impl Comparison<'_> {
             ["/status", "/metadata/namespace", "/metadata/creationTimestamp"].map(FieldPath::parse),
         );
         let labels = FieldPath::parse("/metadata/labels");
-        let Writer::Application { app, settings, .. } = self.writer else {
-            paths.extend(label::marks(self.job, live).into_iter().map(|key| labels.key(key)));
+        let Applier::Application { app, settings, .. } = self.writer else {
+            paths.extend(tracking_labels.iter().map(|key| labels.key(key)));
             return paths;
         };
         if settings.tracking != argocd::Tracking::Annotation {
@@ -206,25 +207,6 @@ impl Comparison<'_> {
         }
         paths.retain(|path| !written.contains(path));
         paths
-    }
-
-    /// The object as the release's record, Terraform's code and the last client-side apply have it.
-    fn old_declarations(&self, live: &Current) -> Vec<Value> {
-        let mut manifests: Vec<&Manifest> =
-            self.job.releases().flat_map(|it| &it.manifests).map(|it| &**it).collect();
-        if matches!(self.writer, Writer::Application { .. }) {
-            let declared = self.job.resources().flat_map(|resource| &resource.declared);
-            manifests.extend(declared.filter_map(|it| match it {
-                Declaration::Object { manifest, .. } => Some(manifest),
-                _ => None,
-            }));
-        }
-        let own =
-            manifests.into_iter().filter(|it| it.id == live.id).map(|it| Value::clone(&it.body));
-        own.chain(
-            live.annotation(secret::LAST_APPLIED).and_then(|it| serde_json::from_str(it).ok()),
-        )
-        .collect()
     }
 }
 
@@ -265,7 +247,9 @@ fn only_in_old([old, new, live]: [&Value; 3], path: &FieldPath, found: &mut Vec<
         return;
     }
     match old {
-        Value::Object(map) if new.is_object() || !matches!(path.0.last(), Some(Step::Index(_))) => {
+        Value::Object(map)
+            if new.is_object() || !matches!(path.0.last(), Some(PathStep::Index(_))) =>
+        {
             map.iter().for_each(|(key, old)| {
                 only_in_old([old, &new[key], &live[key]], &path.key(key), found)
             });
@@ -295,8 +279,63 @@ fn only_in_old([old, new, live]: [&Value; 3], path: &FieldPath, found: &mut Vec<
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use std::collections::BTreeSet;
 
     use super::*;
+
+    /// The names of the harms in handing a Deployment from `old` to `new`, if the server would make `after` of it.
+    fn harms(old: &Value, new: Option<&Value>, after: &Value, app: Value) -> Vec<String> {
+        let manifest = |body: &Value| Manifest::new(body.clone(), "prod", None);
+        let id = manifest(old).id;
+        let objects = [(Handoff::object_key(&id), "first".to_owned())].into();
+        let entry = Handoff { to: "argocd:web".into(), objects, ..Handoff::default() };
+        let desired =
+            Desired { manifests: Vec::from_iter(new.map(manifest)), ..Desired::default() };
+        let app = Application { manifest: manifest(&json!({"spec": app})), generated_by: None };
+        let writer =
+            Applier::Application { app: &app, settings: &Settings::default(), is_new: true };
+        let rehearsal = Rehearsal {
+            preview: Preview::between(&id, old, after),
+            live: Current { id, body: old.clone() },
+            old: vec![old.clone()],
+            tracking_labels: Vec::new(),
+        };
+        let mut harms = Harms::default();
+        judge(&entry, &desired, writer, &[rehearsal], &mut harms);
+        harms.lines().collect()
+    }
+
+    fn web(uid: &str, spec: Value) -> Value {
+        let metadata = json!({"name": "web", "uid": uid});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
+    }
+
+    #[test]
+    fn a_change_counts_unless_the_syncs_leave_the_field_alone() {
+        let [old, new] = [5, 2].map(|replicas| web("first", json!({"replicas": replicas})));
+        assert_eq!(harms(&old, Some(&old), &old, json!({})), [""; 0]);
+        let mut app = json!({"ignoreDifferences": [{"group": "apps", "kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]});
+        let changed = ["Deployment/web:/spec/replicas: 5 would become 2"];
+        assert_eq!(harms(&old, Some(&new), &new, app.clone()), changed);
+        app["syncPolicy"] = json!({"syncOptions": ["RespectIgnoreDifferences=true"]});
+        assert_eq!(harms(&old, Some(&new), &new, app), [""; 0]);
+    }
+
+    #[test]
+    fn what_a_dry_run_does_not_show_counts_too() {
+        let named = |lines: Vec<String>| {
+            Vec::from_iter(lines.iter().map(|it| it.split(": ").next().unwrap().to_owned()))
+        };
+        let old = web("first", json!({"paused": true, "revisionHistoryLimit": 10}));
+        let bare = web("first", json!({}));
+        assert_eq!(
+            named(harms(&old, Some(&bare), &old, json!({}))),
+            ["Deployment/web:/spec/paused"]
+        );
+        assert_eq!(named(harms(&old, None, &old, json!({}))), ["left:Deployment/web"]);
+        let again = web("second", json!({}));
+        assert_eq!(named(harms(&again, Some(&again), &again, json!({}))), ["uid:Deployment/web"]);
+    }
 
     #[test]
     fn a_field_counts_as_dropped_only_while_it_is_live() {

@@ -1,37 +1,41 @@
 //! Holds a Terraform plan to the handoff's own forget, import or adoption.
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 use tenure_actions::SavedPlan;
 use tenure_actions::harm::Harms;
+use tenure_model::compare::{Depth, differences};
+use tenure_model::config::handoff::Side;
 use tenure_model::terraform::{Action, Change, Resource};
-use tenure_model::unknown;
+use tenure_model::{Json, unknown};
 
-use crate::job::Job;
+use super::objects::is_blank;
+use crate::moves::Move;
 
 /// Whether a resource of a plan is one that the handoff moves.
-pub(crate) fn is_expected(job: &Job<'_>, resource: &Resource) -> bool {
+pub(crate) fn is_expected(moving: &Move<'_>, resource: &Resource) -> bool {
     let previous = resource.change.as_ref().and_then(|change| change.previous_address.as_ref());
-    previous.into_iter().chain([&resource.address]).any(|it| job.entry.addresses.contains(it))
+    previous.into_iter().chain([&resource.address]).any(|it| moving.entry.addresses.contains(it))
 }
 
 /// `copied_to` is the prefix that absolute paths have when the plan was made in a copy.
 pub(crate) fn judge_plan(
-    job: &Job<'_>,
+    moving: &Move<'_>,
     plan: &SavedPlan,
     copied_to: Option<&str>,
     harms: &mut Harms,
 ) -> Result<()> {
     let root = plan.root().context("the plan describes no root")?;
-    let forgets = job.entry.target_app().is_some();
+    let forgets = moving.to() != Side::Terraform;
     let mut seen = 0;
     for resource in root.resources.iter().filter(|resource| !resource.is_data) {
         let (address, Some(change)) = (&resource.address, &resource.change) else { continue };
-        let expected = is_expected(job, resource);
+        let expected = is_expected(moving, resource);
         seen += usize::from(expected);
         if expected && !forgets {
-            super::require_same_cluster(job.world, root, resource)?;
+            super::require_same_cluster(moving.world, root, resource)?;
         }
-        if expected && forgets && job.is_new && job.entry.creates {
+        if expected && forgets && moving.is_new && moving.entry.creates {
             super::require_unmarked(resource, &change.sensitive, &change.before)?;
         }
         let mut unrelated =
@@ -63,7 +67,7 @@ pub(crate) fn judge_plan(
             (Action::Forget, ..) => unrelated("forget"),
         }
     }
-    if !forgets && seen < job.entry.addresses.len() {
+    if !forgets && seen < moving.entry.addresses.len() {
         harms.fatal("the plan lacks a resource that is to take over".into());
     }
     Ok(())
@@ -78,15 +82,9 @@ fn differs_by_path_only(change: &Change, prefix: &str) -> bool {
 }
 
 /// Equal but for what only the apply decides, and for spellings of nothing.
-fn is_same(before: &serde_json::Value, after: &serde_json::Value) -> bool {
-    use serde_json::Value::{Array, Null, Object, String};
-    match (before, after) {
-        (_, String(text)) if !unknown::is_known(text) => true,
-        (Object(a), Object(b)) => {
-            a.keys().chain(b.keys()).all(|key| is_same(&before[key], &after[key]))
-        }
-        (Array(a), Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
-        (Null, other) | (other, Null) => super::objects::is_blank(other),
-        _ => before == after,
-    }
+fn is_same(before: &Value, after: &Value) -> bool {
+    differences(before, after, Depth::Patch).iter().all(|path| {
+        let [before, after] = [before, after].map(|side| path.get(side).unwrap_or_default());
+        !unknown::is_known(after.text()) || (is_blank(before) && is_blank(after))
+    })
 }

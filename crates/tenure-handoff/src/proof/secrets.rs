@@ -5,9 +5,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tenure_model::helm::{ChartInstall, Rendering, ValuesLayer};
 use tenure_model::terraform::Resource;
-use tenure_model::{FieldPath, Json, ObjectId, Step, secret, words};
+use tenure_model::{FieldPath, Json, ObjectId, PathStep, secret, words};
 
-use super::render::render_chart;
+use crate::render::render_chart;
 use crate::world::World;
 
 pub(crate) const SUPPLY: &str = "supply it from outside Git, as through the chart's setting for an existing Secret or an ExternalSecret, and apply that first; \
@@ -43,6 +43,34 @@ pub(crate) fn require_public_values(world: &World<'_>, install: &ChartInstall) -
         (install.merged_values(), format!("in the values of release {}", install.release));
     refuse_any(&place, "is sensitive", secret::found_in(&values))?;
 
+    require_out_of_secrets(world, install, &values, &place)?;
+    // The key of a feature that is switched off is still a key. The chart need not render like that.
+    let all_on = switched_on(&values);
+    let renders = |values: &Value| {
+        let values = vec![ValuesLayer { values: values.clone(), location: None }];
+        let install = ChartInstall { values, set: Vec::new(), ..install.clone() };
+        world.fresh_reader().is_ok_and(|reader| render_chart(world, &reader, &install).is_ok())
+    };
+    if all_on != values && renders(&all_on) {
+        require_out_of_secrets(world, install, &all_on, &place)?;
+    }
+    Ok(())
+}
+
+fn switched_on(values: &Value) -> Value {
+    let switch = |(key, value): (&String, &Value)| match key.to_lowercase().contains("enable") {
+        true if *value == false => (key.clone(), true.into()),
+        _ => (key.clone(), switched_on(value)),
+    };
+    if values.is_object() { values.entries().map(switch).collect() } else { values.clone() }
+}
+
+fn require_out_of_secrets(
+    world: &World<'_>,
+    install: &ChartInstall,
+    values: &Value,
+    place: &str,
+) -> Result<()> {
     let reader = world.fresh_reader()?;
     let stored_with = |values: Value| {
         let values = vec![ValuesLayer { values, location: None }];
@@ -50,7 +78,7 @@ pub(crate) fn require_public_values(world: &World<'_>, install: &ChartInstall) -
             .map(|it| stored(&it))
     };
     let usual = stored_with(values.clone())?;
-    let leaves: Vec<_> = leaves(&values, &FieldPath::default())
+    let leaves: Vec<_> = leaves(values, &FieldPath::default())
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
         .collect();
@@ -61,13 +89,13 @@ pub(crate) fn require_public_values(world: &World<'_>, install: &ChartInstall) -
         usual.iter().any(|it| it == text || (text.len() >= MIN_SEARCHED_BYTES && it.contains(text)))
     };
     let found = leaves.iter().filter(|(_, text)| is_stored(text)).map(|(path, _)| path.clone());
-    refuse_any(&place, "ends up in a Secret", found.collect())?;
+    refuse_any(place, "ends up in a Secret", found.collect())?;
 
     // Changes some of the values and halves those for as long as a Secret changes with them.
     let (mut suspects, mut found, mut probes) = (vec![&leaves[..]], Vec::new(), 0);
     while let Some(group) = suspects.pop() {
         probes += 1;
-        let outcome = stored_with(altered(&values, group));
+        let outcome = stored_with(altered(values, group));
         match (outcome, group) {
             (Ok(data), _) if data == usual => {}
             // A value that the chart checks against a list of its own is no secret.
@@ -78,7 +106,7 @@ pub(crate) fn require_public_values(world: &World<'_>, install: &ChartInstall) -
             _ => found.extend(group.iter().map(|(path, _)| path.clone())),
         }
     }
-    refuse_any(&place, "decides what a Secret holds", found)
+    refuse_any(place, "decides what a Secret holds", found)
 }
 
 /// Terraform marks what derives from a sensitive value, even one that tenure was never given.
@@ -89,7 +117,7 @@ pub(crate) fn require_unmarked(
 ) -> Result<()> {
     let is_release = resource.type_name == "helm_release";
     let is_secret = |path: &&FieldPath| {
-        let Some(Step::Key(attribute)) = path.0.first() else { return false };
+        let Some(PathStep::Key(attribute)) = path.0.first() else { return false };
         let is_copy = is_release && ["metadata", "manifest"].contains(&attribute.as_str());
         let has_value = path.get(attributes).is_some_and(|it| !super::objects::is_blank(it));
         has_value && !is_copy && !ALWAYS_MARKED.contains(&attribute.as_str())

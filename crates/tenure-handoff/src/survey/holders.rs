@@ -3,19 +3,18 @@
 
 use anyhow::{Result, bail};
 use tenure_actions::proof;
+use tenure_files::shown;
 use tenure_model::argocd::ARGOCD_MANAGER;
 use tenure_model::config::handoff::Handoff;
 use tenure_model::estate::Role;
 use tenure_model::live::{FieldManager, LiveObject};
-use tenure_model::terraform::Declaration;
+use tenure_model::terraform::{Declaration, Resource};
 use tenure_model::words::{self, shell_word};
 use tenure_model::{ObjectId, System};
+use tenure_terraform::{Address, edit};
 
 use super::{add_object, claims};
-use crate::files::shown;
-use crate::hcl::{self, Address};
 use crate::request::Target;
-use crate::terraform::is_movable;
 use crate::world::World;
 
 type Finished = Result<Option<String>>;
@@ -25,7 +24,7 @@ pub(super) fn terraform(world: &World<'_>, subject: &Address, entry: &mut Handof
     let is_inside = |address: &str| Address::parse(address).is_some_and(|it| subject.includes(&it));
     let inside: Vec<_> = root.resources.iter().filter(|it| is_inside(&it.address)).collect();
     if inside.is_empty() {
-        if hcl::is_removed(&root.path, subject) {
+        if edit::is_removed(&root.path, subject) {
             return Ok(Some(format!("Terraform has forgotten {subject}.")));
         }
         let movable = root.resources.iter().filter(|it| is_movable(it)).map(|it| &it.address);
@@ -133,14 +132,14 @@ pub(super) fn application(
     target: &Target,
     entry: &mut Handoff,
 ) -> Finished {
-    let heir = match target {
-        Target::ArgoCd(Some(heir)) => world.app(heir)?,
+    let successor = match target {
+        Target::ArgoCd(Some(successor)) => world.app(successor)?,
         _ => None,
     };
     let Some((app, live)) = world.app(name)?.and_then(|app| Some((app, app.live.as_ref()?))) else {
         let written =
-            world.root().is_some_and(|root| crate::to_terraform::file_for(root, name).exists());
-        if written || heir.is_some_and(|heir| heir.live.is_some()) {
+            world.root().is_some_and(|root| super::addresses::file_for(root, name).exists());
+        if written || successor.is_some_and(|successor| successor.live.is_some()) {
             return Ok(Some(format!("Application {name} does not exist, and its successor does.")));
         }
         bail!("context {} has no Application {name}", world.host.context());
@@ -150,14 +149,16 @@ pub(super) fn application(
     resources.retain(|resource| !resource.hook);
     let mut ids: Vec<_> = resources.iter().map(|resource| resource.id.clone()).collect();
     if !only.is_empty() {
-        let heirs =
-            heir.and_then(|heir| heir.live.as_ref()).map(|it| it.resources()).unwrap_or_default();
-        let heirs: Vec<_> = heirs.into_iter().map(|resource| resource.id).collect();
+        let successors = successor
+            .and_then(|successor| successor.live.as_ref())
+            .map(|it| it.resources())
+            .unwrap_or_default();
+        let successors: Vec<_> = successors.into_iter().map(|resource| resource.id).collect();
         let among = |ids: &[ObjectId]| {
             only.iter().map(|name| pick(world, name, ids)).collect::<Result<Vec<_>>>()
         };
         ids = match among(&ids) {
-            Err(_) if among(&heirs).is_ok() => {
+            Err(_) if among(&successors).is_ok() => {
                 return Ok(Some(format!("Those objects have left Application {name}.")));
             }
             picked => picked?,
@@ -200,7 +201,9 @@ pub(super) fn objects(
         for claim in claims(world, &id).filter(|claim| claim.applied) {
             let owner = world.estate.owner(claim.owner);
             let subject = match (owner.role, target) {
-                (Role::Application(_), Target::ArgoCd(Some(heir))) if *heir != owner.name => {
+                (Role::Application(_), Target::ArgoCd(Some(successor)))
+                    if *successor != owner.name =>
+                {
                     entry.namespace.clear();
                     return application(world, &owner.name, names, target, entry);
                 }
@@ -257,4 +260,11 @@ fn pick(world: &World<'_>, name: &str, ids: &[ObjectId]) -> Result<ObjectId> {
         [] => bail!("the Application has no {name}"),
         _ => bail!("the Application has {name} in several namespaces; name one with -n"),
     }
+}
+
+/// Whether a resource stands for whole objects, as against some fields or an add-on.
+fn is_movable(resource: &Resource) -> bool {
+    let is_whole =
+        |it: &Declaration| matches!(it, Declaration::Object { .. } | Declaration::Release { .. });
+    !resource.is_data && resource.declared.iter().chain(&resource.recorded).any(is_whole)
 }

@@ -1,28 +1,31 @@
-//! Works out what a subject is made of and who takes it over: the entry of a new handoff.
+//! Works out what a subject is made of and who takes it over: the entry of a move.
+
+pub(crate) mod addresses;
+pub(crate) mod protections;
 
 mod holders;
-pub(crate) mod protections;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use tenure_model::argocd::Settings;
-use tenure_model::config::handoff::Handoff;
+use tenure_model::config::handoff::{Handoff, Side};
 use tenure_model::estate::{Claim, Hold, Object, Owner, OwnerId, Role};
 use tenure_model::live::FieldManager;
 use tenure_model::{ObjectId, System, words};
 
+use crate::moves::Move;
 use crate::objects::is_helms;
 use crate::request::{Subject, Target, app_name};
 use crate::world::World;
 
-pub(crate) enum Survey {
-    Moves(Box<Handoff>),
+pub(crate) enum Survey<'w> {
+    Moves(Box<Move<'w>>),
     /// Why there is nothing left to move.
     Finished(String),
 }
 
-pub(crate) fn survey(world: &World<'_>) -> Result<Survey> {
+pub(crate) fn survey<'w>(world: &'w World<'w>) -> Result<Survey<'w>> {
     let request = world.request;
     let target = request.target()?.context("say who takes over: --to argocd or --to terraform")?;
     let Some(cluster) = world.live.uid.clone() else {
@@ -55,15 +58,51 @@ pub(crate) fn survey(world: &World<'_>) -> Result<Survey> {
     }
     match target {
         Target::ArgoCd(name) => choose_application(world, name, &mut entry)?,
-        Target::Terraform(_) => crate::to_terraform::choose_addresses(world, &mut entry)?,
+        Target::Terraform(_) => addresses::choose(world, &mut entry)?,
     }
     require_no_third_owner(world, &entry)?;
     protections::record(world, &mut entry)?;
-    Ok(Survey::Moves(Box::new(entry)))
+    Ok(Survey::Moves(Box::new(Move { world, entry, is_new: true })))
+}
+
+/// Takes up the entry of an earlier run.
+pub(crate) fn resume<'w>(world: &'w World<'w>, mut entry: Handoff) -> Result<Move<'w>> {
+    if world.live.uid.as_ref() != Some(&entry.cluster) {
+        refuse!(
+            "the handoff of {} began on another cluster than context {}", entry.subject, world.live.context;
+            "name that cluster with --context"
+        );
+    }
+    let agrees = match (world.request.target()?, entry.target_app()) {
+        (Some(Target::ArgoCd(asked)), Some(app)) => asked.is_none_or(|asked| asked == app),
+        (None, _) | (Some(Target::Terraform(_)), None) => true,
+        _ => false,
+    };
+    let only = &world.request.only;
+    if !agrees || !(only.is_empty() || *only == entry.only) {
+        refuse!(
+            "another handoff of {} is under way, to {}", entry.subject, entry.to;
+            "finish it with `{}`, or add --abort to that", entry.command()
+        );
+    }
+    if entry.to() != Side::Terraform && world.root().is_some_and(|root| !root.has_state) {
+        refuse!("there is no state for {} here, so nothing shows whether Terraform has let go", entry.root; "run `init` there, or give --state");
+    }
+    entry.accepted.extend(world.request.accept.iter().cloned());
+    entry.pipeline |= world.request.pipeline || world.has_state_file();
+    let mut moving = Move { world, entry, is_new: false };
+    if !world.request.abort && !moving.entry.aborted && moving.interrupted_release().is_none() {
+        add_releases(world, &mut moving.entry)?;
+        // An Application's own policy no longer shows once the handoff has disarmed it.
+        if moving.entry.source_app().is_none() {
+            protections::record(world, &mut moving.entry)?;
+        }
+    }
+    Ok(moving)
 }
 
 /// Adds what the releases hold now, since one can be upgraded while its handoff waits.
-pub(crate) fn add_releases(world: &World<'_>, entry: &mut Handoff) -> Result<()> {
+fn add_releases(world: &World<'_>, entry: &mut Handoff) -> Result<()> {
     for release in entry.releases.clone().iter().filter_map(|name| world.release(name)) {
         let (namespace, name) = (&release.namespace, &release.name);
         if release.unread {

@@ -2,14 +2,13 @@
 
 use tenure_actions::harm::marks::{self, NO_DELETE, NO_PRUNE};
 use tenure_model::argocd::{Application, SYNC_OPTIONS};
-use tenure_model::config::handoff::Handoff;
+use tenure_model::config::handoff::{Handoff, Side};
 use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
 use tenure_model::live::LiveObject;
 use tenure_model::terraform::{Declaration, Resource};
-use tenure_model::{Json, ObjectId, deletion};
+use tenure_model::{Json, ObjectId, deletion, kinds};
 
-use crate::objects::{self, Current};
-use crate::to_argocd::protection::PROTECTOR;
+use crate::objects::{self, Current, PROTECTOR};
 use crate::world::World;
 
 /// Whether an object outlives being dropped from its owner's source, and its owner's removal.
@@ -31,7 +30,7 @@ pub(crate) fn record(world: &World<'_>, entry: &mut Handoff) -> anyhow::Result<(
         let has_data = risky.iter().any(|it| it.id == object.id);
         let spared = match source {
             Some(app) => by_application(entry, app, object, has_data),
-            None if entry.target_app().is_some() => {
+            None if entry.to() != Side::Terraform => {
                 by_helm_or_terraform(world, entry, object, has_data)
             }
             // A release that goes to Terraform is still Helm's.
@@ -55,11 +54,11 @@ fn by_application(
     let is_handoffs = object.managers.iter().any(|manager| manager.name == PROTECTOR);
     let own = object.annotation(SYNC_OPTIONS).filter(|_| !is_handoffs).unwrap_or_default();
     // A new Application takes after the old one.
-    let loses_policy = !(entry.creates && entry.target_app().is_some());
+    let loses_policy = !(entry.creates && entry.to() != Side::Terraform);
     let defaults = app.spec()["syncPolicy"]["syncOptions"].items().iter().map(Json::text);
     let options: Vec<_> = marks::split(own).chain(defaults.filter(|_| loses_policy)).collect();
     let has = |protection| options.iter().any(|given| marks::satisfies(given, protection));
-    let is_crd_for_terraform = deletion::is_crd(&object.id) && entry.target_app().is_none();
+    let is_crd_for_terraform = kinds::is_crd(&object.id) && entry.to() == Side::Terraform;
     Spared {
         when_dropped: has(NO_PRUNE)
             || is_crd_for_terraform

@@ -4,13 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tenure_actions::initialized_backend;
-use tenure_files::{MAX_SOURCE_BYTES, read_text};
+use tenure_files::{MAX_SOURCE_BYTES, read_text, shown};
 use tenure_git::WorkTree;
 use tenure_hcl::syntax::Source;
 use tenure_model::terraform::Root;
 use tenure_model::{Json, words};
-
-use crate::files::shown;
 
 /// The settings of Terraform's backends that say which state it is.
 #[rustfmt::skip]

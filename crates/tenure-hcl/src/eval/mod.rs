@@ -11,7 +11,7 @@ use tenure_model::Location;
 
 use crate::error::{Error, Result, invalid};
 use crate::functions;
-use crate::syntax::{Attribute, Expr, Kind, Source, Step};
+use crate::syntax::{Attribute, Expr, Kind, Source, Traverser};
 use crate::value::overwrite;
 use crate::{Entries, Session, Value};
 
@@ -19,7 +19,7 @@ use crate::{Entries, Session, Value};
 pub trait Scope {
     /// The value of the reference that starts with `name`, and how many of `steps` that used up.
     /// Within `try` and `can` it is `guarded`, and what may not exist must not be taken to exist.
-    fn lookup(&self, name: &str, steps: &[Step], guarded: bool) -> Result<(Value, usize)>;
+    fn lookup(&self, name: &str, steps: &[Traverser], guarded: bool) -> Result<(Value, usize)>;
 
     /// The result of a function that this scope adds to Terraform's.
     fn call(&self, _function: &str, _args: &[Value]) -> Option<Result<Value>> {
@@ -31,7 +31,7 @@ pub trait Scope {
 pub struct NoNames;
 
 impl Scope for NoNames {
-    fn lookup(&self, name: &str, _: &[Step], _: bool) -> Result<(Value, usize)> {
+    fn lookup(&self, name: &str, _: &[Traverser], _: bool) -> Result<(Value, usize)> {
         invalid(format!("`{name}` is not defined here"))
     }
 }
@@ -109,7 +109,7 @@ struct Variables<'v> {
 }
 
 impl Scope for Variables<'_> {
-    fn lookup(&self, name: &str, steps: &[Step], guarded: bool) -> Result<(Value, usize)> {
+    fn lookup(&self, name: &str, steps: &[Traverser], guarded: bool) -> Result<(Value, usize)> {
         self.variables
             .member(name)?
             .map_or_else(|| NoNames.lookup(name, steps, guarded), |value| Ok((value, 0)))
@@ -188,7 +188,7 @@ impl Frame<'_> {
         Ok(entries.into())
     }
 
-    fn reference(&self, name: &str, steps: &[Step]) -> Result<Value> {
+    fn reference(&self, name: &str, steps: &[Traverser]) -> Result<Value> {
         let mut bindings = std::iter::successors(self.evaluator.bindings.as_deref(), |binding| {
             binding.outer.as_deref()
         });

@@ -3,22 +3,22 @@
 use super::{Frame, or_derived};
 use crate::Value;
 use crate::error::{Error, Result, invalid};
-use crate::syntax::Step;
+use crate::syntax::Traverser;
 
 impl Frame<'_> {
-    pub(super) fn traverse(&self, mut value: Value, mut steps: &[Step]) -> Result<Value> {
+    pub(super) fn traverse(&self, mut value: Value, mut steps: &[Traverser]) -> Result<Value> {
         while let Some((step, rest)) = steps.split_first() {
             steps = rest;
             value = match step {
-                Step::Attribute(name) => or_derived(name, &[value], |operands| {
+                Traverser::Attribute(name) => or_derived(name, &[value], |operands| {
                     operands[0]
                         .member(name)?
                         .map_or_else(|| invalid(format!("there is no attribute `{name}`")), Ok)
                 })?,
-                Step::Index(key) => {
+                Traverser::Index(key) => {
                     or_derived("index", &[value, self.eval(key)?], |v| index(&v[0], &v[1]))?
                 }
-                Step::Splat(reach) => {
+                Traverser::Splat(reach) => {
                     let (each, after) = rest.split_at((*reach).min(rest.len()));
                     steps = after;
                     self.splat(value, each)?
@@ -28,7 +28,7 @@ impl Frame<'_> {
         Ok(value)
     }
 
-    fn splat(&self, value: Value, each: &[Step]) -> Result<Value> {
+    fn splat(&self, value: Value, each: &[Traverser]) -> Result<Value> {
         let items = match &value {
             Value::Null => &[],
             Value::Unknown(label) => {

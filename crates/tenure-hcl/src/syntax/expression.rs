@@ -1,7 +1,7 @@
 //! Operators, collections, calls and traversals.
 
 use super::cursor::{Cursor, leading_name};
-use super::{Expr, For, Kind, Loop, MAX_NESTING, Parsed, Step};
+use super::{Expr, For, Kind, Loop, MAX_NESTING, Parsed, Traverser};
 use crate::Value;
 
 /// Binary operators, from the loosest to the tightest.
@@ -206,7 +206,7 @@ impl Cursor<'_> {
         Ok(Kind::For(Box::new(For { over, key, value, grouped, filter })))
     }
 
-    fn steps(&mut self) -> Parsed<Vec<Step>> {
+    fn steps(&mut self) -> Parsed<Vec<Traverser>> {
         let mut steps = Vec::new();
         // The splats whose reach is still growing: `[*]` takes every step, `.*` only dotted ones.
         let (mut full_splats, mut dotted_splat) = (Vec::new(), None);
@@ -218,21 +218,21 @@ impl Cursor<'_> {
                 if self.eat("*") {
                     self.expect("]")?;
                     full_splats.push(here);
-                    steps.push(Step::Splat(0));
+                    steps.push(Traverser::Splat(0));
                 } else {
-                    steps.push(Step::Index(self.closed_by("]")?));
+                    steps.push(Traverser::Index(self.closed_by("]")?));
                 }
             } else if self.ahead().starts_with("...") || !self.eat(".") {
                 return Ok(steps);
             } else if self.eat("*") {
                 dotted_splat = Some(here);
-                steps.push(Step::Splat(0));
+                steps.push(Traverser::Splat(0));
             } else {
                 reaching.extend(dotted_splat);
                 steps.push(self.dotted_step()?);
             }
             for splat in reaching {
-                steps[splat] = Step::Splat(here - splat);
+                steps[splat] = Traverser::Splat(here - splat);
             }
             if steps.len() > MAX_NESTING {
                 return self.fail(format!("a reference has more than {MAX_NESTING} steps"));
@@ -240,12 +240,12 @@ impl Cursor<'_> {
         }
     }
 
-    fn dotted_step(&mut self) -> Parsed<Step> {
+    fn dotted_step(&mut self) -> Parsed<Traverser> {
         if !leading_name(self.ahead()).is_empty() {
-            return Ok(Step::Attribute(self.name()?.to_owned()));
+            return Ok(Traverser::Attribute(self.name()?.to_owned()));
         }
         let start = self.at;
         self.digits();
-        Ok(Step::Index(self.since(start, self.number_since(start)?)))
+        Ok(Traverser::Index(self.since(start, self.number_since(start)?)))
     }
 }

@@ -179,9 +179,9 @@ pub enum Kind {
     Tuple(Vec<Expr>),
     Object(Vec<(Expr, Expr)>),
     /// A name and the steps after it: `var.x[0]`.
-    Reference(String, Vec<Step>),
+    Reference(String, Vec<Traverser>),
     /// Steps after anything else: `f(x).y`.
-    Traversal(Box<Expr>, Vec<Step>),
+    Traversal(Box<Expr>, Vec<Traverser>),
     Call {
         name: String,
         args: Vec<Expr>,
@@ -197,14 +197,14 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum Traverser {
     Attribute(String),
     Index(Expr),
     /// Applies this many of the following steps to each element.
     Splat(usize),
 }
 
-impl Step {
+impl Traverser {
     /// The `x` of `.x` or `["x"]`.
     pub fn name(&self) -> Option<&str> {
         match self {

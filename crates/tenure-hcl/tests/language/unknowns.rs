@@ -18,16 +18,16 @@ fn with_unknown(text: &str) -> Json {
 #[test]
 fn what_is_known_stays_known() {
     let cases = [
-        ("x.a[0][\"b\"]", json!(&*marked("‹var.x.a(0).b›"))),
-        ("base64decode(x.ca)", json!(&*marked("‹base64decode(var.x.ca)›"))),
-        ("format(\"%s-%s\", x, join(\".\", [\"a\", x]))", json!(&*marked("‹var.x›-a.‹var.x›"))),
+        ("x.a[0][\"b\"]", json!(&marked("‹var.x.a(0).b›"))),
+        ("base64decode(x.ca)", json!(&marked("‹base64decode(var.x.ca)›"))),
+        ("format(\"%s-%s\", x, join(\".\", [\"a\", x]))", json!(&marked("‹var.x›-a.‹var.x›"))),
         (
             "yamldecode(yamlencode({ a = x, b = \"${x}-b\", c = 1 }))",
-            json!({"a": &*marked("‹var.x›"), "b": &*marked("‹var.x›-b"), "c": 1}),
+            json!({"a": &marked("‹var.x›"), "b": &marked("‹var.x›-b"), "c": 1}),
         ),
-        ("jsondecode(jsonencode({ a = x.a, c = 1 })).a.b", json!(&*marked("‹var.x.a.b›"))),
-        ("trimspace(indent(2, \" a\\n${x}\\n\"))", json!(&*marked("a\n  ‹var.x›"))),
-        ("trimprefix(\"https://${x}\", \"https://\")", json!(&*marked("‹var.x›"))),
+        ("jsondecode(jsonencode({ a = x.a, c = 1 })).a.b", json!(&marked("‹var.x.a.b›"))),
+        ("trimspace(indent(2, \" a\\n${x}\\n\"))", json!(&marked("a\n  ‹var.x›"))),
+        ("trimprefix(\"https://${x}\", \"https://\")", json!(&marked("‹var.x›"))),
         (
             "[\"${x}-a\" == \"b\", \"${x}-a\" != null, x && false, x || true]",
             json!([false, true, false, true]),
@@ -35,12 +35,12 @@ fn what_is_known_stays_known() {
         ("(x ? { a = 1, b = 2 } : { a = 1, b = 3 }).a", json!(1)),
         (
             "[merge(x, { a = 1 }).a, merge(x, { a = 1 }).b, length([x, x])]",
-            json!([1, &*marked("‹var.x.b›"), 2]),
+            json!([1, &marked("‹var.x.b›"), 2]),
         ),
         ("{ for k, on in { a = true, b = x } : k => k if on }.a", json!("a")),
         (
             "[contains([x, 1], 1), try(x.a, null), coalesce(x, \"\")]",
-            json!([true, &*marked("‹var.x.a›"), &*marked("‹var.x›")]),
+            json!([true, &marked("‹var.x.a›"), &marked("‹var.x›")]),
         ),
         ("yamldecode(\"a: 1\\n%{ if x }b: 2\\n%{ endif }c: 3\\n\").c", json!(3)),
     ];
@@ -53,7 +53,7 @@ fn what_is_known_stays_known() {
 fn different_results_have_different_labels() {
     let labels = with_unknown("[x ? \"a\" : \"b\", x ? \"a\" : \"c\"]");
     assert!(
-        labels[0] != labels[1] && labels[0].as_str().unwrap().starts_with(&*marked("‹if(var.x)")),
+        labels[0] != labels[1] && labels[0].as_str().unwrap().starts_with(&marked("‹if(var.x)")),
         "{labels}"
     );
 }
@@ -61,7 +61,7 @@ fn different_results_have_different_labels() {
 #[test]
 fn a_failure_leaves_the_rest_of_the_value() {
     let (value, problems) = evaluate_in(None, "{ a = 1, b = \"n-${tonumber(\"secret\")}\" }", &[]);
-    assert_eq!(value.to_json(), json!({"a": 1, "b": &*marked("n-‹tonumber(code/main.tf_1)›")}));
+    assert_eq!(value.to_json(), json!({"a": 1, "b": &marked("n-‹tonumber(code/main.tf_1)›")}));
     assert_eq!(problems, ["expected a number, found a string"]);
 }
 

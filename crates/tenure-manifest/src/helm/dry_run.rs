@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tenure_model::Json;
 
-use crate::program::Failure;
+use crate::program::ProgramError;
 
 #[derive(Clone, Debug)]
 pub struct DryRun {
@@ -45,12 +45,12 @@ impl DryRun {
     }
 
     /// The objects and hooks in what Helm printed, as `helm template` gives them.
-    pub(super) fn documents(&self, output: String) -> Result<String, Failure> {
+    pub(super) fn documents(&self, output: String) -> Result<String, ProgramError> {
         if self.is_later_upgrade {
             return Ok(output);
         }
         let release: Value = serde_json::from_str(&output)
-            .map_err(|_| Failure::Stopped("printed no release".into()))?;
+            .map_err(|_| ProgramError::Stopped("printed no release".into()))?;
         let hooks = release["hooks"].items().iter().map(|hook| {
             format!("\n---\n# Source: {}\n{}\n", hook["path"].text(), hook["manifest"].text())
         });

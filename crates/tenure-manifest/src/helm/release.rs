@@ -1,15 +1,16 @@
 //! Runs `helm template` as often as it takes to know what is certain and what is stable.
 
 use serde_json::Value;
+use tenure_model::compare::{Depth, differences};
 use tenure_model::helm::{ChartInstall, Rendering, SetKind};
-use tenure_model::{BlindSpot, FieldPath, Json, Manifest};
+use tenure_model::{BlindSpot, Manifest};
 
 use super::templates::Templates;
 use super::tree::Node;
 use super::unknowns::{self, Guess, Unknowns};
 use super::{DryRun, GIVE_VALUES, functions};
 use crate::job::Job;
-use crate::program::Failure;
+use crate::program::ProgramError;
 use crate::{Renderer, input, yaml};
 
 /// An object, and the template that gave it.
@@ -83,11 +84,11 @@ impl<'a> Release<'a> {
         true
     }
 
-    fn first_render(&self) -> Result<(Guess, Vec<Rendered>), Failure> {
+    fn first_render(&self) -> Result<(Guess, Vec<Rendered>), ProgramError> {
         let attempt = |guess| Ok((guess, self.run(&self.job(guess), guess)?));
         match attempt(Guess::Present) {
-            Err(refusal @ Failure::Refused(_)) if !self.unknowns.is_empty() => {
-                attempt(Guess::Default).map_err(|_: Failure| refusal)
+            Err(refusal @ ProgramError::Refused(_)) if !self.unknowns.is_empty() => {
+                attempt(Guess::Default).map_err(|_: ProgramError| refusal)
             }
             outcome => outcome,
         }
@@ -130,13 +131,7 @@ impl<'a> Release<'a> {
         }
         let Ok(again) = self.run(&job, guess) else { return };
         for (first, second) in objects.iter().zip(&again).filter(|(a, b)| a.source == b.source) {
-            let mut paths = Vec::new();
-            differences(
-                &first.manifest.body,
-                &second.manifest.body,
-                FieldPath::default(),
-                &mut paths,
-            );
+            let paths = differences(&first.manifest.body, &second.manifest.body, Depth::Shape);
             rendering
                 .unstable
                 .extend(paths.into_iter().map(|path| (first.manifest.id.clone(), path)));
@@ -192,7 +187,7 @@ impl<'a> Release<'a> {
         still_in_force.map(|set| format!("--set={}={}", set.name, set.value))
     }
 
-    fn run(&self, job: &Job, guess: Guess) -> Result<Vec<Rendered>, Failure> {
+    fn run(&self, job: &Job, guess: Guess) -> Result<Vec<Rendered>, ProgramError> {
         let output = match self.dry_run {
             None => job.output(&self.renderer.helm, &self.renderer.cache)?,
             // It depends on the cluster, and holds what `lookup` found there, so it is never cached.
@@ -208,7 +203,7 @@ impl<'a> Release<'a> {
         };
         let objects = yaml::objects(&output).map_err(|error| {
             let source = source_at(error.line);
-            Failure::Stopped(format!("gave invalid YAML for {source}: {}", error.problem))
+            ProgramError::Stopped(format!("gave invalid YAML for {source}: {}", error.problem))
         })?;
         let objects = objects.into_iter().map(|mut object| {
             self.unknowns.restore_encoded(&mut object.value, guess);
@@ -225,19 +220,4 @@ impl<'a> Release<'a> {
 
 fn is_usable(argument: &str) -> bool {
     !argument.is_empty() && tenure_model::unknown::is_known(argument)
-}
-
-fn differences(a: &Value, b: &Value, path: FieldPath, found: &mut Vec<FieldPath>) {
-    match (a, b) {
-        _ if a == b => {}
-        (Value::Object(left), Value::Object(right)) if left.keys().eq(right.keys()) => {
-            a.entries().for_each(|(key, value)| differences(value, &b[key], path.key(key), found));
-        }
-        (Value::Array(left), Value::Array(right)) if left.len() == right.len() => {
-            for (index, item) in left.iter().enumerate() {
-                differences(item, &right[index], path.index(index), found);
-            }
-        }
-        _ => found.push(path),
-    }
 }

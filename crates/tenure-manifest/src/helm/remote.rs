@@ -11,7 +11,7 @@ use super::load::{MAX_DEPTH, Package, SKIPPED};
 use super::version;
 use crate::cache::Key;
 use crate::input::{Budget, Bytes, scalar_text};
-use crate::program::{self, Failure};
+use crate::program::{self, ProgramError};
 use crate::{Renderer, job, yaml};
 
 /// What a download may take from the user's environment: proxies, certificates and logins.
@@ -199,7 +199,7 @@ impl Renderer {
         Ok(archive)
     }
 
-    fn pull(&self, arguments: &[String]) -> Result<Bytes, Failure> {
+    fn pull(&self, arguments: &[String]) -> Result<Bytes, ProgramError> {
         let scratch = tenure_files::private_directory()?;
         let destination = scratch.path().join("pulled");
         std::fs::create_dir(&destination)?;
@@ -207,7 +207,7 @@ impl Renderer {
         program::inherit(command.env_remove("HELM_CONFIG_HOME"), NETWORK_SETTINGS);
         program::run(command.args(["pull", "--destination=pulled"]).args(arguments))?;
         let archive =
-            destination.read_dir()?.next().ok_or(Failure::Stopped("saved nothing".into()))?;
-        Budget::default().read_file(&archive?.path()).map_err(Failure::Stopped)
+            destination.read_dir()?.next().ok_or(ProgramError::Stopped("saved nothing".into()))?;
+        Budget::default().read_file(&archive?.path()).map_err(ProgramError::Stopped)
     }
 }

@@ -40,7 +40,7 @@ mod tests {
             assert!(satisfies("v1.2.3", constraint), "{constraint}");
         }
         for constraint in
-            ["1.2.0", "1.1.*", "~1.1", ">=1, <1.2", "!=1.2.3", &*marked("‹var.version›")]
+            ["1.2.0", "1.1.*", "~1.1", ">=1, <1.2", "!=1.2.3", &marked("‹var.version›")]
         {
             assert!(!satisfies("1.2.3", constraint), "{constraint}");
         }

@@ -18,7 +18,7 @@ use tenure_model::helm::Rendering;
 use tenure_model::{BlindSpot, Manifest};
 
 use crate::input::shown;
-use crate::program::Failure;
+use crate::program::ProgramError;
 use crate::{Renderer, job, yaml};
 use stage::Stage;
 
@@ -78,11 +78,12 @@ impl Renderer {
         rendering
     }
 
-    fn build(&self, stage: &mut Stage, top: String) -> Result<Vec<Value>, Failure> {
+    fn build(&self, stage: &mut Stage, top: String) -> Result<Vec<Value>, ProgramError> {
         stage.job.args = vec!["build".into(), top];
         let output = stage.job.output(&self.kustomize, &self.cache)?;
-        let objects = yaml::objects(&output)
-            .map_err(|error| Failure::Stopped(format!("gave invalid YAML: {}", error.problem)))?;
+        let objects = yaml::objects(&output).map_err(|error| {
+            ProgramError::Stopped(format!("gave invalid YAML: {}", error.problem))
+        })?;
         Ok(objects.into_iter().map(|object| object.value).collect())
     }
 }

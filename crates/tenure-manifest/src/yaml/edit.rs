@@ -1,7 +1,7 @@
 //! Changes to a text that leave the rest of it as it is. Each is checked by reading the result.
 
 use serde_json::{Value, json};
-use tenure_model::{FieldPath, Json, Step};
+use tenure_model::{FieldPath, Json, PathStep};
 
 use super::events::MAX_DEPTH;
 use super::splice::{self, Splicer};
@@ -89,30 +89,30 @@ fn apply(text: &str, index: usize, prefix: &FieldPath, edit: &Edit) -> Result<St
     verified(attempts, &expected)
 }
 
-fn slot<'v>(root: &'v mut Value, steps: &[Step]) -> Option<&'v mut Value> {
+fn slot<'v>(root: &'v mut Value, steps: &[PathStep]) -> Option<&'v mut Value> {
     if steps.len() > MAX_DEPTH {
         return None;
     }
     steps.iter().try_fold(root, |value, step| {
         if value.is_null() {
-            *value = if let Step::Index(_) = step { json!([]) } else { json!({}) };
+            *value = if let PathStep::Index(_) = step { json!([]) } else { json!({}) };
         }
         match (value, step) {
-            (Value::Array(items), Step::Index(index)) => {
+            (Value::Array(items), PathStep::Index(index)) => {
                 items.extend((*index == items.len()).then_some(Value::Null));
                 items.get_mut(*index)
             }
-            (Value::Object(map), Step::Key(key)) => Some(map.entry(key).or_insert(Value::Null)),
-            (Value::Object(map), Step::Index(index)) => map.get_mut(&index.to_string()),
+            (Value::Object(map), PathStep::Key(key)) => Some(map.entry(key).or_insert(Value::Null)),
+            (Value::Object(map), PathStep::Index(index)) => map.get_mut(&index.to_string()),
             _ => None,
         }
     })
 }
 
-fn remove(root: &mut Value, steps: &[Step]) -> Option<()> {
+fn remove(root: &mut Value, steps: &[PathStep]) -> Option<()> {
     let (last, parent) = steps.split_last()?;
     match (slot(root, parent)?, last) {
-        (Value::Array(items), Step::Index(index)) => _ = items.remove(*index),
+        (Value::Array(items), PathStep::Index(index)) => _ = items.remove(*index),
         (parent, step) => _ = parent.as_object_mut()?.remove(&tree::key_of(step)),
     }
     Some(())

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use granit_parser::{Event, ScalarStyle, Span, StructureStyle};
-use tenure_model::{FieldPath, Step};
+use tenure_model::{FieldPath, PathStep};
 
 use super::events::{Events, check_depth, error_at};
 use super::{YamlError, scalar};
@@ -41,9 +41,9 @@ impl Child {
 
 impl Node {
     /// Which child a step leads to. Of a repeated key, the last counts.
-    pub(super) fn position(&self, step: &Step) -> Option<usize> {
+    pub(super) fn position(&self, step: &PathStep) -> Option<usize> {
         let key = match (step, self.shape) {
-            (Step::Index(index), Shape::List { .. }) => {
+            (PathStep::Index(index), Shape::List { .. }) => {
                 return (*index < self.children.len()).then_some(*index);
             }
             _ => key_of(step),
@@ -65,7 +65,7 @@ impl Node {
     }
 
     fn get(&self, key: &str) -> Option<&Node> {
-        Some(&self.children[self.position(&Step::Key(key.into()))?].node)
+        Some(&self.children[self.position(&PathStep::Key(key.into()))?].node)
     }
 
     /// The object that holds the byte `offset`, and the way to it: this one, or a List's item.
@@ -83,10 +83,10 @@ impl Node {
     }
 }
 
-pub(super) fn key_of(step: &Step) -> String {
+pub(super) fn key_of(step: &PathStep) -> String {
     match step {
-        Step::Key(key) => key.clone(),
-        Step::Index(index) => index.to_string(),
+        PathStep::Key(key) => key.clone(),
+        PathStep::Index(index) => index.to_string(),
     }
 }
 

@@ -146,18 +146,18 @@ fn what_depends_on_an_unknown_value_is_not_certain() {
         &format!("{{{{ if .Values.enabled }}}}\n{}{{{{ end }}}}", config_map("switched", "x")),
     );
     let install =
-        repo.install("c", json!({"host": &*marked("‹var.host›"), "enabled": &*marked("‹var.on›")}));
+        repo.install("c", json!({"host": &marked("‹var.host›"), "enabled": &marked("‹var.on›")}));
     let rendering = repo
         .helm(&ChartInstall { release: marked("‹module.Naming.a_long_output›"), ..install });
-    assert_eq!(names(&rendering.manifests), ["fixed", &*marked("‹module.Naming.a_long_output›-a")]);
+    assert_eq!(names(&rendering.manifests), ["fixed", &marked("‹module.Naming.a_long_output›-a")]);
     assert_eq!(
-        named(&rendering, &*marked("‹module.Naming.a_long_output›-a")).body["data"]["key"],
-        &*marked("‹var.host›")
+        named(&rendering, &marked("‹module.Naming.a_long_output›-a")).body["data"]["key"],
+        marked("‹var.host›")
     );
     assert_eq!(names(rendering.conditional.iter().map(|(it, _)| it)), ["switched"]);
     assert!(only_gap(&rendering).contains("var.on"));
     assert!(
-        only_gap(&repo.helm(&repo.install("c", json!(&*marked("‹var.all›")))))
+        only_gap(&repo.helm(&repo.install("c", json!(&marked("‹var.all›")))))
             .contains("whole layer")
     );
 }

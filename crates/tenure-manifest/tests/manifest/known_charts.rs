@@ -23,7 +23,7 @@ fn the_argo_cd_charts_fixed_objects_follow_its_values() {
         "argo-cd",
         "9.1.0",
         json!({
-            "crds": {"install": &*marked("‹var.crds›")},
+            "crds": {"install": &marked("‹var.crds›")},
             "notifications": {"enabled": false},
             "dex": {"enabled": false},
             "server": {"serviceAccount": {"name": "own"}},
@@ -72,7 +72,7 @@ fn argocd_apps_is_complete_as_a_dependency_and_points_at_its_values() {
     assert_eq!(named(&rendering, "root").body["spec"], json!({"project": "team"}));
     assert_eq!(place(&repo, named(&rendering, "root")), "c/values.yaml:6");
     assert_eq!(rendering.blind_spots, []);
-    for partial in [json!({"itemTemplates": [1]}), json!({"applications": &*marked("‹var.apps›")})]
+    for partial in [json!({"itemTemplates": [1]}), json!({"applications": &marked("‹var.apps›")})]
     {
         assert_eq!(offline("argocd-apps", "", partial).blind_spots.len(), 1);
     }

@@ -1,26 +1,19 @@
-//! Argo CD's objects and the logic that needs no files.
+//! Argo CD's objects, as types.
 
 pub mod glob;
 
 mod application;
 mod cluster;
-mod ignore;
 mod installation;
-mod jq;
-mod project;
 mod settings;
 mod status;
 mod sync;
-mod verdict;
-mod windows;
+mod truth;
 
 pub use application::{Application, Destination, without_zeros};
 pub use cluster::{IN_CLUSTER_NAME, IN_CLUSTER_SERVER, RegisteredCluster};
-pub use ignore::{IgnoreRule, IgnoreSource, JqExpression, Selector};
 pub use installation::Installation;
-pub use jq::JqError;
-pub use project::Project;
-pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId};
+pub use settings::{INSTALLATION_ID, Settings, TRACKING_ID, Tracking, TrackingId, embedded_yaml};
 pub use status::{
     Condition, Health, HistoryEntry, Operation, OperationState, Phase, Revision, Status,
     StatusResource, SyncResult, SyncStatus, Syncs, trim_status,
@@ -29,8 +22,7 @@ pub use sync::{
     ARGOCD_MANAGER, RESPECT_IGNORE_DIFFERENCES, SYNC_OPTIONS, has_sync_option, is_hook,
     is_never_applied, sync_options, sync_wave,
 };
-pub use verdict::Verdict;
-pub use windows::SyncWindow;
+pub use truth::Truth;
 
 use crate::helm::{ChartInstall, Rendering};
 

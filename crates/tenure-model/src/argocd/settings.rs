@@ -145,7 +145,7 @@ impl Settings {
         numbers.split('.').take(parts).collect::<Vec<_>>().join(".")
     }
 
-    pub(super) fn from_data(namespace: &str, data: &Value) -> Self {
+    pub fn from_data(namespace: &str, data: &Value) -> Self {
         let known = |key| data[key].as_str().filter(|text| unknown::is_known(text));
         let configured = match known("application.resourceTrackingMethod") {
             Some("label") => Some(Tracking::Label),
@@ -219,7 +219,7 @@ fn parsed(key: &str, value: &Value) -> Value {
 }
 
 /// YAML inside a string of `argocd-cm`.
-pub(super) fn embedded_yaml(text: &str) -> Option<Value> {
+pub fn embedded_yaml(text: &str) -> Option<Value> {
     serde_saphyr::from_str(text).ok()
 }
 

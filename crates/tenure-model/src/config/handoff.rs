@@ -71,6 +71,16 @@ pub struct Handoff {
     pub objects: BTreeMap<String, String>,
 }
 
+/// An owner at one end of a handoff.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side<'e> {
+    Application(&'e str),
+    Terraform,
+    Helm,
+    /// Objects that were applied by hand, or that an owner has left behind.
+    Nobody,
+}
+
 /// A day, in quotes or as TOML's own date, which reaches serde as a map of one entry.
 fn day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Date, D::Error> {
     let value = serde_json::Value::deserialize(deserializer)?;
@@ -93,7 +103,7 @@ impl Handoff {
     pub fn is_from(&self, estate: &Estate, owner: &Owner) -> bool {
         match owner.role {
             Role::Resource { root, .. } => {
-                self.target_app().is_some()
+                self.to() != Side::Terraform
                     && self.has_address(&owner.name)
                     && self.is_in_root(estate, root)
             }
@@ -107,12 +117,27 @@ impl Handoff {
     pub fn is_to(&self, estate: &Estate, owner: &Owner) -> bool {
         match owner.role {
             Role::Resource { root, .. } => {
-                self.target_app().is_none()
+                self.to() == Side::Terraform
                     && self.has_address(&owner.name)
                     && self.is_in_root(estate, root)
             }
             _ => is_application(owner, self.target_app()),
         }
+    }
+
+    /// Who lets go.
+    pub fn from(&self) -> Side<'_> {
+        match (self.source_app(), self.to()) {
+            (Some(name), _) => Side::Application(name),
+            (None, Side::Application(_)) if !self.root.is_empty() => Side::Terraform,
+            _ if !self.releases.is_empty() => Side::Helm,
+            _ => Side::Nobody,
+        }
+    }
+
+    /// Who takes over.
+    pub fn to(&self) -> Side<'_> {
+        self.target_app().map_or(Side::Terraform, Side::Application)
     }
 
     /// The Application that takes over; `None` when Terraform does.

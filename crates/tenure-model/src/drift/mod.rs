@@ -1,15 +1,11 @@
 //! What drift compares: each owner's objects as it wants them, beside what is live.
 
-mod failure;
-
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use failure::Failure;
-
-use crate::estate::{ClusterId, OwnerId};
+use crate::estate::{ClusterId, Estate, OwnerId};
 use crate::live::LiveObject;
 use crate::{BlindSpot, FieldPath, Manifest, ObjectId};
 
@@ -20,14 +16,18 @@ pub const WITHHELD: &str = "withheld.";
 #[derive(Clone, Debug, Default)]
 pub struct Comparisons {
     pub owners: Vec<Comparison>,
-    /// Those of all owners, without repeats.
+    /// All that limits the comparisons, without repeats.
     pub blind_spots: Vec<BlindSpot>,
 }
 
-impl FromIterator<Comparison> for Comparisons {
-    fn from_iter<I: IntoIterator<Item = Comparison>>(owners: I) -> Self {
-        let owners = Vec::from_iter(owners);
-        let spots: BTreeSet<_> = owners.iter().flat_map(|one| one.blind_spots.clone()).collect();
+impl Comparisons {
+    /// The blind spots of rendering the working tree are left out, since that is not what is compared.
+    pub fn new(estate: &Estate, owners: Vec<Comparison>, more: Option<BlindSpot>) -> Self {
+        let sources = estate.apps.iter().flat_map(|app| app.sources.iter());
+        let of_renders: BTreeSet<_> = sources.flat_map(|it| &it.rendering.blind_spots).collect();
+        let of_estate = estate.blind_spots.iter().filter(|spot| !of_renders.contains(spot));
+        let own = owners.iter().flat_map(|one| &one.blind_spots);
+        let spots: BTreeSet<_> = of_estate.chain(own).cloned().chain(more).collect();
         Self { owners, blind_spots: spots.into_iter().collect() }
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{ClusterId, OwnerId};
 use crate::helm::{ChartInstall, Rendering};
-use crate::{FieldPath, Manifest, ObjectId, Recorded, Step};
+use crate::{FieldPath, Manifest, ObjectId, PathStep, Recorded};
 
 /// One object on one cluster, with everybody who claims it.
 #[derive(Clone, Debug)]
@@ -78,7 +78,7 @@ impl Claim {
             return Vec::new();
         };
         let is_shared = |path: &&FieldPath| match &path.0[..] {
-            [Step::Key(map), Step::Key(key)] if map == "data" => {
+            [PathStep::Key(map), PathStep::Key(key)] if map == "data" => {
                 ["data", "stringData"].iter().any(|map| theirs.body[map].get(key).is_some())
             }
             _ => path.counterpart(&mine.body, &theirs.body).is_some(),
@@ -86,7 +86,7 @@ impl Claim {
         paths.iter().filter(is_shared).collect()
     }
 
-    pub(super) fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         (self.hold == Hold::Whole && other.hold == Hold::Whole)
             || !self.fields_shared_with(other).is_empty()
             || !other.fields_shared_with(self).is_empty()

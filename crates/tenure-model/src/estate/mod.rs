@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use app::App;
 pub use claim::{Claim, Hold, Object, ReleaseClaim};
 pub use clusters::{Cluster, ClusterId, Clusters, Relation};
-pub use conflict::{Conflict, Settlement, find_conflicts};
+pub use conflict::{Conflict, Settlement};
 pub use owner::{Owner, OwnerId, Role};
 pub use subject::without_app_prefix;
 

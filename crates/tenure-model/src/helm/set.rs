@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{SetKind, SetValue};
-use crate::{Step, unknown};
+use crate::{PathStep, unknown};
 
 /// The most list items that one name may call into being, over all its indexes.
 const MAX_INDEX: usize = 4096;
@@ -59,13 +59,13 @@ fn assign(values: &mut Value, name: &str, value: Value) {
     let mut slot = values;
     for step in steps {
         slot = match step {
-            Step::Key(key) => {
+            PathStep::Key(key) => {
                 if !slot.is_object() {
                     *slot = Value::Object(Map::new());
                 }
                 &mut slot[key]
             }
-            Step::Index(index) => {
+            PathStep::Index(index) => {
                 let mut items = slot.as_array_mut().map(std::mem::take).unwrap_or_default();
                 items.resize(items.len().max(index + 1), Value::Null);
                 *slot = Value::Array(items);
@@ -76,15 +76,15 @@ fn assign(values: &mut Value, name: &str, value: Value) {
     *slot = value;
 }
 
-fn steps(name: &str) -> Option<Vec<Step>> {
+fn steps(name: &str) -> Option<Vec<PathStep>> {
     let (mut steps, mut room) = (Vec::new(), MAX_INDEX);
     for part in split_all(name, '.') {
         let mut pieces = split_all(part, '[');
-        steps.push(Step::Key(unescape(pieces.next().filter(|key| !key.is_empty())?)));
+        steps.push(PathStep::Key(unescape(pieces.next().filter(|key| !key.is_empty())?)));
         for index in pieces {
             let index = index.strip_suffix(']')?.parse().ok()?;
             room = room.checked_sub(index)?;
-            steps.push(Step::Index(index));
+            steps.push(PathStep::Index(index));
         }
     }
     (steps.len() <= MAX_STEPS).then_some(steps)
@@ -139,7 +139,7 @@ mod tests {
         let auto = |name, value| set(name, value, SetKind::Auto);
         assert_eq!(auto(r"a.b\.c[1].d", "TRUE"), json!({"a": {"b.c": [null, {"d": true}]}}));
         assert_eq!(auto("a", r"{1,01,x\,y},b=null"), json!({"a": [1, "01", "x,y"], "b": null}));
-        assert_eq!(auto(&unknown_key, "1.5"), json!({"a": {&*marked("‹var.key›"): "1.5"}}));
+        assert_eq!(auto(&unknown_key, "1.5"), json!({"a": {&marked("‹var.key›"): "1.5"}}));
         assert_eq!(auto("a[99999999]", "1"), json!({}));
         assert_eq!(set("a", "1,b=true", SetKind::String), json!({"a": "1", "b": "true"}));
         assert_eq!(set("a", r"{1},b=\", SetKind::Literal), json!({"a": r"{1},b=\"}));

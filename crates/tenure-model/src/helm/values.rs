@@ -57,7 +57,7 @@ mod tests {
     fn later_layers_win_and_unknown_ones_are_skipped() {
         let layers = [
             json!({"a": {"x": 1, "y": [1, 2]}, "b": 1}),
-            json!(&*marked("‹var.values›")),
+            json!(&marked("‹var.values›")),
             Value::Null,
             json!({"a": {"y": [3]}, "b": null}),
         ];

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::FieldManager;
-use crate::{FieldPath, Json, Step};
+use crate::{FieldPath, Json, PathStep};
 
 impl FieldManager {
     /// The leaves that this manager owns, as far as `body` has them, with list items as indexes.
@@ -43,10 +43,10 @@ fn collect(fields: &Value, value: &Value, path: &FieldPath, paths: &mut Vec<Fiel
 }
 
 /// An element names a field (`f:`), or a list item by its keys (`k:`), value (`v:`) or index (`i:`).
-fn follow<'v>(element: &str, value: &'v Value) -> Option<(Step, &'v Value)> {
+fn follow<'v>(element: &str, value: &'v Value) -> Option<(PathStep, &'v Value)> {
     let items = value.items();
     let index = match element.split_once(':')? {
-        ("f", name) => return Some((Step::Key(name.to_owned()), value.get(name)?)),
+        ("f", name) => return Some((PathStep::Key(name.to_owned()), value.get(name)?)),
         ("k", keys) => item_with_keys(items, &serde_json::from_str(keys).ok()?)?,
         ("v", wanted) => {
             let wanted: Value = serde_json::from_str(wanted).ok()?;
@@ -55,7 +55,7 @@ fn follow<'v>(element: &str, value: &'v Value) -> Option<(Step, &'v Value)> {
         ("i", index) => index.parse().ok()?,
         _ => return None,
     };
-    Some((Step::Index(index), items.get(index)?))
+    Some((PathStep::Index(index), items.get(index)?))
 }
 
 /// A manifest may leave out a key that has a default, such as a port's protocol.

@@ -3,6 +3,7 @@
 use super::LiveObject;
 use super::managers::matches_any;
 use crate::System::{self, ArgoCd, Controller, Eks, Flux, Kubernetes};
+use crate::kinds::CRD;
 
 const KUBERNETES: (System, &str) = (Kubernetes, "kubernetes");
 const EKS: (System, &str) = (Eks, "eks");
@@ -36,7 +37,7 @@ const NAMED: &[Named] = &[
     (EKS, &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"], ANY, &[
         "pod-identity-webhook", "vpc-resource-*", "eks-*", "0500-amazon-eks-fargate-*",
     ]),
-    (EKS, &["CustomResourceDefinition"], ANY, &[
+    (EKS, &[CRD], ANY, &[
         "eniconfigs.crd.k8s.amazonaws.com", "securitygrouppolicies.vpcresources.k8s.aws",
         "cninodes.vpcresources.k8s.aws", "policyendpoints.networking.k8s.aws",
     ]),

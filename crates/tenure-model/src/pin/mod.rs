@@ -1,16 +1,16 @@
 //! Holding an Application at an earlier version, and the record that lets it go again.
 
-mod hold;
 mod version;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::hold::{Obstacle, Parent, Undone, obstacle};
-pub use self::version::Version;
 use crate::argocd::Application;
-use crate::{FieldPath, Json, Step};
+use crate::compare::{Depth, differences};
+use crate::{FieldPath, PathStep};
+
+pub use self::version::Version;
 
 /// The field manager of every pin, so that one ignore rule on a parent serves people and the gate.
 pub const MANAGER: &str = "tenure-gate";
@@ -30,12 +30,12 @@ pub struct Pin {
     /// The field manager that wrote it; `None` for a pin that is committed to Git.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manager: Option<String>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<PinnedField>,
 }
 
 /// One field that a pin changes. `None` is a field that is absent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
+pub struct PinnedField {
     /// A JSON pointer into the Application.
     pub path: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,7 +44,7 @@ pub struct Change {
     pub to: Option<Value>,
 }
 
-impl Change {
+impl PinnedField {
     /// Any other field may be a Helm value, and is never shown.
     pub fn is_of_revision(&self) -> bool {
         self.path.ends_with("/targetRevision") && !self.path.contains("/helm/")
@@ -90,7 +90,7 @@ impl Pin {
     }
 
     /// A revision that this pin fixed, and that the Application no longer has.
-    pub fn undone(&self, app: &Application) -> Option<&Change> {
+    pub fn undone(&self, app: &Application) -> Option<&PinnedField> {
         self.changes.iter().find(|change| {
             change.is_of_revision()
                 && FieldPath::parse(&change.path).get(&app.manifest.body) != change.to.as_ref()
@@ -112,7 +112,7 @@ impl Pin {
     }
 }
 
-fn undo<'c>(app: &Application, changes: impl Iterator<Item = &'c Change>) -> Application {
+fn undo<'c>(app: &Application, changes: impl Iterator<Item = &'c PinnedField>) -> Application {
     edited(app, |body| {
         for change in changes {
             let path = FieldPath::parse(&change.path);
@@ -124,56 +124,37 @@ fn undo<'c>(app: &Application, changes: impl Iterator<Item = &'c Change>) -> App
 }
 
 /// How the sources of one Application differ from another's.
-pub fn changes(from: &Application, to: &Application) -> Vec<Change> {
-    let mut found = Vec::new();
-    for key in ["source", "sources"] {
-        compare(
-            &from.spec()[key],
-            &to.spec()[key],
-            &FieldPath::parse("/spec").key(key),
-            &mut found,
-        );
-    }
-    found
+pub fn changes(from: &Application, to: &Application) -> Vec<PinnedField> {
+    let of = |key: &str| {
+        let (sides, field) =
+            ([from, to].map(|app| &app.spec()[key]), FieldPath::parse("/spec").key(key));
+        differences(sides[0], sides[1], Depth::Patch).into_iter().map(move |path| {
+            let [from, to] = sides.map(|side| path.get(side).filter(|it| !it.is_null()).cloned());
+            PinnedField { path: field.join(&path).to_string(), from, to }
+        })
+    };
+    of("source").chain(of("sources")).collect()
 }
 
-fn compare(from: &Value, to: &Value, path: &FieldPath, found: &mut Vec<Change>) {
-    match (from, to) {
-        _ if from == to => {}
-        (Value::Object(old), Value::Object(_)) => {
-            let added = to.entries().map(|(key, _)| key).filter(|key| !old.contains_key(*key));
-            old.keys()
-                .chain(added)
-                .for_each(|key| compare(&from[key], &to[key], &path.key(key), found));
-        }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            (0..old.len())
-                .for_each(|index| compare(&old[index], &new[index], &path.index(index), found));
-        }
-        _ => {
-            let [from, to] = [from, to].map(|value| (!value.is_null()).then(|| value.clone()));
-            found.push(Change { path: path.to_string(), from, to });
-        }
-    }
-}
-
-fn edited(app: &Application, edit: impl FnOnce(&mut Value)) -> Application {
+pub fn edited(app: &Application, edit: impl FnOnce(&mut Value)) -> Application {
     let mut app = app.clone();
     edit(std::sync::Arc::make_mut(&mut app.manifest.body));
     app
 }
 
 /// Sets or removes a field whose parent exists.
-fn put(body: &mut Value, path: &FieldPath, value: Option<Value>) {
+pub fn put(body: &mut Value, path: &FieldPath, value: Option<Value>) {
     let Some((last, parent)) = path.0.split_last() else { return };
     let key = match last {
-        Step::Key(key) => key.clone(),
-        Step::Index(index) => index.to_string(),
+        PathStep::Key(key) => key.clone(),
+        PathStep::Index(index) => index.to_string(),
     };
     match (body.pointer_mut(&FieldPath(parent.to_vec()).to_string()), last, value) {
         (Some(Value::Object(map)), _, Some(value)) => drop(map.insert(key, value)),
         (Some(Value::Object(map)), _, None) => drop(map.remove(&key)),
-        (Some(Value::Array(items)), Step::Index(index), Some(value)) if *index < items.len() => {
+        (Some(Value::Array(items)), PathStep::Index(index), Some(value))
+            if *index < items.len() =>
+        {
             items[*index] = value
         }
         _ => {}

@@ -140,8 +140,8 @@ mod tests {
         assert_eq!(plain, masked(plain.clone()));
         assert_ne!(plain, masked(json!({"stringData": {"a": "hunter3"}})));
         assert_eq!(
-            masked(json!({"stringData": {"a": &*marked("pw-‹var.x›")}}))["data"]["a"],
-            &*marked("‹secret›")
+            masked(json!({"stringData": {"a": &marked("pw-‹var.x›")}}))["data"]["a"],
+            marked("‹secret›")
         );
     }
 

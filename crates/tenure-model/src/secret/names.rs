@@ -182,7 +182,7 @@ mod tests {
         for name in names.split_whitespace() {
             assert!(!is_credential(name, "Hunter2x"), "{name}");
         }
-        let values = &*marked(
+        let values = &marked(
             "true|False||$(PW)|${pw}|$PW|{{ .Values.pw }}|<path:a#b>|‹var.pw›|ENC[AES256,x]|\
                       /run/secrets/pw|$oidc.clientSecret|https://example.com/token",
         );

@@ -58,6 +58,9 @@ const IN_SYNTAX: &[&str] = &[
     r#"\b(?:sshpass|mongo|mongosh|mongodump|mongorestore|docker login)\b[^\n|;&]{0,200}? -p +["']?([^\s"'\\]+)"#,
     r#"\b(?:redis-cli|valkey-cli)\b[^\n|;&]{0,200}? -a +["']?([^\s"'\\]+)"#,
     r#"(?i:\b(?:password|identified (?:with \S+ )?by)) +'([^'\n]+)'"#,
+    r#"\bjdbc:oracle:[a-z]+:[^\s/@"']+/([^\s@"']+)@"#,
+    r#"\b(?:stats auth [^\s:]+:|insecure-password +)([^\s"'\\]+)"#,
+    r#"(?m)^[ \t]*user_[A-Za-z0-9_-]+="([^"\n]+)";?$"#,
     r#"\blogin +\S+\s+password +([^\s"'\\]+)"#,
     r#"\bcurl\b[^\n|;&]{0,200}? (?:-u *|--user[ =])["']?[^\s"':]+:([^\s"'\\]+)"#,
 ];
@@ -96,7 +99,7 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     if reading != Reading::Prose {
         found.extend(encoded_texts(text));
     }
-    if text.contains(' ') {
+    if text.contains([' ', '@', '"']) {
         found.extend(in_syntax(text, reading).chain(in_directives(text)));
     }
     found

@@ -43,6 +43,9 @@ fn find(text: &str, reading: Reading, keeps: Keeps) -> Vec<Range<usize>> {
     if reading != Reading::Prose {
         found.extend(pairs::find(text));
     }
+    if reading == Reading::Quoted {
+        found.extend(super::random_words(text));
+    }
     found.sort_by_key(|range| range.start);
     found.dedup_by(|next, range| {
         let overlaps = next.start <= range.end;

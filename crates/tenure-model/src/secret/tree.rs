@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Reading, credentials_in, digest, known, names, shapes};
-use crate::{FieldPath, Json, Step, unknown};
+use crate::{FieldPath, Json, PathStep, unknown};
 
 /// Fields that say which object is meant.
 pub const IDENTITY: &[&str] = &["apiVersion", "kind", "name", "namespace"];
@@ -105,7 +105,7 @@ impl Search {
                         KEY_NAME if BESIDE_A_KEY_NAME.iter().any(|it| map.contains_key(*it)) => "",
                         key => key,
                     };
-                    self.at.0.push(Step::Key(key.clone()));
+                    self.at.0.push(PathStep::Key(key.clone()));
                     if is_secret && ["data", "stringData"].contains(&name) {
                         let held =
                             child.entries().filter(|(_, it)| !names::is_reference(it.text()));
@@ -120,7 +120,7 @@ impl Search {
                 let (mut flag, passwords) = (None, passwords_among(items));
                 for (index, item) in items.iter().enumerate() {
                     let text = item.text();
-                    self.at.0.push(Step::Index(index));
+                    self.at.0.push(PathStep::Index(index));
                     let name = match text.starts_with('-') {
                         _ if passwords.contains(&index) => "password",
                         true => "",

@@ -8,6 +8,7 @@ use std::sync::{PoisonError, RwLock};
 use serde_json::Value;
 
 use super::{HIDDEN, is_wordlike};
+use crate::kinds::CRD;
 use crate::{Json, unknown};
 
 /// In Kubernetes' spelling and in Terraform's.
@@ -29,7 +30,7 @@ pub fn show_values() {
 
 /// From here on, the `env` values and arguments of this manifest, which Git holds, may be shown.
 pub fn note_in_git(body: &Value) {
-    if body["kind"] != "CustomResourceDefinition" {
+    if body["kind"] != CRD {
         note(body, false, &mut IN_GIT.write().unwrap_or_else(PoisonError::into_inner));
     }
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tenure_actions::{LiveApp, Poll, Step, SyncRequest, managers, progress, stop_short, wait_for};
 use tenure_model::argocd::{ARGOCD_MANAGER, Application, GROUP};
+use tenure_model::kinds::CRD;
 use tenure_model::live::FieldManager;
 use tenure_model::{ObjectId, System, words};
 
 use super::site::Site;
 use super::{NAMESPACE, ROOT};
-use crate::objects::{CRD, applications, standing};
+use crate::objects::{applications, standing};
 
 const OWN_APPLICATION: &str = "argocd";
 /// A repo server that has just started may fail once or twice. Wrong credentials never mend.

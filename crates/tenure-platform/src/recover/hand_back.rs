@@ -1,10 +1,11 @@
 //! Gives control back, once Git renders what is running.
 
 use anyhow::{Context, Result};
-use tenure_actions::{LiveApp, SyncRequest, pause, stop_short};
+use tenure_actions::{LiveApp, SyncRequest, stop_short};
+use tenure_intervene::pause;
 use tenure_model::argocd::Revision;
-use tenure_model::pin::Parent;
 use tenure_model::{Json, words};
+use tenure_sync::pin::Parent;
 
 use super::Recovery;
 use super::version::Render;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 use tenure_actions::LiveApp;
-use tenure_actions::pause::{self, Holding};
+use tenure_intervene::pause::{self, Holding};
 use tenure_model::argocd::{Application, Phase};
 use tenure_model::pause::Pause;
 
@@ -17,7 +17,7 @@ pub(super) fn recorded(app: &LiveApp) -> Result<Option<Choice>> {
         return Ok(None);
     }
     let mut pauses = pause::pauses_for(app)?;
-    let is_paused = pause::is_paused(app)?;
+    let is_paused = app.is_paused()?;
     pauses.retain(|pause| is_paused || pause.on_behalf_of.is_some());
     pauses.sort_by_key(|pause| pause.on_behalf_of.is_some());
     Ok(pauses.first().and_then(choice_in))
@@ -40,7 +40,7 @@ fn migrated(reason: &str) -> Option<Choice> {
 }
 
 pub(super) fn holds(app: &LiveApp, choice: &Choice) -> Result<bool> {
-    Ok(recorded(app)?.as_ref() == Some(choice) && pause::is_paused(app)?)
+    Ok(recorded(app)?.as_ref() == Some(choice) && app.is_paused()?)
 }
 
 pub(super) fn begin(app: &LiveApp, choice: &Choice, timeout: Duration) -> Result<()> {

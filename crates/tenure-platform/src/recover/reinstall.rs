@@ -7,13 +7,14 @@ use anyhow::Result;
 use serde_json::json;
 use tenure_actions::{MANAGER, Poll, Step, wait_for};
 use tenure_cluster::Cluster;
-use tenure_model::argocd::{GROUP, Project};
+use tenure_model::argocd::GROUP;
 use tenure_model::estate::{App, Estate};
+use tenure_model::kinds::CRD;
 use tenure_model::{Manifest, ObjectId};
+use tenure_sync::Project;
 
 use super::restore::{apply, placed};
 use super::version::Render;
-use crate::objects::CRD;
 
 pub(super) struct Reinstall {
     namespace: String,

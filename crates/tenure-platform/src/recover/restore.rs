@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use tenure_actions::{Backup, MANAGER, Poll, Preview, Step, progress, stop_short, wait_for};
 use tenure_cluster::{Cause, Cluster, Deletion};
 use tenure_model::argocd::ARGOCD_MANAGER;
+use tenure_model::kinds::CRD;
 use tenure_model::{Json, Manifest, ObjectId, words};
 
 use super::version::Render;
-use crate::objects::{CRD, is_observed, is_ready, is_workload};
+use crate::objects::{is_observed, is_ready, is_workload};
 
 /// The server keeps its signing key and the admin password here.
 const SERVER_SECRET: &str = "argocd-secret";

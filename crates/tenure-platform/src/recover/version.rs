@@ -4,12 +4,12 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use tenure_actions::pin::{self, Target};
 use tenure_actions::{Preview, refuse};
 use tenure_cluster::Cluster;
+use tenure_drift::desired::render;
 use tenure_estate::Reader;
-use tenure_estate::desired::render;
 use tenure_git::WorkTree;
+use tenure_intervene::pin::{self, Target};
 use tenure_model::argocd::{Application, HistoryEntry, Phase, Settings, is_hook, is_never_applied};
 use tenure_model::helm::Rendering;
 use tenure_model::pin::Version;

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use tenure_model::argocd::{GROUP, Project};
+use tenure_model::argocd::GROUP;
 use tenure_model::estate::{App, Claim, Estate, Object, OwnerId};
 use tenure_model::live::LiveObject;
 use tenure_model::{Finding, Location, Manifest, ObjectId, words};
+use tenure_sync::Project;
 
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// The sync options, of an object or an Application, under which nothing is pruned unasked.

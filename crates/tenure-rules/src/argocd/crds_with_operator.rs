@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use tenure_model::estate::{App, Claim, Estate, Hold, Object, ReleaseClaim, Role};
-use tenure_model::{Finding, Json, Severity, words};
+use tenure_model::{Finding, Json, Severity, kinds, words};
 
 use super::apps::{self, place, rendered};
 use super::operator_charts::unrendered;
@@ -45,7 +45,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
 }
 
 fn is_crd(object: &Object) -> bool {
-    object.id.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    kinds::is_crd(&object.id)
 }
 
 fn is_workload(object: &Object) -> bool {

@@ -1,8 +1,9 @@
 use std::collections::HashMap;
 
-use tenure_model::argocd::{Project, Verdict};
+use tenure_model::argocd::Truth;
 use tenure_model::estate::{App, Estate, OwnerId, Role};
 use tenure_model::{Finding, Json, ObjectId, Severity, unknown};
+use tenure_sync::Project;
 
 use super::apps::{self, Cause, children, merged, place};
 use crate::Rule;
@@ -86,7 +87,7 @@ fn escape(parent: &App, child: &App) -> Option<Finding> {
     let to = child.spec.destination();
     let gain = if apps::project(child).is_some_and(|project| project.is_unrestricted()) {
         "which allows everything".to_owned()
-    } else if confines.permits_destination(&to, &[]) == Verdict::No {
+    } else if confines.permits_destination(&to, &[]) == Truth::No {
         format!("and deploys to namespace {}, which project {own} denies", to.namespace)
     } else {
         return None;

@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenure_model::argocd::{Destination, GROUP, Project, RegisteredCluster, Verdict};
+use tenure_model::argocd::{Destination, GROUP, RegisteredCluster, Truth};
 use tenure_model::estate::{App, ClusterId, Estate, Object};
 use tenure_model::repo_url::without_credentials;
 use tenure_model::{FieldPath, Finding, Json, Location, ObjectId, Severity, kinds, unknown, words};
+use tenure_sync::Project;
 
 use super::apps::{self, Cause, merged, place, rendered};
 use crate::Rule;
@@ -112,13 +113,13 @@ fn refusals<'e>(estate: &'e Estate, app: &App, project: &Project, host: &Host) -
     // Projects live in Argo CD's namespace, whatever an `argocd-cm` without one suggests.
     let is_elsewhere =
         app.settings.is_known && project.manifest.id.namespace != app.spec.namespace();
-    if is_elsewhere && project.permits_source_namespace(&app.spec, &app.settings) == Verdict::No {
+    if is_elsewhere && project.permits_source_namespace(&app.spec, &app.settings) == Truth::No {
         let what = format!("Applications in namespace {}", app.spec.namespace());
         refuse(what, place(app, "/metadata/namespace"), "sourceNamespaces", vec![]);
     }
     for (index, source) in app.spec.sources().into_iter().enumerate() {
         let url = source["repoURL"].text();
-        if !url.is_empty() && project.permits_repository(url) == Verdict::No {
+        if !url.is_empty() && project.permits_repository(url) == Truth::No {
             let at = app.spec.location_of(app.spec.source_field(index).key("repoURL"));
             refuse(format!("repository {}", without_credentials(url)), at, "sourceRepos", vec![]);
         }
@@ -131,7 +132,7 @@ fn refusals<'e>(estate: &'e Estate, app: &App, project: &Project, host: &Host) -
     });
     let bars = |namespace: &str| {
         let to = Destination { namespace: namespace.to_owned(), ..to.clone() };
-        !is_scoped && project.permits_destination(&to, &host.clusters) == Verdict::No
+        !is_scoped && project.permits_destination(&to, &host.clusters) == Truth::No
     };
     let objects = || rendered(estate, app).filter(|(_, claim, _)| claim.condition == app.condition);
     let objects = || objects().map(|(object, ..)| object);
@@ -157,7 +158,7 @@ fn refusals<'e>(estate: &'e Estate, app: &App, project: &Project, host: &Host) -
         let scope_is_known = !(it.id.namespace.is_empty() && to.namespace.is_empty())
             || kinds::is_cluster_scoped(&it.id.group, &it.id.kind);
         scope_is_known
-            && project.permits_object(&it.id) == Verdict::No
+            && project.permits_object(&it.id) == Truth::No
             && !may_be_cluster_scoped(&it.id, project)
     };
     let (global, namespaced): (Vec<&Object>, _) =

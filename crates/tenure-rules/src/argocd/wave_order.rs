@@ -2,6 +2,7 @@ use std::collections::HashMap;
 
 use tenure_model::argocd::{has_sync_option, sync_wave};
 use tenure_model::estate::{App, ClusterId, Estate, Hold, Object, OwnerId};
+use tenure_model::kinds::{CRD, CRD_GROUP};
 use tenure_model::{Finding, Json, Manifest, ObjectId, Severity};
 
 use super::apps::{Cause, merged, place, rendered};
@@ -84,9 +85,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
 fn providers(estate: &Estate) -> Providers<'_> {
     let mut providers = Providers::new();
     let namespaces = estate.of_kind("", "Namespace").iter();
-    for object in
-        namespaces.chain(estate.of_kind("apiextensions.k8s.io", "CustomResourceDefinition"))
-    {
+    for object in namespaces.chain(estate.of_kind(CRD_GROUP, CRD)) {
         for claim in object.claims.iter().filter(|claim| claim.hold != Hold::Extraneous) {
             let Some(spec) = claim.manifest().map(|it| &it.body["spec"]) else { continue };
             let need = match object.id.kind.as_str() {

@@ -1,6 +1,6 @@
 use serde_json::Value;
 use tenure_model::estate::{Claim, Estate, Hold, Object};
-use tenure_model::{FieldPath, Location, Manifest, Step, System, secret};
+use tenure_model::{FieldPath, Location, Manifest, PathStep, System, secret};
 
 use super::Writer;
 use crate::deployer::{Deployer, Treatments, Trigger, deployer};
@@ -63,7 +63,7 @@ impl<'e> Fates<'e> {
             }
         }
         let is_controller = |writer: &&Writer| {
-            let reports = path.0.first() == Some(&Step::Key("status".to_owned()));
+            let reports = path.0.first() == Some(&PathStep::Key("status".to_owned()));
             writer.owner.is_none() && (reports || writer.who.system == System::Controller)
         };
         for Writer { who, .. } in writers.iter().filter(is_controller) {

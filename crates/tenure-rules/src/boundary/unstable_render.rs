@@ -4,7 +4,7 @@ use tenure_model::argocd::RESPECT_IGNORE_DIFFERENCES;
 use tenure_model::estate::{Claim, Estate, Object, OwnerId};
 use tenure_model::helm::Rendering;
 use tenure_model::terraform::{Code, Resource};
-use tenure_model::{FieldPath, Finding, Location, Severity, Step};
+use tenure_model::{FieldPath, Finding, Location, PathStep, Severity};
 
 use super::causes::{
     MOST_NAMED, cause, declarer, declarers, distinct, distinct_objects, group_by, named,
@@ -195,7 +195,7 @@ fn reaches_plan(code: &Code, argument: &str, function: &str) -> bool {
         }
     }
     let is_touched =
-        |it: &FieldPath| it.0.first().is_none_or(|step| *step == Step::Key(argument.into()));
+        |it: &FieldPath| it.0.first().is_none_or(|step| *step == PathStep::Key(argument.into()));
     // A write-only argument is in no plan.
     !argument.ends_with("_wo")
         && (!code.ignore_changes.iter().any(is_touched)

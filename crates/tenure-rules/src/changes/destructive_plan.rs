@@ -7,7 +7,7 @@ use tenure_model::{FieldPath, Finding, Severity, System};
 
 use super::fallout::{Deletions, Fallout, Loss, arguments, cloud_stake, release_in};
 use super::harm::{Blame, Harm, Keeper};
-use super::plan::{Step, steps};
+use super::plan::{PlannedChange, steps};
 use super::{cloud, handoff_under_way, values};
 use crate::Rule;
 use crate::deployer::{Removal, deployer};
@@ -49,7 +49,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
     let destroyed = steps.iter().filter(|step| step.deletes()).filter_map(|step| step.owner);
     let judge = Judge { estate, deletions: Deletions::new(estate), destroyed: destroyed.collect() };
     let mut findings = Vec::new();
-    let mut ordinary: BTreeMap<usize, Vec<Step<'_>>> = BTreeMap::new();
+    let mut ordinary: BTreeMap<usize, Vec<PlannedChange<'_>>> = BTreeMap::new();
     for step in steps.into_iter().filter(|step| !handoff_under_way::judges(estate, step)) {
         match judge.finding(&step) {
             Some(finding) => findings.push(attributed(estate, finding, &step)),
@@ -61,7 +61,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
     findings
 }
 
-fn attributed(estate: &Estate, finding: Finding, step: &Step<'_>) -> Finding {
+fn attributed(estate: &Estate, finding: Finding, step: &PlannedChange<'_>) -> Finding {
     if step.change.deposed {
         let finding = finding.blaming(step.owner, None, String::new());
         return finding
@@ -77,7 +77,7 @@ fn attributed(estate: &Estate, finding: Finding, step: &Step<'_>) -> Finding {
     if step.change.reason.is_some() { finding.note(why(step)) } else { finding }
 }
 
-fn why(step: &Step<'_>) -> String {
+fn why(step: &PlannedChange<'_>) -> String {
     let forcing = words::list(step.change.replace_paths.iter().map(FieldPath::dotted), 3);
     match (step.change.action, step.change.reason.as_deref()) {
         (Action::Replace, _) if !forcing.is_empty() => {
@@ -96,7 +96,7 @@ fn why(step: &Step<'_>) -> String {
     }
 }
 
-fn summary(steps: &[Step<'_>]) -> Finding {
+fn summary(steps: &[PlannedChange<'_>]) -> Finding {
     let resources = count(steps.len(), "resource");
     let message = format!("the plan destroys or replaces {resources} that nothing else goes with");
     Finding::new(Severity::Note, message)
@@ -114,7 +114,7 @@ struct Judge<'e> {
 }
 
 impl<'e> Judge<'e> {
-    fn finding(&self, step: &Step<'e>) -> Option<Finding> {
+    fn finding(&self, step: &PlannedChange<'e>) -> Option<Finding> {
         let deed = format!("the plan {} {}", step.verb(), step.resource.address);
         if let Some(finding) = self.broken_handover(step) {
             return Some(finding);
@@ -135,7 +135,7 @@ impl<'e> Judge<'e> {
         }
     }
 
-    fn broken_handover(&self, step: &Step<'_>) -> Option<Finding> {
+    fn broken_handover(&self, step: &PlannedChange<'_>) -> Option<Finding> {
         let (estate, owner) = (self.estate, step.owner?);
         let heir = estate.owner(owner).handed_to?;
         let (verb, effect) = match step.change.action {
@@ -167,7 +167,7 @@ impl<'e> Judge<'e> {
     }
 
     /// The first install, and one into a rebuilt cluster, are what a handover is kept for.
-    fn is_reinstall(&self, step: &Step<'_>, owner: OwnerId, heir: OwnerId) -> bool {
+    fn is_reinstall(&self, step: &PlannedChange<'_>, owner: OwnerId, heir: OwnerId) -> bool {
         let Some(app) = self.estate.app(heir) else { return false };
         if self.estate.live_cluster(app.cluster).is_none() {
             return step.has_vanished(self.estate);
@@ -179,7 +179,7 @@ impl<'e> Judge<'e> {
         !has_record && app.live.is_some() && self.estate.claims_of(heir).any(runs)
     }
 
-    fn replaced_import(&self, step: &Step<'_>) -> Finding {
+    fn replaced_import(&self, step: &PlannedChange<'_>) -> Finding {
         let message = format!("the plan imports {} and then replaces it", step.resource.address);
         let fallout = step.owner.map(|owner| self.deletions.of_owner(owner)).unwrap_or_default();
         let held = step.owner.into_iter().flat_map(|owner| self.estate.claims_of(owner));
@@ -191,7 +191,7 @@ impl<'e> Judge<'e> {
             .help("make the arguments that force the replacement match what exists")
     }
 
-    fn deletion(&self, step: &Step<'e>, owner: OwnerId, deed: &str) -> Option<Finding> {
+    fn deletion(&self, step: &PlannedChange<'e>, owner: OwnerId, deed: &str) -> Option<Finding> {
         let mut harm = self.harm(owner, self.deletions.of_owner(owner));
         if let Some(release) = self.deletions.installed_release(owner) {
             let clusters = &self.estate.clusters;
@@ -220,7 +220,7 @@ impl<'e> Judge<'e> {
     }
 
     /// An upgrade deletes what the stored manifest has and the new one lacks.
-    fn upgrade(&self, step: &Step<'_>, owner: OwnerId) -> Option<Finding> {
+    fn upgrade(&self, step: &PlannedChange<'_>, owner: OwnerId) -> Option<Finding> {
         let deed = &format!("the plan upgrades {}", step.resource.address);
         let release = self.deletions.installed_release(owner)?;
         release.rendering.blind_spots.is_empty().then_some(())?;
@@ -292,7 +292,7 @@ pub(crate) fn let_go(estate: &Estate, resource: &Resource, keepers: &[OwnerId]) 
 }
 
 /// An import recovers no values, so the upgrade that follows it has only those of the code.
-fn lost_values(step: &Step<'_>) -> Option<Finding> {
+fn lost_values(step: &PlannedChange<'_>) -> Option<Finding> {
     let planned = release_in(&step.resource.planned).filter(|_| step.change.importing)?;
     let deployed = values::deployed_values(&step.change.before);
     let lost = values::keys(&values::undone_values(&deployed, planned, false));

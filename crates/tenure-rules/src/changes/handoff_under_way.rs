@@ -4,7 +4,7 @@ use tenure_model::terraform::Action;
 use tenure_model::words::{self, count};
 use tenure_model::{FieldPath, Finding, Location, Severity};
 
-use super::plan::{Step, steps};
+use super::plan::{PlannedChange, steps};
 use crate::Rule;
 
 pub(super) const RULE: Rule = Rule {
@@ -28,7 +28,7 @@ expires = \"2030-01-31\"
 ```",
     after: "\
 ```sh
-tenure handoff helm_release.web --to argocd:web --apply   # finishes, and removes the entry
+tenure handoff helm_release.web --to argocd:web --apply --push   # finishes, and removes the entry
 ```",
     remedy: "\
 Run the same `tenure handoff` command again to go on, or with `--abort` to return to the old \
@@ -61,7 +61,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
 }
 
 /// Whether this rule reports the step as a departure from its handoff, so that no other need.
-pub(super) fn judges(estate: &Estate, step: &Step<'_>) -> bool {
+pub(super) fn judges(estate: &Estate, step: &PlannedChange<'_>) -> bool {
     let strays = |handoff| {
         binds(estate, handoff, step) && is_subject(handoff, step) && !is_expected(handoff, step)
     };
@@ -69,13 +69,13 @@ pub(super) fn judges(estate: &Estate, step: &Step<'_>) -> bool {
 }
 
 /// Whether the step is the subject of a handoff that is in force.
-pub(super) fn is_any_subject(estate: &Estate, step: &Step<'_>) -> bool {
+pub(super) fn is_any_subject(estate: &Estate, step: &PlannedChange<'_>) -> bool {
     let mut handoffs = estate.config.handoff.iter();
     handoffs.any(|handoff| binds(estate, handoff, step) && is_subject(handoff, step))
 }
 
 /// Whether the plan that holds this step is held to the handoff.
-fn binds(estate: &Estate, handoff: &Handoff, step: &Step<'_>) -> bool {
+fn binds(estate: &Estate, handoff: &Handoff, step: &PlannedChange<'_>) -> bool {
     let root = &estate.roots[step.root];
     let holds_subject = || root.resources.iter().any(|it| handoff.has_address(&it.address));
     // A plan that was matched to no code is the entry's if it has the subject.
@@ -84,16 +84,16 @@ fn binds(estate: &Estate, handoff: &Handoff, step: &Step<'_>) -> bool {
         && ((root.code.is_some() && !handoff.root.is_empty()) || holds_subject())
 }
 
-fn is_subject(handoff: &Handoff, step: &Step<'_>) -> bool {
+fn is_subject(handoff: &Handoff, step: &PlannedChange<'_>) -> bool {
     let addresses = [Some(&step.resource.address), step.change.previous_address.as_ref()];
     addresses.into_iter().flatten().any(|address| handoff.has_address(address))
 }
 
-fn is_idle(step: &Step<'_>) -> bool {
+fn is_idle(step: &PlannedChange<'_>) -> bool {
     matches!(step.change.action, Action::NoOp | Action::Read) && !step.change.importing
 }
 
-fn is_expected(handoff: &Handoff, step: &Step<'_>) -> bool {
+fn is_expected(handoff: &Handoff, step: &PlannedChange<'_>) -> bool {
     match (handoff.target_app(), step.change.action) {
         (_, Action::NoOp | Action::Read) | (Some(_), Action::Forget) => true,
         (None, Action::Update) => step.change.importing,
@@ -137,7 +137,12 @@ fn progress(estate: &Estate, index: usize, handoff: &Handoff) -> Finding {
         .help(format!("go on, or add --abort to go back: {}", handoff.command()))
 }
 
-fn stray(estate: &Estate, index: usize, handoff: &Handoff, step: &Step<'_>) -> Option<Finding> {
+fn stray(
+    estate: &Estate,
+    index: usize,
+    handoff: &Handoff,
+    step: &PlannedChange<'_>,
+) -> Option<Finding> {
     (!is_expected(handoff, step)).then_some(())?;
     let (expected, help) = match handoff.target_app() {
         Some(_) => {
@@ -163,7 +168,7 @@ fn crowded(
     estate: &Estate,
     index: usize,
     handoff: &Handoff,
-    steps: &[&Step<'_>],
+    steps: &[&PlannedChange<'_>],
 ) -> Option<Finding> {
     let first = steps.first()?;
     let changes = count(steps.len(), "change");

@@ -8,7 +8,7 @@ use tenure_model::terraform::{Action, Change, Resource, Root};
 
 /// One resource of a plan.
 #[derive(Clone, Copy)]
-pub(crate) struct Step<'e> {
+pub(crate) struct PlannedChange<'e> {
     /// An index into the estate's roots.
     pub(crate) root: usize,
     pub(crate) resource: &'e Resource,
@@ -17,13 +17,13 @@ pub(crate) struct Step<'e> {
     pub(crate) owner: Option<OwnerId>,
 }
 
-pub(crate) fn steps(estate: &Estate) -> Vec<Step<'_>> {
+pub(crate) fn steps(estate: &Estate) -> Vec<PlannedChange<'_>> {
     let owners = resource_owners(estate);
     let mut steps = Vec::new();
     for (root, Root { resources, .. }) in estate.roots.iter().enumerate() {
         for (index, resource) in resources.iter().enumerate().filter(|(_, it)| !it.is_data) {
             let owner = owners.get(&(root, index)).copied();
-            steps.extend(resource.change.iter().map(|change| Step {
+            steps.extend(resource.change.iter().map(|change| PlannedChange {
                 root,
                 resource,
                 change,
@@ -43,7 +43,7 @@ pub(super) fn resource_owners(estate: &Estate) -> BTreeMap<(usize, usize), Owner
     owners.collect()
 }
 
-impl Step<'_> {
+impl PlannedChange<'_> {
     pub(crate) fn location(&self) -> Option<Location> {
         self.resource.code.as_ref().map(|code| code.location.clone())
     }

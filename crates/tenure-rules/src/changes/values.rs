@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use tenure_model::helm::ChartInstall;
-use tenure_model::{FieldPath, Json, Step, unknown};
+use tenure_model::{FieldPath, Json, PathStep, unknown};
 
 /// What the provider stores in place of a `set_sensitive` value.
 const CLOAKED: &str = "(sensitive value)";
@@ -69,7 +69,7 @@ pub(super) fn undone_values(
 /// The keys, with a list counted as one.
 pub(super) fn keys(paths: &[FieldPath]) -> Vec<String> {
     let key = |path: &FieldPath| {
-        let steps = path.0.iter().take_while(|step| matches!(step, Step::Key(_)));
+        let steps = path.0.iter().take_while(|step| matches!(step, PathStep::Key(_)));
         FieldPath(steps.cloned().collect()).dotted()
     };
     let mut keys: Vec<String> = paths.iter().map(key).collect();

@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use serde_json::Value;
-use tenure_model::argocd::{self, ARGOCD_MANAGER, IgnoreRule, JqError, SYNC_OPTIONS};
+use tenure_model::argocd::{self, ARGOCD_MANAGER, SYNC_OPTIONS};
 use tenure_model::estate::{App, Claim, Estate, Hold, Object};
 use tenure_model::helm::RESOURCE_POLICY;
 use tenure_model::live::FieldManager;
-use tenure_model::{FieldPath, ObjectId, Step, deletion};
+use tenure_model::{FieldPath, ObjectId, PathStep, kinds};
+use tenure_sync::{IgnoreRule, JqError};
 
 use super::{Deployer, Removal, Treatment, Treatments, Trigger, annotation};
 
@@ -49,7 +50,10 @@ impl<'e> Deployer<'e> for Application<'e> {
     }
 
     fn treats(&self, id: &ObjectId, body: &Value) -> Treatments<'e> {
-        let read = || [self.spec.ignore_rules(), self.app.settings.ignore_rules()].map(Rc::from);
+        let read = || {
+            [IgnoreRule::of_application(self.spec), IgnoreRule::of_settings(&self.app.settings)]
+                .map(Rc::from)
+        };
         let [own, shared] = self.rules.get_or_init(read);
         let with_fields = |rule: &IgnoreRule| {
             let doubted =
@@ -96,7 +100,7 @@ impl<'e> Deployer<'e> for Application<'e> {
             estate.live_object(object).is_none_or(|live| app.settings.tracked_by(live) == instance)
         };
         claim.hold != Hold::Made
-            && !deletion::is_crd(&object.id)
+            && !kinds::is_crd(&object.id)
             && match on {
                 Removal::OfObject => !has("Prune=false"),
                 Removal::OfOwner => {
@@ -136,7 +140,7 @@ pub(crate) fn selected(rule: &IgnoreRule, body: &Value) -> Result<Vec<FieldPath>
     if body["kind"] == "Secret" && body["stringData"].is_object() {
         let stored = serde_json::json!({"data": body["stringData"]});
         for mut path in rule.select(&stored)?.into_iter().filter(|path| !path.0.is_empty()) {
-            path.0[0] = Step::Key("stringData".to_owned());
+            path.0[0] = PathStep::Key("stringData".to_owned());
             paths.push(path);
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenure_model::live::{FieldManager, may_be_terraform};
 use tenure_model::terraform::{self, Code, Declaration};
-use tenure_model::{FieldPath, Json, ObjectId, Step};
+use tenure_model::{FieldPath, Json, ObjectId, PathStep};
 
 use super::{Deployer, Treatment, Treatments, Trigger};
 
@@ -83,16 +83,16 @@ pub(crate) fn ignoring<'c>(
 }
 
 /// A provider makes each nested object a list of one block.
-fn spells(entry: &[Step], field: &[Step]) -> bool {
+fn spells(entry: &[PathStep], field: &[PathStep]) -> bool {
     match (entry, field) {
-        ([], _) | ([Step::Index(0)], []) => true,
-        ([Step::Key(a), entry @ ..], [Step::Key(b), field @ ..]) => {
+        ([], _) | ([PathStep::Index(0)], []) => true,
+        ([PathStep::Key(a), entry @ ..], [PathStep::Key(b), field @ ..]) => {
             word(a) == word(b) && spells(entry, field)
         }
-        ([Step::Index(a), entry @ ..], [Step::Index(b), field @ ..]) => {
+        ([PathStep::Index(a), entry @ ..], [PathStep::Index(b), field @ ..]) => {
             a == b && spells(entry, field)
         }
-        ([Step::Index(0), entry @ ..], [Step::Key(_), ..]) => spells(entry, field),
+        ([PathStep::Index(0), entry @ ..], [PathStep::Key(_), ..]) => spells(entry, field),
         _ => false,
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Map, Value};
-use tenure_model::{FieldPath, Json, Step, unknown};
+use tenure_model::kinds::ITEM_KEYS;
+use tenure_model::{FieldPath, Json, PathStep, unknown};
 
 use super::spelling::{equivalent, is_blank, is_free_map, last_key, may_be};
 
@@ -11,9 +12,6 @@ use super::spelling::{equivalent, is_blank, is_free_map, last_key, may_be};
 const NOT_COMPARED: &[&str] = &["apiVersion", "kind", "status"];
 const COMPARED_METADATA: &[&str] = &["annotations", "finalizers", "labels"];
 
-/// The fields that tell the items of a list apart, the most particular first.
-const ITEM_KEYS: &[&str] =
-    &["mountPath", "devicePath", "containerPort", "port", "name", "ip", "topologyKey"];
 const PORT_KEYS: &[&str] = &["containerPort", "port"];
 /// Lists of scalars that several writers add to.
 const SETS: &[&str] = &["finalizers"];
@@ -21,7 +19,7 @@ const SETS: &[&str] = &["finalizers"];
 const UNORDERED: &[&str] = &["addresses", "metrics", "notReadyAddresses", "subsets"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Change {
+pub(super) enum DeltaKind {
     Changed,
     /// Only the desired body has it.
     Absent,
@@ -35,7 +33,7 @@ pub(super) enum Change {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Delta<'v> {
-    pub(super) change: Change,
+    pub(super) change: DeltaKind,
     /// In the live body, as far as that has it.
     pub(super) path: FieldPath,
     /// In the desired body, as far as that has it.
@@ -47,7 +45,7 @@ pub(super) struct Delta<'v> {
 impl Delta<'_> {
     /// Whether it is a whole item of a list.
     pub(super) fn is_item(&self) -> bool {
-        matches!(self.path.0.last(), Some(Step::Index(_)))
+        matches!(self.path.0.last(), Some(PathStep::Index(_)))
     }
 }
 
@@ -90,11 +88,11 @@ impl<'v> Walk<'v> {
                 }
             }
             (Some(wanted), Some(found)) if equivalent(&self.path, wanted, found) => {
-                Change::Respelled
+                DeltaKind::Respelled
             }
             (Some(only), None) | (None, Some(only)) => {
                 if !self.is_item() && is_blank(&self.path, only) {
-                    Change::Respelled
+                    DeltaKind::Respelled
                 } else if only.is_object() && self.holds_separate_entries() {
                     let [wanted, found] = [desired, live].map(|side| side?.as_object());
                     return self.maps(wanted, found);
@@ -103,26 +101,31 @@ impl<'v> Walk<'v> {
                     self.lists(wanted, found);
                     return;
                 } else if desired.is_some() {
-                    Change::Absent
+                    DeltaKind::Absent
                 } else {
-                    Change::Added
+                    DeltaKind::Added
                 }
             }
-            _ => Change::Changed,
+            _ => DeltaKind::Changed,
         };
         let (path, desired_path) = (self.path.clone(), self.desired_path.clone());
         self.deltas.push(Delta { change, path, desired_path, desired, live });
     }
 
     fn is_item(&self) -> bool {
-        matches!(self.path.0.last(), Some(Step::Index(_)))
+        matches!(self.path.0.last(), Some(PathStep::Index(_)))
     }
 
     fn holds_separate_entries(&self) -> bool {
         is_free_map(&self.path) || (last_key(&self.path) == "metadata" && !self.is_item())
     }
 
-    fn descend(&mut self, steps: [Step; 2], desired: Option<&'v Value>, live: Option<&'v Value>) {
+    fn descend(
+        &mut self,
+        steps: [PathStep; 2],
+        desired: Option<&'v Value>,
+        live: Option<&'v Value>,
+    ) {
         let [in_desired, in_live] = steps;
         self.desired_path.0.push(in_desired);
         self.path.0.push(in_live);
@@ -140,7 +143,7 @@ impl<'v> Walk<'v> {
         let keys = |map: Option<&'v Map<String, Value>>| map.into_iter().flat_map(Map::keys);
         for key in keys(desired).chain(keys(live).filter(|key| get(desired, key).is_none())) {
             if self.is_compared(key) {
-                let steps = [Step::Key(key.clone()), Step::Key(key.clone())];
+                let steps = [PathStep::Key(key.clone()), PathStep::Key(key.clone())];
                 self.descend(steps, get(desired, key), get(live, key));
             }
         }
@@ -150,28 +153,32 @@ impl<'v> Walk<'v> {
         match &self.path.0[..] {
             _ if !self.is_object => true,
             [] => !NOT_COMPARED.contains(&key),
-            [Step::Key(top)] if top == "metadata" => COMPARED_METADATA.contains(&key),
+            [PathStep::Key(top)] if top == "metadata" => COMPARED_METADATA.contains(&key),
             _ => true,
         }
     }
 
     /// Compares item by item where that means something, and else says how the whole differs.
-    fn lists(&mut self, desired: &'v [Value], live: &'v [Value]) -> Option<Change> {
+    fn lists(&mut self, desired: &'v [Value], live: &'v [Value]) -> Option<DeltaKind> {
         if let Some(identities) = self.identities(desired, live) {
             return self.keyed_lists(desired, live, identities);
         }
         if UNORDERED.contains(&last_key(&self.path)) && is_permutation(desired, live) {
-            return Some(Change::Respelled);
+            return Some(DeltaKind::Respelled);
         }
         let is_unknown = |item: &Value| !unknown::is_known(item.text());
         let by_position = desired.iter().any(|item| item.is_object() || is_unknown(item));
         if desired.len() != live.len() || !by_position {
             let same = |(wanted, found)| wanted == found || equivalent(&self.path, wanted, found);
             let is_respelled = desired.len() == live.len() && desired.iter().zip(live).all(same);
-            return Some(if is_respelled { Change::Respelled } else { Change::Changed });
+            return Some(if is_respelled { DeltaKind::Respelled } else { DeltaKind::Changed });
         }
         for (index, (wanted, found)) in desired.iter().zip(live).enumerate() {
-            self.descend([Step::Index(index), Step::Index(index)], Some(wanted), Some(found));
+            self.descend(
+                [PathStep::Index(index), PathStep::Index(index)],
+                Some(wanted),
+                Some(found),
+            );
         }
         None
     }
@@ -205,7 +212,7 @@ impl<'v> Walk<'v> {
         desired: &'v [Value],
         live: &'v [Value],
         (key, [wanted, found]): (&str, [Vec<String>; 2]),
-    ) -> Option<Change> {
+    ) -> Option<DeltaKind> {
         let mut places = HashMap::<&str, VecDeque<usize>>::new();
         for (index, identity) in found.iter().enumerate() {
             places.entry(identity).or_default().push_back(index);
@@ -223,13 +230,13 @@ impl<'v> Walk<'v> {
             if partner.is_none() && is_same_port {
                 (*partner, is_taken[index]) = (Some(index), true);
             }
-            let steps = [Step::Index(index), Step::Index(partner.unwrap_or(index))];
+            let steps = [PathStep::Index(index), PathStep::Index(partner.unwrap_or(index))];
             self.descend(steps, Some(&desired[index]), partner.map(|partner| &live[partner]));
         }
         for (index, item) in live.iter().enumerate().filter(|(index, _)| !is_taken[*index]) {
-            self.descend([Step::Index(index), Step::Index(index)], None, Some(item));
+            self.descend([PathStep::Index(index), PathStep::Index(index)], None, Some(item));
         }
-        is_reordered.then_some(Change::Reordered)
+        is_reordered.then_some(DeltaKind::Reordered)
     }
 }
 

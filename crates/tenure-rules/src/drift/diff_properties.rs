@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Map, Value, json};
 use tenure_model::{FieldPath, Json};
 
-use super::diff::{Change, objects};
+use super::diff::{DeltaKind, objects};
 
 /// Few keys and values, so that two objects overlap, with those that the diff treats specially.
 fn value() -> impl Strategy<Value = Value> {
@@ -64,7 +64,7 @@ proptest! {
             let (path, mut live) = (choice.get(&all), desired.clone());
             *live.pointer_mut(&path.to_string()).unwrap() = "edited".into();
             let deltas = objects(&desired, &live);
-            let mut real = deltas.iter().filter(|d| matches!(d.change, Change::Changed | Change::Added));
+            let mut real = deltas.iter().filter(|d| matches!(d.change, DeltaKind::Changed | DeltaKind::Added));
             prop_assert!(real.any(|delta| path.starts_with(&delta.path)), "{deltas:?}");
         }
     }
@@ -83,8 +83,8 @@ proptest! {
     #[test]
     fn the_order_of_named_items_changes_none_of_them(names in Just(vec![1, 2, 3, 4]).prop_shuffle()) {
         let (desired, live) = (containers(&[1, 2, 3, 4]), containers(&names));
-        let changes: Vec<Change> = objects(&desired, &live).iter().map(|delta| delta.change).collect();
-        prop_assert_eq!(changes, Vec::from_iter((!names.is_sorted()).then_some(Change::Reordered)));
+        let changes: Vec<DeltaKind> = objects(&desired, &live).iter().map(|delta| delta.change).collect();
+        prop_assert_eq!(changes, Vec::from_iter((!names.is_sorted()).then_some(DeltaKind::Reordered)));
     }
 }
 

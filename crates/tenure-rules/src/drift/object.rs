@@ -8,9 +8,9 @@ use tenure_model::estate::Estate;
 use tenure_model::secret::{self, HIDDEN};
 use tenure_model::{FieldPath, unknown};
 
-use super::cause::{Rank, Verdict};
+use super::cause::{Explanation, Rank};
 use super::defaults::{is_bookkeeping, is_default};
-use super::diff::{self, Change, Delta};
+use super::diff::{self, Delta, DeltaKind};
 use super::subject::{Party, Subject};
 use super::tool::{Kind, Tool};
 use super::{Cause, Difference, Side, advice};
@@ -57,9 +57,9 @@ impl Reporter<'_> {
         // Helm writes its own name over whatever a chart says.
         let is_helms = |path: &FieldPath| self.tool.is_release() && is_bookkeeping(path);
         deltas.retain(|delta| match (delta.change, delta.live) {
-            (Change::Added, _) if is_bookkeeping(&delta.path) => false,
-            (Change::Added, Some(value)) => is_out_of_sync || !is_default(&delta.path, value),
-            (Change::Respelled | Change::Reordered, _) => is_out_of_sync,
+            (DeltaKind::Added, _) if is_bookkeeping(&delta.path) => false,
+            (DeltaKind::Added, Some(value)) => is_out_of_sync || !is_default(&delta.path, value),
+            (DeltaKind::Respelled | DeltaKind::Reordered, _) => is_out_of_sync,
             _ => !is_helms(&delta.path),
         });
         deltas
@@ -87,7 +87,7 @@ impl Reporter<'_> {
             let (path, value) = (path.clone(), value?.clone());
             Some(Side { shown: path.get(shown).cloned().unwrap_or(HIDDEN.into()), path, value })
         };
-        let difference = |(delta, verdict): (Delta<'_>, Verdict)| {
+        let difference = |(delta, verdict): (Delta<'_>, Explanation)| {
             let is_ignored = subject.is_ignored(&delta, desired);
             let mut difference = self.difference(verdict, Some(delta.change), is_ignored);
             if delta.desired.is_some() {
@@ -108,15 +108,15 @@ impl Reporter<'_> {
     fn with_an_explanation(&self, mut found: Vec<Difference>) -> Vec<Difference> {
         if self.is_out_of_sync() && found.iter().all(|difference| difference.hidden) {
             let verdict = match self.pair.desired {
-                Desired::Unread if !self.tool.is_current(&self.pair.id) => Verdict::new(
+                Desired::Unread if !self.tool.is_current(&self.pair.id) => Explanation::new(
                     Cause::GitChanged,
                     "inferred: it is OutOfSync, and the source has changed since the last sync",
                 ),
-                Desired::Unread => Verdict::new(
+                Desired::Unread => Explanation::new(
                     Cause::Unknown,
                     "it is OutOfSync, and what is desired was not read",
                 ),
-                _ => Verdict::new(
+                _ => Explanation::new(
                     Cause::Unknown,
                     "it is OutOfSync although no declared field differs now; Argo CD may not have compared it since it changed",
                 ),
@@ -139,13 +139,13 @@ impl Reporter<'_> {
         let shown = secret::for_display(subject.body);
         let unread = Value::from(unknown::stand_in("unread"));
         let mut found = Vec::new();
-        for hand in &subject.hands {
-            let counts = hand.party == Party::Person
+        for entry in &subject.managers {
+            let counts = entry.party == Party::Person
                 || (self.is_out_of_sync()
-                    && (hand.party == Party::Rival || hand.manager.is_autoscaler()));
-            for path in hand.paths.iter().filter(|path| counts && !is_bookkeeping(path)) {
+                    && (entry.party == Party::Rival || entry.manager.is_autoscaler()));
+            for path in entry.paths.iter().filter(|path| counts && !is_bookkeeping(path)) {
                 let Some(value) = path.get(subject.body) else { continue };
-                if is_default(path, value) && hand.manager.subresource.is_empty() {
+                if is_default(path, value) && entry.manager.subresource.is_empty() {
                     continue;
                 }
                 let side = |value: &Value, shown: Value| Side {
@@ -158,8 +158,8 @@ impl Reporter<'_> {
                     desired: Some(side(&unread, unread.clone())),
                     live: Some(side(value, path.get(&shown).cloned().unwrap_or(HIDDEN.into()))),
                     ..self.difference(
-                        subject.overwritten_by(hand, false),
-                        Some(Change::Changed),
+                        subject.overwritten_by(entry, false),
+                        Some(DeltaKind::Changed),
                         false,
                     )
                 });
@@ -191,7 +191,11 @@ impl Reporter<'_> {
             _ => "it was applied, and no longer exists",
         };
         let writer = deletion.map(Writer::of_write);
-        Some(self.difference(Verdict { writer, ..Verdict::new(Cause::Missing, why) }, None, false))
+        Some(self.difference(
+            Explanation { writer, ..Explanation::new(Cause::Missing, why) },
+            None,
+            false,
+        ))
     }
 
     fn extraneous(&self, subject: &Subject<'_>) -> Option<Difference> {
@@ -203,12 +207,17 @@ impl Reporter<'_> {
                 "it bears the Application's mark, but Argo CD never applied it: the mark was copied"
             }
         };
-        Some(self.difference(Verdict::new(Cause::Extraneous, why), None, false))
+        Some(self.difference(Explanation::new(Cause::Extraneous, why), None, false))
     }
 
     /// `change` is `None` for the whole object.
-    fn difference(&self, verdict: Verdict, change: Option<Change>, is_ignored: bool) -> Difference {
-        let Verdict { cause, why, writer, rank } = verdict;
+    fn difference(
+        &self,
+        verdict: Explanation,
+        change: Option<DeltaKind>,
+        is_ignored: bool,
+    ) -> Difference {
+        let Explanation { cause, why, writer, rank } = verdict;
         let hidden = match self.tool.kind {
             // Argo CD's status may be a moment behind the disappearance of an object.
             Kind::Argo(_) => change.is_some() && (rank == Rank::Hidden || !self.is_out_of_sync()),
@@ -221,7 +230,7 @@ impl Reporter<'_> {
             Kind::Terraform(_) => rank == Rank::Hidden,
             Kind::Release(_) | Kind::Other => true,
         };
-        let is_added = change == Some(Change::Added);
+        let is_added = change == Some(DeltaKind::Added);
         let case = advice::Case { cause, is_added, is_ignored, hidden };
         let declared = self.pair.manifest().and_then(|manifest| manifest.location.clone());
         let difference = Difference {

@@ -5,7 +5,7 @@ use tenure_model::drift::Comparison;
 use tenure_model::estate::Estate;
 use tenure_model::secret::{self, HIDDEN};
 use tenure_model::terraform::{Action, Change, Resource};
-use tenure_model::{FieldPath, ObjectId, Step};
+use tenure_model::{FieldPath, ObjectId, PathStep};
 
 use super::diff::{self, Delta};
 use super::spelling::{keys_upwards, last_key};
@@ -82,7 +82,7 @@ impl Planned<'_> {
     /// `is_compared`: its objects were compared with the cluster, which says more than a refresh.
     fn attributes(&self, is_compared: bool) -> Vec<Difference> {
         let Change { before, after, drifted_from, .. } = self.change;
-        let real = |delta: &Delta<'_>| delta.change != diff::Change::Respelled;
+        let real = |delta: &Delta<'_>| delta.change != diff::DeltaKind::Respelled;
         let drifted = drifted_from.iter().flat_map(|recorded| diff::values(recorded, before));
         let drifted: Vec<Delta<'_>> = drifted.filter(real).collect();
         let changed: Vec<Delta<'_>> =
@@ -149,7 +149,7 @@ impl Planned<'_> {
         let names = NEVER_SHOWN.iter().find(|(type_name, _)| *type_name == self.resource.type_name);
         let names = names.map_or(&[][..], |(_, names)| names);
         let is_named =
-            |step: &Step| matches!(step, Step::Key(key) if names.contains(&key.as_str()));
+            |step: &PathStep| matches!(step, PathStep::Key(key) if names.contains(&key.as_str()));
         let holds_more = value.is_some_and(|value| value.is_object() || value.is_array());
         path.0.iter().any(is_named)
             || (holds_more && !names.is_empty())

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use tenure_model::argocd::{Application, Phase};
-use tenure_model::drift::Failure;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::{Json, repo_url, words};
+use tenure_sync::SyncFailure;
 
 #[derive(Clone, Debug)]
 pub struct Problem {
-    pub failure: &'static Failure,
+    pub failure: &'static SyncFailure,
     /// The repository, cluster or webhook that the Applications have in common; may be empty.
     pub subject: String,
     pub apps: Vec<OwnerId>,
@@ -20,7 +20,7 @@ pub(super) fn find(estate: &Estate, owners: impl Iterator<Item = OwnerId>) -> Ve
     for owner in owners {
         let Some(app) = estate.app(owner).and_then(|app| app.live.as_ref()) else { continue };
         for message in errors(app) {
-            let (failure, words) = Failure::of(message);
+            let (failure, words) = SyncFailure::of(message);
             let apps = shared.entry((failure, subject(app, failure, words))).or_default();
             if apps.last() != Some(&owner) {
                 apps.push(owner);
@@ -45,14 +45,14 @@ fn errors(app: &Application) -> Vec<&str> {
     if messages.is_empty() && !status.is_compared() {
         messages.push("");
     }
-    let is_known = |message: &&str| !Failure::of(message).1.is_empty();
+    let is_known = |message: &&str| !SyncFailure::of(message).1.is_empty();
     if messages.iter().any(is_known) {
         messages.retain(is_known);
     }
     messages
 }
 
-fn subject(app: &Application, failure: &Failure, words: &str) -> String {
+fn subject(app: &Application, failure: &SyncFailure, words: &str) -> String {
     let destination = app.destination();
     match failure.name {
         "repository-access" | "missing-revision" => {

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 use tenure_model::drift::WITHHELD;
-use tenure_model::{FieldPath, Json, Step, unknown};
+use tenure_model::{FieldPath, Json, PathStep, unknown};
 
 /// Fields that hold a quantity, or a map of them.
 #[rustfmt::skip]
@@ -47,8 +47,8 @@ const SUFFIXES: &[(&str, i32, u32)] = &[
 /// The names along a path, from its end backwards.
 pub(super) fn keys_upwards(path: &FieldPath) -> impl Iterator<Item = &str> {
     path.0.iter().rev().filter_map(|step| match step {
-        Step::Key(key) => Some(key.as_str()),
-        Step::Index(_) => None,
+        PathStep::Key(key) => Some(key.as_str()),
+        PathStep::Index(_) => None,
     })
 }
 
@@ -57,7 +57,7 @@ pub(super) fn last_key(path: &FieldPath) -> &str {
 }
 
 pub(super) fn is_free_map(path: &FieldPath) -> bool {
-    matches!(path.0.last(), Some(Step::Key(key)) if FREE_MAPS.contains(&key.as_str()))
+    matches!(path.0.last(), Some(PathStep::Key(key)) if FREE_MAPS.contains(&key.as_str()))
 }
 
 pub(super) fn is_atomic_map(path: &FieldPath) -> bool {
@@ -65,7 +65,7 @@ pub(super) fn is_atomic_map(path: &FieldPath) -> bool {
 }
 
 pub(super) fn is_in_free_map(path: &FieldPath) -> bool {
-    matches!(&path.0[..], [.., Step::Key(map), Step::Key(_)] if FREE_MAPS.contains(&map.as_str()))
+    matches!(&path.0[..], [.., PathStep::Key(map), PathStep::Key(_)] if FREE_MAPS.contains(&map.as_str()))
 }
 
 /// Whether the server stores nothing for this value.

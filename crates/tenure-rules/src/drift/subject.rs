@@ -9,7 +9,7 @@ use tenure_model::drift::Pair;
 use tenure_model::estate::{Claim, Estate, Hold, Object, Role};
 use tenure_model::live::{FieldManager, LiveObject};
 use tenure_model::secret::{self, LAST_APPLIED};
-use tenure_model::{FieldPath, Step, System};
+use tenure_model::{FieldPath, PathStep, System};
 
 use super::diff::Delta;
 use super::spelling::{is_atomic_map, last_key};
@@ -27,14 +27,14 @@ pub(super) struct Subject<'a> {
     pub(super) pair: &'a Pair,
     pub(super) live: &'a LiveObject,
     pub(super) body: &'a Value,
-    pub(super) hands: Vec<Hand<'a>>,
+    pub(super) managers: Vec<ManagedFieldsEntry<'a>>,
     /// What the owner last applied, where that is on record.
     pub(super) applied: Option<Cow<'a, Value>>,
     pub(super) writes: &'a [Write],
 }
 
 /// One field manager of the object.
-pub(super) struct Hand<'a> {
+pub(super) struct ManagedFieldsEntry<'a> {
     pub(super) manager: &'a FieldManager,
     pub(super) writer: Writer,
     pub(super) party: Party,
@@ -70,14 +70,19 @@ impl<'a> Subject<'a> {
         let object = estate.object(pair.cluster, &pair.id).map_or_else(unlisted, Cow::Borrowed);
         let writes = writes_to(estate, pair.cluster, &pair.id);
         let mut this =
-            Self { estate, tool, pair, live, body, hands: Vec::new(), applied: None, writes };
+            Self { estate, tool, pair, live, body, managers: Vec::new(), applied: None, writes };
         for manager in live.managers.iter().filter(|manager| manager.subresource != "status") {
             let writer = writer(estate, &object, manager);
             let party = this.party(&object, manager, &writer);
-            this.hands.push(Hand { manager, writer, party, paths: manager.paths(body) });
+            this.managers.push(ManagedFieldsEntry {
+                manager,
+                writer,
+                party,
+                paths: manager.paths(body),
+            });
         }
         this.find_partial_resources();
-        this.retire_earlier_hands();
+        this.retire_earlier_managers();
         let own_copy = this.last_applied_by(Party::Own).filter(|_| !this.applies_server_side());
         let previous = pair.previous.as_deref().map(Cow::Borrowed);
         this.applied = own_copy.map(|(_, copy)| Cow::Owned(copy)).or(previous);
@@ -144,76 +149,80 @@ impl<'a> Subject<'a> {
         let is_declared = |path: &FieldPath| {
             last_key(path) != "name" && path.counterpart(self.body, desired).is_some()
         };
-        for hand in &mut self.hands {
-            let is_unexplained = hand.writer.owner.is_none() || hand.writer.who.role == Role::Marks;
-            let is_terraform = hand.manager.applied && hand.manager.system() == System::Terraform;
-            if hand.party != Party::Own
+        for entry in &mut self.managers {
+            let is_unexplained =
+                entry.writer.owner.is_none() || entry.writer.who.role == Role::Marks;
+            let is_terraform = entry.manager.applied && entry.manager.system() == System::Terraform;
+            if entry.party != Party::Own
                 && is_unexplained
                 && is_terraform
-                && !hand.paths.iter().any(is_declared)
+                && !entry.paths.iter().any(is_declared)
             {
-                hand.party = Party::Delegate;
+                entry.party = Party::Delegate;
             }
         }
     }
 
     /// Whoever made the object, and has not written since the owner did, is no longer at work.
-    fn retire_earlier_hands(&mut self) {
+    fn retire_earlier_managers(&mut self) {
         let (last, server_side) = (self.last_own_write(), self.applies_server_side());
         let annotation = last_applied_path();
-        for hand in &mut self.hands {
-            let name = hand.manager.name.as_str();
-            let is_earlier = last.is_some() && hand.manager.time <= last;
+        for entry in &mut self.managers {
+            let name = entry.manager.name.as_str();
+            let is_earlier = last.is_some() && entry.manager.time <= last;
             // A person's apply after the owner's takes the annotation with it.
-            let applied_last = !server_side && hand.paths.contains(&annotation);
-            let retired = match hand.party {
-                Party::Own => server_side && !hand.manager.applied && name == "argocd-controller",
-                Party::Rival => is_earlier && hand.writer.who.role == Role::Marks,
+            let applied_last = !server_side && entry.paths.contains(&annotation);
+            let retired = match entry.party {
+                Party::Own => server_side && !entry.manager.applied && name == "argocd-controller",
+                Party::Rival => is_earlier && entry.writer.who.role == Role::Marks,
                 _ => is_earlier && !applied_last && CREATORS.contains(&name),
             };
             if retired {
-                hand.party = Party::Former;
+                entry.party = Party::Former;
             }
         }
     }
 
-    fn own_hands(&self) -> impl Iterator<Item = &Hand<'a>> {
-        self.hands.iter().filter(|hand| hand.party == Party::Own)
+    fn own_entries(&self) -> impl Iterator<Item = &ManagedFieldsEntry<'a>> {
+        self.managers.iter().filter(|entry| entry.party == Party::Own)
     }
 
     pub(super) fn last_own_write(&self) -> Option<Timestamp> {
-        self.own_hands().filter_map(|hand| hand.manager.time).max()
+        self.own_entries().filter_map(|entry| entry.manager.time).max()
     }
 
     pub(super) fn applies_server_side(&self) -> bool {
-        let newest = self.own_hands().filter(|h| h.manager.name != "argocd-application-controller");
-        let newest = newest.max_by_key(|hand| (hand.manager.time, hand.manager.applied));
-        newest.is_some_and(|hand| hand.manager.applied)
+        let newest =
+            self.own_entries().filter(|h| h.manager.name != "argocd-application-controller");
+        let newest = newest.max_by_key(|entry| (entry.manager.time, entry.manager.applied));
+        newest.is_some_and(|entry| entry.manager.applied)
     }
 
     /// The `last-applied-configuration`, if this party wrote it.
-    pub(super) fn last_applied_by(&self, party: Party) -> Option<(&Hand<'a>, Value)> {
+    pub(super) fn last_applied_by(&self, party: Party) -> Option<(&ManagedFieldsEntry<'a>, Value)> {
         let path = last_applied_path();
-        let hand = self.hands.iter().find(|h| h.party == party && h.paths.contains(&path))?;
+        let entry = self.managers.iter().find(|h| h.party == party && h.paths.contains(&path))?;
         let mut copy: Value = serde_json::from_str(path.get(self.body)?.as_str()?).ok()?;
         secret::mask(&mut copy);
-        Some((hand, copy)).filter(|(_, copy)| copy.is_object())
+        Some((entry, copy)).filter(|(_, copy)| copy.is_object())
     }
 
     /// Who holds a field or part of it. Of several, the owner's part in it counts last.
-    pub(super) fn holder(&self, path: &FieldPath) -> Option<&Hand<'a>> {
-        let holders = self.hands.iter().filter(|hand| hand.touches(path));
+    pub(super) fn holder(&self, path: &FieldPath) -> Option<&ManagedFieldsEntry<'a>> {
+        let holders = self.managers.iter().filter(|entry| entry.touches(path));
         // Whoever applied a Secret's `stringData` is still listed for it after `data` is edited.
-        let is_later = |hand: &&Hand<'_>| {
-            hand.party != Party::Own && hand.manager.time >= self.last_own_write()
+        let is_later = |entry: &&ManagedFieldsEntry<'_>| {
+            entry.party != Party::Own && entry.manager.time >= self.last_own_write()
         };
         if self.pair.id.is("", "Secret")
-            && let Some(later) = holders.clone().filter(|hand| !hand.manager.applied).find(is_later)
+            && let Some(later) =
+                holders.clone().filter(|entry| !entry.manager.applied).find(is_later)
         {
             return Some(later);
         }
-        let whole = holders.clone().filter(|hand| hand.covers(path)).min_by_key(|hand| hand.party);
-        whole.or_else(|| holders.min_by_key(|hand| hand.party))
+        let whole =
+            holders.clone().filter(|entry| entry.covers(path)).min_by_key(|entry| entry.party);
+        whole.or_else(|| holders.min_by_key(|entry| entry.party))
     }
 
     /// Whether an ignore rule, or Terraform's like of one, covers the field.
@@ -223,8 +232,10 @@ impl<'a> Subject<'a> {
         };
         let sides = [(self.body, &delta.path), (desired, &delta.desired_path)];
         argo.rules.iter().filter(|rule| rule.matches(&self.pair.id)).any(|rule| {
-            let trusted = |hand: &&Hand<'_>| rule.managers().any(|name| name == hand.manager.name);
-            self.hands.iter().filter(trusted).any(|hand| hand.touches(&delta.path))
+            let trusted = |entry: &&ManagedFieldsEntry<'_>| {
+                rule.managers().any(|name| name == entry.manager.name)
+            };
+            self.managers.iter().filter(trusted).any(|entry| entry.touches(&delta.path))
                 || sides.iter().any(|(body, path)| {
                     rule.select(body).is_ok_and(|all| all.iter().any(|one| path.starts_with(one)))
                 })
@@ -232,7 +243,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl Hand<'_> {
+impl ManagedFieldsEntry<'_> {
     /// Whether it holds the field, or a list or map around it that the API treats as one value.
     pub(super) fn covers(&self, path: &FieldPath) -> bool {
         self.paths.binary_search(path).is_ok() || self.holds_around(path)
@@ -242,7 +253,9 @@ impl Hand<'_> {
         // An empty map that a manager made says nothing of the entries that came later.
         let around = (1..path.0.len()).map(|length| FieldPath(path.0[..length].to_vec()));
         let mut around = around.filter(|outer| self.paths.binary_search(outer).is_ok());
-        around.any(|outer| matches!(path.0[outer.0.len()], Step::Index(_)) || is_atomic_map(&outer))
+        around.any(|outer| {
+            matches!(path.0[outer.0.len()], PathStep::Index(_)) || is_atomic_map(&outer)
+        })
     }
 
     pub(super) fn touches(&self, path: &FieldPath) -> bool {

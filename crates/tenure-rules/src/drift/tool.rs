@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use tenure_model::argocd::{Application, IgnoreRule, Phase, Syncs};
+use tenure_model::argocd::{Application, Phase, Syncs};
 use tenure_model::drift::Comparison;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::live::Release;
 use tenure_model::terraform::{Action, Resource};
 use tenure_model::{FieldPath, ObjectId};
+use tenure_sync::IgnoreRule;
 
 use crate::deployer::{Treatment, terraform};
 
@@ -43,7 +44,7 @@ impl<'e> Tool<'e> {
             Some(Kind::Argo(Box::new(Argo {
                 app: live,
                 syncs: Syncs::of(live),
-                rules: live.all_ignore_rules(&app.settings),
+                rules: IgnoreRule::all(live, &app.settings),
                 instance_label: &app.settings.instance_label,
                 is_paused: estate.is_paused(app),
                 out_of_sync: out_of_sync.map(|it| it.id).collect(),

@@ -23,7 +23,7 @@ kubectl create configmap settings -n shop --from-literal mode=fast
 ```",
     after: "\
 ```sh
-tenure handoff configmap/settings -n shop --to argocd:shop
+tenure handoff configmap/settings -n shop --to argocd:shop --apply --push
 ```",
     remedy: "Give each an owner, or delete it once you know that nothing uses it.",
     bodies: &[],

@@ -7,7 +7,7 @@ use tenure_model::{Finding, Severity, System};
 
 use super::{import_block, will_create};
 use crate::Rule;
-use crate::changes::plan::{Step, steps};
+use crate::changes::plan::{PlannedChange, steps};
 use crate::changes::{arguments, release_in};
 
 pub(super) const RULE: Rule = Rule {
@@ -117,7 +117,7 @@ fn name_taken(estate: &Estate, release: &ReleaseClaim) -> Option<Finding> {
 }
 
 /// The provider forgets a release on any error in looking it up, not only when it is gone.
-fn dropped_from_state(estate: &Estate, step: &Step<'_>) -> Option<Finding> {
+fn dropped_from_state(estate: &Estate, step: &PlannedChange<'_>) -> Option<Finding> {
     let (owner, install) = (step.owner?, release_in(&step.resource.before_drift)?);
     let is_live =
         |it: &ReleaseClaim| it.owner == owner && estate.live_cluster(it.cluster).is_some();

@@ -6,7 +6,7 @@ use tenure_model::estate::{Claim, Conflict, Estate, Hold, Object, OwnerId, Role}
 use tenure_model::helm::Chart;
 use tenure_model::terraform::Resource;
 use tenure_model::words::{self, shell_word};
-use tenure_model::{FieldPath, Finding, Json, Severity, System, unknown};
+use tenure_model::{FieldPath, Finding, Json, Severity, System, kinds, unknown};
 
 use super::topic::{Topic, claim, only_argocd, report, specs_agree};
 use crate::Rule;
@@ -67,7 +67,7 @@ pub(super) fn finding(estate: &Estate, conflict: &Conflict) -> Finding {
     owners.sort_by_key(|&owner| estate.owner(owner).system);
     let all = if owners.len() == 2 { "both" } else { "all" };
     let subject = subject(estate, conflict, &objects);
-    let (parties, manager) = (parties(estate, &owners), conflict.shared_manager(estate));
+    let (parties, manager) = (parties(estate, &owners), estate.shared_manager(&conflict.owners));
     let message = match (manager, &objects[..]) {
         (Some(manager), [object]) => {
             format!("{parties} {all} write {} as field manager {manager}", object.id)
@@ -141,8 +141,7 @@ fn is_bootstrap(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> boo
 /// Argo CD never prunes a CRD, so nothing happens until the two copies part.
 fn are_equal_crds(estate: &Estate, owners: &[OwnerId], objects: &[&Object]) -> bool {
     let is_copy = |object: &&Object| {
-        object.id.kind == "CustomResourceDefinition"
-            && specs_agree(estate, owners, object) == Some(true)
+        kinds::is_crd(&object.id) && specs_agree(estate, owners, object) == Some(true)
     };
     !objects.is_empty() && objects.iter().all(is_copy) && only_argocd(estate, owners)
 }

@@ -1,6 +1,7 @@
 //! Waivers for the findings that an estate has today.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use tenure_model::Finding;
 use tenure_model::config::policy::Waiver;
@@ -17,9 +18,10 @@ pub fn waivers_for<'f>(
     estate: &Estate,
     findings: impl IntoIterator<Item = &'f Finding>,
     model: &Waiver,
+    config_dir: &Path,
 ) -> Vec<Waiver> {
     let narrowest = |finding: &Finding| {
-        let Subjects { owners, mut objects, file } = Subjects::of(estate, finding);
+        let Subjects { owners, mut objects, file } = Subjects::of(estate, finding, config_dir);
         if objects.len() > MOST_OBJECTS && !owners.is_empty() {
             objects.clear();
         }

@@ -78,8 +78,9 @@ pub(super) fn findings<'e>(
     let is_seen = |pattern: &String| {
         owners.contains(pattern.as_str()) || owners.iter().any(|name| matches(pattern, name))
     };
-    let open =
-        LazyCell::new(|| Vec::from_iter(open.iter().map(|f| (f.rule, Subjects::of(estate, f)))));
+    let open = LazyCell::new(|| {
+        Vec::from_iter(open.iter().map(|f| (f.rule, Subjects::of(estate, f, estate.config.dir()))))
+    });
     let finding = |entry: &Entry| {
         let waiver = entry.waiver;
         let decides = DECIDED_BY.iter().find(|(_, rules)| rules.contains(&waiver.rule.as_str()));

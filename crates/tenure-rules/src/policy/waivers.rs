@@ -89,7 +89,7 @@ pub(super) struct Subjects {
 }
 
 impl Subjects {
-    pub(super) fn of(estate: &Estate, finding: &Finding) -> Self {
+    pub(super) fn of(estate: &Estate, finding: &Finding, config_dir: &Path) -> Self {
         let distinct = |mut names: Vec<String>| {
             names.sort();
             names.dedup();
@@ -100,7 +100,7 @@ impl Subjects {
         Self {
             owners: distinct(owners.collect()),
             objects: distinct(finding.objects.iter().map(|(_, id)| id.to_string()).collect()),
-            file: file.and_then(|file| below(file, estate.config.dir())),
+            file: file.and_then(|file| below(file, config_dir)),
         }
     }
 }
@@ -174,7 +174,9 @@ impl<'e> Waivers<'e> {
         let candidates = keys.filter_map(|owner| self.index.get(&(finding.rule, owner))).flatten();
         let (mut subjects, mut excused) = (None, false);
         for &position in candidates {
-            let subjects = subjects.get_or_insert_with(|| Subjects::of(self.estate, finding));
+            let subjects = subjects.get_or_insert_with(|| {
+                Subjects::of(self.estate, finding, self.estate.config.dir())
+            });
             let (entry, used) = &mut self.entries[position];
             if entry.covers(finding, subjects) {
                 (*used, excused) = (true, true);

@@ -2,8 +2,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use tenure_model::argocd::GROUP;
 use tenure_model::estate::{App, Estate, Hold, Object, OwnerId, Role};
-use tenure_model::pin::{self, Obstacle, Parent, Undone};
-use tenure_model::{Finding, FixEdit, Json, ObjectId, Severity, unknown, words};
+use tenure_model::{Finding, FixEdit, Json, ObjectId, Severity, pin, unknown, words};
+use tenure_sync::pin::{Obstacle, Parent, Undone};
 
 use crate::{Rule, boundary};
 
@@ -67,7 +67,8 @@ fn check(estate: &Estate) -> Vec<Finding> {
             ObjectId::new(GROUP, "Application", &gate.id.namespace, spec["application"].text());
         let Some(&app) = apps.get(&(gate.cluster, &id)) else { continue };
         for (owner, parent) in parents(estate, app) {
-            let obstacle = pin::obstacle(&app.spec, None, &parent, &app.settings, pin::MANAGER);
+            let obstacle =
+                tenure_sync::pin::obstacle(&app.spec, None, &parent, &app.settings, pin::MANAGER);
             if let Some(obstacle) = obstacle.filter(|_| has_known_policy(&parent)) {
                 by_parent.entry(owner).or_default().push(Blocked { gate, app, obstacle });
             }

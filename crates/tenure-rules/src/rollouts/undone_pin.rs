@@ -1,5 +1,5 @@
 use tenure_model::estate::{App, Estate};
-use tenure_model::pin::{Change, Pin};
+use tenure_model::pin::{Pin, PinnedField};
 use tenure_model::{Finding, Json, Severity, words};
 
 use crate::Rule;
@@ -32,7 +32,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
 fn finding(estate: &Estate, app: &App) -> Option<Finding> {
     let live = app.live.as_ref()?;
     let pin = Pin::of(live).ok()??;
-    let Change { to, .. } = pin.undone(live)?;
+    let PinnedField { to, .. } = pin.undone(live)?;
     let (name, revision) = (live.name(), to.as_ref().map_or("", Json::text));
     let push = if pin.manager.is_none() { " --push" } else { "" };
     let finding = Finding::new(

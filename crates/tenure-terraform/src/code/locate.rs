@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use tenure_hcl::syntax::{Block, Body, Expr, Kind, Source};
-use tenure_model::{FieldPath, Span, Step};
+use tenure_model::{FieldPath, PathStep, Span};
 
 use super::json_blocks;
 
@@ -25,18 +25,18 @@ fn block_at(blocks: &[Block], line: u32) -> Option<&Block> {
     here.or_else(|| blocks.iter().find_map(|block| block_at(&block.body.blocks, line)))
 }
 
-fn in_block(block: &Block, path: &[Step]) -> Range<usize> {
+fn in_block(block: &Block, path: &[PathStep]) -> Range<usize> {
     in_body(&block.body, path).unwrap_or_else(|| block.header.clone())
 }
 
-fn in_body(body: &Body, path: &[Step]) -> Option<Range<usize>> {
-    let (Step::Key(name), rest) = path.split_first()? else { return None };
+fn in_body(body: &Body, path: &[PathStep]) -> Option<Range<usize>> {
+    let (PathStep::Key(name), rest) = path.split_first()? else { return None };
     if let Some(attribute) = body.attribute(name) {
         return in_expression(&attribute.expr, rest)
             .or(Some(attribute.name_span.start..attribute.expr.span.end));
     }
     let (index, rest) =
-        if let [Step::Index(index), rest @ ..] = rest { (*index, rest) } else { (0, rest) };
+        if let [PathStep::Index(index), rest @ ..] = rest { (*index, rest) } else { (0, rest) };
     let is_dynamic = |block: &Block| block.kind == "dynamic" && block.label(0) == name;
     // After a dynamic block, the position in the file no longer tells the index.
     let mut written =
@@ -48,13 +48,13 @@ fn in_body(body: &Body, path: &[Step]) -> Option<Range<usize>> {
     ))
 }
 
-fn in_expression(expr: &Expr, path: &[Step]) -> Option<Range<usize>> {
+fn in_expression(expr: &Expr, path: &[PathStep]) -> Option<Range<usize>> {
     let (step, rest) = path.split_first()?;
     let (start, inner) = match (&expr.kind, step) {
-        (Kind::Tuple(items), Step::Index(index)) => {
+        (Kind::Tuple(items), PathStep::Index(index)) => {
             items.get(*index).map(|item| (item.span.start, item))?
         }
-        (Kind::Object(entries), Step::Key(name)) => entries
+        (Kind::Object(entries), PathStep::Key(name)) => entries
             .iter()
             .rfind(|(key, _)| key.as_text() == Some(name))
             .map(|(key, value)| (key.span.start, value))?,

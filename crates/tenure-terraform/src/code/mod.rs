@@ -8,7 +8,6 @@ mod computed;
 mod condition;
 mod config;
 mod discover;
-mod edit;
 mod found;
 mod json_blocks;
 mod locate;
@@ -19,7 +18,7 @@ mod provisioners;
 mod refactoring;
 mod registry;
 mod repetition;
-mod resources;
+pub(crate) mod resources;
 mod root;
 mod run;
 mod sources;
@@ -34,7 +33,6 @@ use serde_json::Value;
 use tenure_git::Repositories;
 
 pub use discover::{discover, is_source_file};
-pub use edit::{EditError, add_ignore_changes};
 pub use locate::locate;
 pub use root::{Evaluation, evaluate, evaluate_with_moves};
 

@@ -1,6 +1,6 @@
 //! What `var.x`, `module.y` and the other names mean within a module.
 
-use tenure_hcl::syntax::{Block, Step};
+use tenure_hcl::syntax::{Block, Traverser};
 use tenure_hcl::{Entries, Error, Result, Scope, Value};
 
 use super::computed::module_output;
@@ -8,11 +8,11 @@ use super::module::Module;
 use super::repetition::{gather, is_repeated};
 
 impl Scope for Module<'_> {
-    fn lookup(&self, name: &str, steps: &[Step], guarded: bool) -> Result<(Value, usize)> {
+    fn lookup(&self, name: &str, steps: &[Traverser], guarded: bool) -> Result<(Value, usize)> {
         let length = if matches!(name, "data" | "ephemeral") { 2 } else { 1 };
         let names = steps
             .get(..length)
-            .and_then(|steps| steps.iter().map(Step::name).collect::<Option<Vec<_>>>());
+            .and_then(|steps| steps.iter().map(Traverser::name).collect::<Option<Vec<_>>>());
         let Some(names) = names else {
             return Err(Error::Unavailable(format!("`{name}` is not a whole reference")));
         };
@@ -64,7 +64,7 @@ impl Module<'_> {
         &self,
         reference: &str,
         block: &Block,
-        steps: &[Step],
+        steps: &[Traverser],
         guarded: bool,
     ) -> Result<(Value, usize)> {
         let address = format!("{}{reference}", self.prefix);
@@ -80,12 +80,12 @@ impl Module<'_> {
         &self,
         name: &str,
         block: &Block,
-        steps: &[Step],
+        steps: &[Traverser],
         guarded: bool,
     ) -> Result<(Value, usize)> {
         let address = format!("{}module.{name}", self.prefix);
         let call = self.call(name, block).ok_or_else(|| cycle(&address))?;
-        let wanted = steps.get(usize::from(is_repeated(block))).and_then(Step::name);
+        let wanted = steps.get(usize::from(is_repeated(block))).and_then(Traverser::name);
         self.run.session.spend(call.instances.len())?;
         let outputs = |at: usize| match call.modules.get(at) {
             Some(module) => module.output_values(wanted),

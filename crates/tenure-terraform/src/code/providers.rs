@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenure_hcl::syntax::{Attribute, Block, Expr, Kind, Step};
+use tenure_hcl::syntax::{Attribute, Block, Expr, Kind, Traverser};
 use tenure_hcl::{Evaluator, Value};
 use tenure_model::terraform;
 
@@ -18,13 +18,16 @@ type Choice = (String, Key);
 fn choice(expr: &Expr, within: &Attribute, evaluator: &Evaluator) -> Option<Choice> {
     let Kind::Reference(name, steps) = expr.unquoted().kind else { return None };
     let key = match steps.get(1) {
-        Some(Step::Index(key)) => {
+        Some(Traverser::Index(key)) => {
             Key::Name(evaluator.expression(key, within).partial_text().ok()?.to_string())
         }
         _ => Key::Only,
     };
     Some((
-        steps.first().and_then(Step::name).map_or(name.clone(), |alias| format!("{name}.{alias}")),
+        steps
+            .first()
+            .and_then(Traverser::name)
+            .map_or(name.clone(), |alias| format!("{name}.{alias}")),
         key,
     ))
 }

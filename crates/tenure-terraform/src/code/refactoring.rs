@@ -1,7 +1,7 @@
 //! Reads `moved`, `removed` and `import` blocks.
 
 use tenure_hcl::Value;
-use tenure_hcl::syntax::{Block, Expr, Kind, Step};
+use tenure_hcl::syntax::{Block, Expr, Kind, Traverser};
 use tenure_model::terraform::{Move, Removal, earlier_addresses, without_keys};
 
 use super::module::Module;
@@ -12,8 +12,8 @@ fn address(block: &Block, argument: &str, module: &Module) -> Option<String> {
         return None;
     };
     steps.iter().try_fold(format!("{}{name}", module.prefix), |address, step| match step {
-        Step::Attribute(name) => Some(format!("{address}.{name}")),
-        Step::Index(Expr { kind: Kind::Literal(Value::Number(index)), .. }) => {
+        Traverser::Attribute(name) => Some(format!("{address}.{name}")),
+        Traverser::Index(Expr { kind: Kind::Literal(Value::Number(index)), .. }) => {
             Some(format!("{address}{}", Key::Index(*index as usize)))
         }
         step => Some(format!("{address}{}", Key::Name(step.name()?.to_owned()))),
@@ -45,7 +45,7 @@ pub(super) fn imports(module: &Module) -> Vec<String> {
             return None;
         };
         Some(steps.iter().fold(format!("{}{name}", module.prefix), |address, step| match step {
-            Step::Attribute(name) => format!("{address}.{name}"),
+            Traverser::Attribute(name) => format!("{address}.{name}"),
             _ => address,
         }))
     };

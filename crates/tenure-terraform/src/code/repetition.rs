@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use tenure_hcl::syntax::{Attribute, Block, Kind, Step};
+use tenure_hcl::syntax::{Attribute, Block, Kind, Traverser};
 use tenure_hcl::{Entries, Error, Evaluator, Value};
 use tenure_model::terraform::Clause;
 use tenure_model::unknown::{is_blank, references, stand_in};
@@ -193,7 +193,7 @@ fn recorded_keys(address: &str, repetition: Repetition, run: &Run) -> BTreeSet<K
 pub(super) fn gather(
     (block, address): (&Block, &str),
     instances: &[Instance],
-    steps: &[Step],
+    steps: &[Traverser],
     guarded: bool,
     value: impl Fn(usize) -> Value,
 ) -> (Value, usize) {
@@ -201,7 +201,7 @@ pub(super) fn gather(
         // Only an instance that exists can be reached without an error.
         (repetition, [only]) if only.doubt.is_some() => match (repetition, steps.first()) {
             (Repetition::Once, Some(_)) if !guarded => (value(0), 0),
-            (Repetition::Count, Some(Step::Index(index)))
+            (Repetition::Count, Some(Traverser::Index(index)))
                 if !guarded && matches!(index.kind, Kind::Literal(Value::Number(0.0))) =>
             {
                 (value(0), 1)

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tenure_hcl::syntax::{self, Block, Expr, Kind};
 use tenure_hcl::{Entries, Value};
-use tenure_model::{FieldPath, Step};
+use tenure_model::{FieldPath, PathStep};
 
 use super::arguments::{RESOURCE_META, arguments};
 use super::module::Module;
@@ -51,7 +51,8 @@ impl Instances {
             // What `ignore_changes` holds still no longer follows its expression.
             let held = ignore_changes(block);
             let is_held = |name: &str| {
-                held.iter().any(|path| path.0.is_empty() || path.0 == [Step::Key(name.to_owned())])
+                held.iter()
+                    .any(|path| path.0.is_empty() || path.0 == [PathStep::Key(name.to_owned())])
             };
             arguments.retain(|name, value| match value {
                 Value::Null => false,
@@ -112,7 +113,7 @@ fn filled(configured: &Value, state: &Value) -> Value {
 }
 
 /// The paths in `lifecycle.ignore_changes`; `all` is the empty path.
-pub(super) fn ignore_changes(block: &Block) -> Vec<FieldPath> {
+pub(crate) fn ignore_changes(block: &Block) -> Vec<FieldPath> {
     let written = block
         .body
         .block("lifecycle")
@@ -124,10 +125,10 @@ pub(super) fn ignore_changes(block: &Block) -> Vec<FieldPath> {
     }
 }
 
-pub(super) fn static_path(expr: &Expr) -> Option<FieldPath> {
+pub(crate) fn static_path(expr: &Expr) -> Option<FieldPath> {
     let Kind::Reference(name, steps) = expr.unquoted().kind else { return None };
     steps.iter().try_fold(FieldPath::default().key(name), |path, step| match step {
-        syntax::Step::Index(Expr { kind: Kind::Literal(Value::Number(index)), .. }) => {
+        syntax::Traverser::Index(Expr { kind: Kind::Literal(Value::Number(index)), .. }) => {
             Some(path.index(*index as usize))
         }
         step => Some(path.key(step.name()?)),

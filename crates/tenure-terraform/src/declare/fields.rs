@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenure_model::terraform::Declaration;
-use tenure_model::{FieldPath, Json, Step};
+use tenure_model::{FieldPath, Json, PathStep, kinds};
 
 use super::spelling::string_map;
 use super::typed::{DIALECT, encode_secret};
@@ -33,11 +33,7 @@ pub(super) fn read(input: &Input) -> Result<Declaration, Unclear> {
         body["metadata"]["namespace"] = metadata["namespace"].clone();
     }
     let mut owned = Owned { body, paths: Vec::new() };
-    let template = match kind {
-        "CronJob" => "/spec/jobTemplate/spec/template",
-        "Pod" => "",
-        _ => "/spec/template",
-    };
+    let template = kinds::pod_template(kind);
     match input.type_name {
         "kubernetes_labels" => owned.map("/metadata/labels", &attributes["labels"]),
         "kubernetes_annotations" => {
@@ -94,8 +90,8 @@ impl Owned {
     /// Makes the way to `pointer`, whose only index is 0.
     fn slot(&mut self, pointer: &str) -> &mut Value {
         FieldPath::parse(pointer).0.into_iter().fold(&mut self.body, |parent, step| match step {
-            Step::Key(key) => &mut parent[key],
-            Step::Index(_) => {
+            PathStep::Key(key) => &mut parent[key],
+            PathStep::Index(_) => {
                 if parent.is_null() {
                     *parent = json!([null]);
                 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use tenure_model::terraform::{Action, Change};
-use tenure_model::{FieldPath, Json, Step, unknown};
+use tenure_model::{FieldPath, Json, PathStep, unknown};
 
 use super::{Instance, Stored, sensitive};
 use crate::Problem;
@@ -132,8 +132,9 @@ fn mark_unknown(value: &mut Value, mirror: &Value, reference: &str) {
     }
 }
 
-pub(super) fn step(key: &Value) -> Step {
-    key.as_u64().map_or_else(|| Step::Key(key.text().to_owned()), |at| Step::Index(at as usize))
+pub(super) fn step(key: &Value) -> PathStep {
+    key.as_u64()
+        .map_or_else(|| PathStep::Key(key.text().to_owned()), |at| PathStep::Index(at as usize))
 }
 
 fn path(steps: &Value) -> FieldPath {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenure_manifest::yaml;
 use tenure_model::terraform::Resource;
-use tenure_model::{FieldPath, Json, Step, secret, unknown};
+use tenure_model::{FieldPath, Json, PathStep, secret, unknown};
 
 use super::Instance;
 
@@ -16,8 +16,8 @@ const MASKED_ELSEWHERE: &[(&str, &[&str])] = &[
 
 /// The paths that are `true` in one of Terraform's mirror trees.
 pub(super) fn marked(mirror: &Value) -> Vec<FieldPath> {
-    let keys = mirror.entries().map(|(key, child)| (Step::Key(key.clone()), child));
-    let indexes = mirror.items().iter().enumerate().map(|(at, child)| (Step::Index(at), child));
+    let keys = mirror.entries().map(|(key, child)| (PathStep::Key(key.clone()), child));
+    let indexes = mirror.items().iter().enumerate().map(|(at, child)| (PathStep::Index(at), child));
     let below = keys.chain(indexes).flat_map(|(step, child)| {
         marked(child).into_iter().map(move |rest| FieldPath(vec![step.clone()]).join(&rest))
     });
@@ -34,10 +34,15 @@ pub(super) fn collect(
     let skipped = family.map_or(&[][..], |(_, names)| names);
     for path in paths {
         let is_skipped =
-            matches!(path.0.first(), Some(Step::Key(key)) if skipped.contains(&&**key));
+            matches!(path.0.first(), Some(PathStep::Key(key)) if skipped.contains(&&**key));
         if let Some(value) = path.get(attributes).filter(|_| !is_skipped) {
             collect_all(value, to);
         }
+    }
+    // Code can copy a Secret's value anywhere. Some are user and host names, so none is certain.
+    if type_name.starts_with("kubernetes_secret") {
+        let values = attributes["data"].entries().map(|(_, value)| value.text().to_owned());
+        secret::suspect(&Vec::from_iter(values));
     }
     // Older versions do not mark what only the provider's schema calls sensitive.
     collect_all(&attributes["repository_password"], to);

@@ -77,8 +77,8 @@ resource "helm_release" "web" { values = [var.a, var.b, var.list, var.unset, bas
         1,
         "${literal}",
         ["1", "2"],
-        &*marked("‹var.unset›"),
-        &*marked("‹base64encode(var.token)›"),
+        &marked("‹var.unset›"),
+        &marked("‹base64encode(var.token)›"),
         shape
     ]);
     assert_eq!(code_of(&root, "helm_release.web").attributes["values"], expected);

@@ -40,7 +40,8 @@ module "plain" { source = "./apps" }"#),
     let provider = |address| {
         code_of(&root, address).provider.as_ref().map(|block| json!([block.name, block.attributes]))
     };
-    let endpoint = json!({"kubernetes": [{"host": &*marked("‹module.eks.aws_eks_cluster.this(0).endpoint›")}]});
+    let endpoint =
+        json!({"kubernetes": [{"host": &marked("‹module.eks.aws_eks_cluster.this(0).endpoint›")}]});
     assert_eq!(
         provider("module.apps[\"a\"].helm_release.web"),
         Some(json!(["helm.eks", endpoint]))
@@ -70,7 +71,7 @@ module "addons" {
     assert_eq!(addons.name, "module.addons[0]");
     assert_eq!(
         json!([addons.condition.as_ref().map(ToString::to_string), addons.attributes["host"]]),
-        json!(["var.off is false", &*marked("‹module.eks.cluster_endpoint›")])
+        json!(["var.off is false", &marked("‹module.eks.cluster_endpoint›")])
     );
     assert!(!addons.attributes.to_string().contains("hunter2"));
 }

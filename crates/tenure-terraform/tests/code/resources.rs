@@ -29,7 +29,7 @@ resource "helm_release" "b" {
     let sure = code_of(&root, "helm_release.b[\"sure\"]");
     assert_eq!(
         (&sure.condition, &sure.attributes["values"]),
-        (&None, &json!(["a", &*marked("‹helm_release.a(0).name›")]))
+        (&None, &json!(["a", &marked("‹helm_release.a(0).name›")]))
     );
 
     let root =
@@ -81,8 +81,8 @@ resource "helm_release" "b" {
     let expected = json!([
         "apps",
         "a",
-        &*marked("arn:aws:iam::‹account›:role/web"),
-        &*marked("‹kubernetes_namespace.n.metadata(0).uid›"),
+        &marked("arn:aws:iam::‹account›:role/web"),
+        &marked("‹kubernetes_namespace.n.metadata(0).uid›"),
         "ff"
     ]);
     assert_eq!(release.attributes["values"], expected);
@@ -138,7 +138,7 @@ resource "aws_iam_role" "r" { assume_role_policy = data.aws_iam_policy_document.
     let policy: serde_json::Value = serde_json::from_str(policy).unwrap();
     assert_eq!(
         policy["Statement"][0]["Condition"],
-        json!({"StringEquals": {&*marked("‹var.issuer›:sub"): "system:serviceaccount:a:b"}})
+        json!({"StringEquals": {&marked("‹var.issuer›:sub"): "system:serviceaccount:a:b"}})
     );
 }
 

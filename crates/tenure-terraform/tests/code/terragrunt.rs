@@ -54,7 +54,7 @@ resource "helm_release" "web" { values = [var.name, var.namespace, var.host, fil
     let release = code_of(&root, "helm_release.web");
     assert_eq!(
         release.attributes["values"],
-        json!(["web-prod", "prod", &*marked("‹dependency.eks.outputs.host›"), "a: 1"])
+        json!(["web-prod", "prod", &marked("‹dependency.eks.outputs.host›"), "a: 1"])
     );
     assert_eq!(release.provider.as_ref().unwrap().attributes, json!({"context": "prod"}));
     assert_eq!(root.code.unwrap().backend.unwrap().attributes, json!({"key": "prod/web/state"}));

@@ -93,7 +93,7 @@ fn only_a_wholly_unknown_identity_is_a_blind_spot() {
         resource "kubectl_manifest" "wholly" { yaml_body = var.env }"#,
     );
     let partly = manifest(&resource(&root, "kubectl_manifest.partly").declared);
-    assert_eq!(partly.id.to_string(), &*marked("Service shop/‹var.env›-web"));
+    assert_eq!(partly.id.to_string(), marked("Service shop/‹var.env›-web"));
     assert!(resource(&root, "kubectl_manifest.wholly").declared.is_empty());
     let [spot] = &root.blind_spots[..] else { panic!("{:?}", root.blind_spots) };
     assert!(spot.what.starts_with("kubectl_manifest.wholly") && spot.why.contains("var.env"));

@@ -55,6 +55,6 @@ fn a_plan_tells_forgetting_from_deleting_and_importing_from_having() {
     assert_eq!(gone.change.as_ref().unwrap().action, Action::Forget);
     assert!(gone.planned.is_empty() && !gone.recorded.is_empty() && taken.recorded.is_empty());
     assert_eq!(taken.change.as_ref().unwrap().action, Action::Replace);
-    assert_eq!(release(&taken.planned).namespace, &*marked("‹helm_release.taken.namespace›"));
+    assert_eq!(release(&taken.planned).namespace, marked("‹helm_release.taken.namespace›"));
     assert_eq!(root.sensitive, ["hunter2"]);
 }

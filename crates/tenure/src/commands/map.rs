@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tenure_cluster::Selection;
+use tenure_estate::ReadOptions;
 
 use crate::Outcome;
 use crate::report::map::{Filter, OwnershipMap};
@@ -49,7 +50,12 @@ impl Map {
         }
         let evidence = self.sources.evidence_if_named()?.with_server_cache();
         // Freeing a large estate takes a good part of the run.
-        let estate = ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &selection)?);
+        let estate = ManuallyDrop::new(self.sources.read_from(
+            &reader,
+            &evidence,
+            &selection,
+            ReadOptions::default(),
+        )?);
         let map = OwnershipMap::new(&estate, &self.filter)?;
         report::print(match self.output {
             Format::Text => report::text::map(&map).into(),

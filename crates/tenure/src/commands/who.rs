@@ -1,5 +1,6 @@
 use anyhow::{Context, Result, bail};
 use tenure_cluster::{Cluster, Selection};
+use tenure_estate::ReadOptions;
 use tenure_model::ObjectId;
 
 use crate::Outcome;
@@ -76,7 +77,8 @@ impl Who {
         }
         let selection = Selection { only: Some(id.clone()), ..Selection::default() };
         let reader = self.sources.reader(working_directory())?;
-        let estate = self.sources.read_from(&reader, &evidence, &selection)?;
+        let estate =
+            self.sources.read_from(&reader, &evidence, &selection, ReadOptions::default())?;
         let is_first = |object: &&tenure_model::estate::Object| {
             estate.live_cluster(object.cluster).is_some_and(|live| live.context == context)
         };

@@ -149,9 +149,9 @@ impl Entry<'_> {
 }
 
 /// One blind spot for each cause.
-pub(crate) fn grouped_blind_spots(estate: &Estate) -> Vec<BlindSpot> {
+pub(crate) fn grouped_blind_spots(spots: &[BlindSpot]) -> Vec<BlindSpot> {
     let mut causes: BTreeMap<&str, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
-    for spot in &estate.blind_spots {
+    for spot in spots {
         causes.entry(&spot.why).or_default().entry(&spot.help).or_default().push(&spot.what);
     }
     let mut groups = Vec::new();

@@ -20,7 +20,7 @@ pub(crate) fn check(report: &CheckReport) -> String {
         let (place, rule) = (place.unwrap_or_default(), entry.finding.rule);
         output += &format!("::{level} {place}title=tenure {rule}::{}\n", message(&entry.lines()));
     }
-    for BlindSpot { what, why, help, .. } in grouped_blind_spots(report.estate) {
+    for BlindSpot { what, why, help, .. } in grouped_blind_spots(&report.estate.blind_spots) {
         let lines = [what, format!("why: {why}"), format!("help: {help}")];
         output += &format!("::notice title=tenure blind spot::{}\n", message(&lines));
     }

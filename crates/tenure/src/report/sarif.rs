@@ -34,7 +34,8 @@ pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
         let lines = [what, format!("why: {why}"), format!("help: {help}")];
         json!({"descriptor": {"id": BLIND_SPOT}, "level": "warning", "message": message(&lines)})
     };
-    let notifications = grouped_blind_spots(report.estate).into_iter().map(notification);
+    let notifications =
+        grouped_blind_spots(&report.estate.blind_spots).into_iter().map(notification);
     let log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",

@@ -1,7 +1,7 @@
 //! A repository built from JSON objects.
 
 use serde_json::{Value, json};
-use tenure_lab::{PLATFORM_URL, Project, application};
+use tenure_lab::{GitRepo, Lab, PLATFORM_URL, Project, application, write_files};
 
 pub(crate) const OPTIONS: &str = "argocd.argoproj.io/sync-options";
 pub(crate) const QUIET: [&str; 0] = [];
@@ -124,5 +124,58 @@ impl Edit for Value {
     fn annotated(mut self, key: &str, value: &str) -> Self {
         self["metadata"]["annotations"][key] = value.into();
         self
+    }
+}
+
+pub(crate) fn argocd(name: &str) -> Value {
+    chart_app(name, "argo-cd", "9.0.2")
+}
+
+pub(crate) fn team_app(name: &str, namespace: &str) -> Value {
+    app_to(name, "web", namespace).at("/spec/project", "team")
+}
+
+/// A repository and a namespace, whose name the test's Applications start with.
+pub(crate) struct Scene<'l> {
+    pub(crate) lab: &'l Lab,
+    pub(crate) repo: GitRepo,
+    pub(crate) name: String,
+}
+
+impl<'l> Scene<'l> {
+    pub(crate) fn new(prefix: &str) -> Self {
+        Self::on(Lab::shared(), prefix)
+    }
+
+    pub(crate) fn on(lab: &'l Lab, prefix: &str) -> Self {
+        Self { lab, repo: lab.git_repo(prefix), name: lab.namespace(prefix) }
+    }
+
+    /// Writes objects to a directory, and gives an Application for it.
+    pub(crate) fn app(&self, directory: &str, objects: &[Value]) -> Value {
+        self.repo.write(&format!("{directory}/all.yaml"), &documents(objects));
+        self.repo.application(&format!("{}-{directory}", self.name), directory, &self.name)
+    }
+
+    /// The headlines of a rule about this scene, with `X` for its name.
+    pub(crate) fn finds(&self, sources: &str, rule: &str) -> Vec<String> {
+        let ran = self.lab.tenure(self.repo.dir(), &format!("check {sources} -o json"));
+        let own = ran.headlines(rule).into_iter().filter(|it| it.contains(&self.name));
+        let mut headlines: Vec<String> = own.map(|it| it.replace(&self.name, "X")).collect();
+        headlines.sort();
+        headlines
+    }
+
+    /// Writes a chart of these objects, and gives its directory.
+    pub(crate) fn chart(&self, name: &str, objects: &[Value]) -> String {
+        let dir = self.lab.scratch_dir("chart");
+        let about = format!("-- Chart.yaml --\napiVersion: v2\nname: {name}\nversion: 1.0.0");
+        write_files(&dir, &format!("{about}\n-- templates/all.yaml --\n{}", documents(objects)));
+        dir.display().to_string()
+    }
+
+    pub(crate) fn fails(&self, app: &Value, reason: &str) {
+        let state = self.lab.create_app(app).try_sync(json!({}));
+        assert!(state["phase"] != "Succeeded" && state.to_string().contains(reason), "{state:#}");
     }
 }

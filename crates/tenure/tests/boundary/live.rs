@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenure_lab::{GitRepo, Lab, Run, wait_until, write_files};
 
-use crate::irsa::{ACCOUNT, ROLE};
+use crate::irsa_mismatch::{ACCOUNT, ROLE};
 use crate::pieces::*;
 
 /// One rule's messages about one namespace: other tests share the cluster.

@@ -131,3 +131,24 @@ resource "kubernetes_manifest" "web" {{
 pub(crate) fn lifecycle(ignored: &str) -> String {
     format!("lifecycle {{ ignore_changes = [{ignored}] }}")
 }
+
+pub(crate) fn namespaces(names: &str) -> String {
+    format!(
+        "-- infra/namespaces.tf --\nresource \"kubernetes_namespace_v1\" \"it\" {{\n\
+         for_each = toset({names})\nmetadata {{ name = each.key }}\n}}\n"
+    )
+}
+
+pub(crate) const BROAD: &str = "broad-ignore";
+
+pub(crate) const DEAD: &str = "dead-ignore";
+
+pub(crate) fn on_deployment(selectors: &str) -> String {
+    app(&[&ignoring(&format!("{{group: apps, kind: Deployment, {selectors}}}"))]) + DEPLOYMENT
+}
+
+pub(crate) fn unrendered(files: &str) -> String {
+    files
+        .replace("path: web", "chart: web, targetRevision: 1.0.0")
+        .replace("git.example", "charts.example")
+}

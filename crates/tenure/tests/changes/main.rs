@@ -1,10 +1,11 @@
 //! The rules about plans, changes and leftovers: from Git alone, and against the real tools.
 
-mod access;
 mod cloud_plans;
-mod deletions;
+mod destructive_change;
+mod destructive_plan;
 mod leftovers;
-mod merges;
+mod manual_write_access;
 mod other_providers;
+mod pending_cascade;
 mod pieces;
-mod reverts;
+mod plan_reverts_owner;

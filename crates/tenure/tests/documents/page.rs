@@ -38,3 +38,17 @@ fn each_application_is_drawn_once_in_a_long_loop_of_parents() {
         assert_eq!(layers.matches(&format!("<b>a{index}</b>")).count(), 1, "a{index}");
     }
 }
+
+#[test]
+fn an_unknown_value_is_shown_between_angle_quotes_in_every_format() {
+    let project = Project::new(
+        "-- main.tf --\nvariable \"env\" {}\nresource \"kubernetes_config_map_v1\" \"it\" {\n  \
+         metadata { name = \"${var.env}-web\" }\n}",
+    );
+    for format in ["text", "json", "markdown", "html"] {
+        let shown = project.tenure(&format!("map -o {format}")).exits(0).stdout;
+        let is_private = |c| ('\u{e000}'..='\u{f8ff}').contains(&c) || c >= '\u{f0000}';
+        assert!(!shown.contains(is_private), "{shown}");
+        assert!(format == "text" || shown.contains("‹var.env›"), "{shown}");
+    }
+}

@@ -55,3 +55,53 @@ fn what_state_marks_sensitive_stays_out_even_when_terraform_is_not_run() {
     ran.exits(1).says("into Git");
     site.assert_committed();
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_generated_word_enters_git_only_if_it_is_there_already_or_accepted() {
+    let site = Site::new("random");
+    let map = |name, word| {
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{users: 'app {word}'}}}}"
+        )
+    };
+    site.create("kubectl-create", &map("a", "Ds2xT2mVb9Lw"))
+        .create("kubectl-create", &map("b", "Qz7rT2kVb4Lx"));
+    let command = format!("cm/a -n NS --to argocd:NS {GO}");
+    let ran = site.handoff(&command).exits(1).says("public:configmap-a.yaml: users: app (hidden)");
+    assert!(!(ran.stdout + &ran.stderr).contains("Ds2x"));
+    site.assert_committed().handoff(&format!("{command} --accept public")).exits(0);
+
+    site.write("-- README.md --\nThe client's id is Qz7rT2kVb4Lx.").publish();
+    site.handoff(&format!("cm/b -n NS --to argocd:NS {GO}")).exits(0);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_key_of_a_feature_that_is_switched_off_stays_out() {
+    let site = Site::new("switched");
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: backup}, stringData: {a: '{{ .Values.backup.repo }}'}}";
+    site.write(&format!("-- charts/web/templates/backup.yaml --\n{{{{ if .Values.backup.enabled }}}}\n---\n{secret}\n{{{{ end }}}}"));
+    site.publish()
+        .helm("install web charts/web --set backup.enabled=false,backup.repo=planted-repo");
+    site.handoff(&format!("release/web -n NS --to argocd:NS {GO}"))
+        .exits(1)
+        .says("ends up in a Secret");
+    site.assert_committed();
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_value_that_terraform_reads_from_a_secret_is_not_shown() {
+    let site = Site::new("source");
+    site.create("kubectl-create", "{apiVersion: v1, kind: Secret, metadata: {name: shared}, stringData: {site: planted-site}}");
+    let data = "data \"kubernetes_secret_v1\" \"it\" {\n  metadata {\n    name = \"shared\"\n    namespace = \"NS\"\n  }\n}\n";
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {site: '{{ .Values.site }}'}}";
+    site.write(&format!("-- charts/web/templates/site.yaml --\n---\n{map}"));
+    let values = "values = [yamlencode({ site = data.kubernetes_secret_v1.it.data[\"site\"] })]";
+    site.provision("terraform", &format!("{data}{}", release(values)));
+    site.lab.kubectl(&["patch", "cm/site", "-n", &site.ns, "-p", r#"{"data":{"site":"x"}}"#]);
+    let ran =
+        site.lab.tenure(site.repo.dir(), "drift helm_release.web --state infra").says("data.site");
+    assert!(!ran.stdout.contains("planted"), "{}", ran.stdout);
+}

@@ -24,6 +24,18 @@ fn roll_out(scene: &Scene, before: Option<&Value>, after: &Value) {
     scene.wait_for_release("bad");
 }
 
+fn define_ledger(scene: &Scene, group: &str) {
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("ledgers.{group}")},
+        "spec": {
+            "group": group, "scope": "Namespaced", "names": {"kind": "Ledger", "plural": "ledgers"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}],
+        },
+    });
+    scene.lab.apply("", &definition.to_string());
+    scene.lab.kubectl(&["wait", "--for=condition=Established", &format!("crd/ledgers.{group}")]);
+}
+
 fn await_claim(scene: &Scene, app: &str, name: &str) {
     scene.lab.app(app).wait_until("to list its claim", |app| {
         app["status"]["resources"]
@@ -37,16 +49,9 @@ fn await_claim(scene: &Scene, app: &str, name: &str) {
 #[ignore = "needs the lab"]
 fn a_pin_keeps_a_custom_resource_that_owns_a_claim() {
     let scene = Scene::new("owner");
-    let group = format!("{}.example.com", scene.name);
-    let definition = json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("ledgers.{group}")},
-        "spec": {
-            "group": group, "scope": "Namespaced", "names": {"kind": "Ledger", "plural": "ledgers"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
-        },
-    });
-    scene.lab.apply("", &definition.to_string());
-    scene.lab.kubectl(&["wait", "--for=condition=Established", &format!("crd/ledgers.{group}")]);
+    // Its group is one that holds no data of its own.
+    let group = "keda.sh";
+    define_ledger(&scene, group);
     let (version, ledger) = (format!("{group}/v1"), format!("ledgers.{group}/books"));
     roll_out(
         &scene,
@@ -122,4 +127,30 @@ fn a_pin_of_a_parent_minds_what_a_child_would_prune() {
 
     scene.kubectl("annotate pvc/db argocd.argoproj.io/sync-options=Prune=false");
     scene.tenure_writing_nothing("pin APP").exits(0);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_unknown_custom_resource_is_kept_and_keeps_its_guard() {
+    let scene = Scene::new("guard");
+    let group = format!("{}.example.com", scene.name);
+    define_ledger(&scene, &group);
+    let ledger = |name: &str, guarded: bool| {
+        let metadata = json!({"name": name});
+        json!({"apiVersion": format!("{group}/v1"), "kind": "Ledger", "metadata": metadata, "spec": {"deletionProtection": guarded}})
+    };
+    let both = json!({"apiVersion": "v1", "kind": "List", "items": [ledger("old", true), ledger("new", false)]});
+    roll_out(&scene, Some(&ledger("old", false)), &both);
+    let lacks = "unguards:Ledger/old: in that version it lacks spec.deletionProtection: true";
+    scene.tenure_writing_nothing(PIN).exits(1).says(lacks);
+    scene.tenure(&format!("{PIN} --accept Ledger/old")).exits(0);
+    assert!(living(&scene, &format!("ledgers.{group}/new")).is_some());
+
+    let patch = r#"{"spec":{"deletionProtection":true}}"#;
+    scene.kubectl(&format!("patch ledgers.{group}/old --type merge -p {patch}"));
+    scene.app().refresh();
+    scene
+        .tenure_writing_nothing("resolve APP --restore --apply --yes")
+        .exits(1)
+        .says("unguards:Ledger/old");
 }

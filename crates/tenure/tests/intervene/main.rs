@@ -1,7 +1,7 @@
 //! The commands that act on one Application, and what all writing commands share.
 
 mod cascades;
-mod gates;
+mod gate_wont_hold;
 mod keep;
 mod live_values;
 mod other_owners;

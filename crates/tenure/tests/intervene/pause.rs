@@ -59,6 +59,14 @@ fn a_pause_holds_under_a_set_and_a_self_healing_parent_and_leaves_no_trace() {
     assert_an_edit_lasts(&scene);
     scene.tenure("who cm/settings -n APP").exits(0).says("when its pause ends");
     scene.tenure("map --live --owner app/APP").exits(0).says(", paused");
+    for command in [
+        "pause app/APP --for 1h --reason x",
+        "resume app/APP",
+        "resolve app/APP --restore",
+        "unpin app/APP",
+    ] {
+        scene.tenure_writing_nothing(command).exits(0);
+    }
     scene.tenure("resume APP -n APP").exits(2).says("is in namespace argocd");
 
     let overdue = || {

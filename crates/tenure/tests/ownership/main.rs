@@ -3,10 +3,10 @@
 mod bad_input;
 mod cache;
 mod clusters;
+mod double_ownership;
 mod entry_points;
 mod example;
 mod fields;
-mod from_git;
 mod installations;
 mod live;
 mod look_alikes;

@@ -31,7 +31,7 @@ fn hcl_files() {
     ];
     fuzz(&samples, CASES, |text| {
         _ = source(text).json_body(true);
-        let edited = tenure_terraform::code::add_ignore_changes(text, 1, "spec[0].replicas");
+        let edited = tenure_terraform::edit::add_ignore_changes(text, 1, "spec[0].replicas");
         let Ok(body) = source(text).body() else { return };
         body.blocks.iter().for_each(|block| _ = block.source.span(&block.header));
         if let Ok(edited) = edited {
@@ -129,6 +129,7 @@ fn patterns_addresses_and_other_short_texts() {
         let app =
             json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "spec": spec});
         let app = Application::from_manifest(Manifest::new(app, "", None)).unwrap();
-        _ = app.ignore_rules()[0].select(&json!({"spec": {"a": [{"b": "é", "c": [1]}]}}));
+        _ = tenure_sync::IgnoreRule::of_application(&app)[0]
+            .select(&json!({"spec": {"a": [{"b": "é", "c": [1]}]}}));
     });
 }

@@ -1,5 +1,5 @@
 use gotmpl::{Result, Value};
-use tenure_model::argocd::Verdict;
+use tenure_model::argocd::Truth;
 
 use super::Needs::{Everything, Nothing, Shape};
 use super::{Args, Function, misuse, stand_in};
@@ -34,23 +34,23 @@ pub(super) const TABLE: &[Function] = &[
 ];
 
 /// Whether the first argument equals any other. Go refuses to compare across types.
-fn equal(a: Args) -> Result<Verdict> {
+fn equal(a: Args) -> Result<Truth> {
     let first = a.any(0)?;
     let verdicts = a.after(0).iter().map(|other| match (first, other) {
-        (Value::String(first), Value::String(other)) => Ok(Verdict::equal(first, other)),
-        _ if wholly_unknown(first).or(wholly_unknown(other)).is_some() => Ok(Verdict::Maybe),
+        (Value::String(first), Value::String(other)) => Ok(Truth::equal(first, other)),
+        _ if wholly_unknown(first).or(wholly_unknown(other)).is_some() => Ok(Truth::Maybe),
         (Value::Nil, _) | (_, Value::Nil) => Ok((first == other).into()),
         (Value::List(_) | Value::Map(_), _) => Err(misuse()),
         _ if kind(first) == kind(other) => Ok((first == other).into()),
         _ => Err(misuse()),
     });
-    Ok(Verdict::any(verdicts.collect::<Result<Vec<_>>>()?))
+    Ok(Truth::any(verdicts.collect::<Result<Vec<_>>>()?))
 }
 
-fn answer(a: Args, verdict: Verdict) -> Value {
+fn answer(a: Args, verdict: Truth) -> Value {
     match (verdict, a.0.iter().find_map(first_unknown)) {
-        (Verdict::Maybe, Some(reference)) => stand_in(reference),
-        _ => Value::Bool(verdict == Verdict::Yes),
+        (Truth::Maybe, Some(reference)) => stand_in(reference),
+        _ => Value::Bool(verdict == Truth::Yes),
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use tenure_argocd::api::Client;
 use tenure_cluster::Cluster;
-use tenure_estate::desired::{self, Access};
+use tenure_drift::desired::{self, Access};
 use tenure_estate::{Reader, Sources};
 use tenure_model::ObjectId;
 use tenure_model::argocd::{Application, GROUP, SyncStatus};
@@ -129,7 +129,7 @@ fn part_for(apps: &Known, live: &LiveCluster) -> LiveCluster {
 }
 
 fn explain(mut apps: Known, mut part: LiveCluster, cluster: Cluster) -> Result<Known> {
-    // The mirror's copies lack what the last sync did.
+    // The reflector's copies lack what the last sync did.
     for app in part.objects.iter_mut().filter(|object| apps.contains_key(&object.id)) {
         app.body = cluster.get(&app.id)?.and_then(|whole| whole.body);
     }

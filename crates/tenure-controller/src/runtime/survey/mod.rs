@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tenure_cluster::{Cluster, Mirror};
+use tenure_cluster::{Cluster, Reflector};
 use tenure_estate::{Reader, Sources};
 use tenure_model::config::Config;
 use tenure_model::estate::Estate;
@@ -35,7 +35,7 @@ const LONGEST_REST: Duration = Duration::from_secs(60);
 const MAX_EVENTS_AT_ONCE: usize = 25;
 
 pub(super) struct Survey {
-    mirror: Mirror,
+    reflector: Reflector,
     reader: Reader,
     fights: Fights,
     explainer: Explainer,
@@ -63,8 +63,8 @@ impl Survey {
         let gates = vec![(gate::GROUP.to_owned(), gate::KIND.to_owned())];
         let rules = [tenure_rules::bodies_needed(), tenure_rules::drift::bodies_needed()];
         Ok(Self {
-            mirror: cluster
-                .mirror([rules.concat(), Fights::bodies_needed(), gates].concat(), trim::trim),
+            reflector: cluster
+                .reflector([rules.concat(), Fights::bodies_needed(), gates].concat(), trim::trim),
             reader: Reader::new(Sources { config, ..Sources::default() })?,
             fights: Fights::default(),
             explainer: Explainer::default(),
@@ -84,13 +84,13 @@ impl Survey {
                 changed |= outcome.is_ok();
                 drift_failures.report("drift", &shared.attempt("drift", || outcome));
             }
-            let current = (self.mirror.current_kinds(), shared.leads());
+            let current = (self.reflector.current_kinds(), shared.leads());
             if changed || current != (kinds, led) {
                 due = due.min(Instant::now() + rest);
             }
             (kinds, led) = current;
             shared.metrics.set(metrics::WATCHED_KINDS, &[], kinds as f64);
-            if Instant::now() >= due && self.mirror.has_started() {
+            if Instant::now() >= due && self.reflector.has_started() {
                 let started = Instant::now();
                 failures.report("rules", &shared.attempt("rules", || self.survey(shared)));
                 rest = DEBOUNCE.max(started.elapsed() * REST).min(LONGEST_REST);
@@ -103,24 +103,24 @@ impl Survey {
     /// Says whether anything changed that a rule could care about.
     fn follow(&mut self, shared: &Shared) -> bool {
         let (mut changes, mut matters) = (0.0, false);
-        self.mirror.follow(TICK, |old, new| {
+        self.reflector.follow(TICK, |old, new| {
             changes += 1.0;
             matters |= old.or(new).is_some_and(|object| object.id.kind != "Lease");
             self.fights.observe(old, new, Timestamp::now());
             self.scheduler.observe(old, new);
         });
         shared.metrics.count(metrics::CHANGES, &[], changes);
-        *lock(&shared.cluster) = self.mirror.cluster().clone();
+        *lock(&shared.cluster) = self.reflector.cluster().clone();
         *lock(&shared.heartbeat) = Instant::now();
         matters
     }
 
     fn survey(&mut self, shared: &Shared) -> Result<()> {
-        let (started, live) = (Instant::now(), self.mirror.live());
+        let (started, live) = (Instant::now(), self.reflector.live());
         let estate = self.reader.read(|| Ok(vec![live.clone()]))?;
         let findings = tenure_rules::check(&estate);
         let fights = self.fights.current(&live, estate.time);
-        let drift = self.explainer.explanations(&live, self.mirror.cluster());
+        let drift = self.explainer.explanations(&live, self.reflector.cluster());
         let mut samples = figures::of(&estate, &findings, &fights, &drift);
         samples.add(metrics::SURVEY_TIME, &[], estate.time.as_second() as f64);
         samples.add(metrics::SURVEY_SECONDS, &[], started.elapsed().as_secs_f64());
@@ -161,7 +161,8 @@ impl Survey {
                         reason,
                         message,
                     };
-                    let outcome = shared.attempt("events", || event.publish(self.mirror.cluster()));
+                    let outcome =
+                        shared.attempt("events", || event.publish(self.reflector.cluster()));
                     failures.report("events", &outcome);
                 }
                 self.published.insert(entry);

@@ -5,6 +5,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use tenure_model::helm::merge;
+use tenure_model::kinds::CRD;
 use tenure_model::{FieldPath, Json, unknown};
 
 use super::{Declared, Inputs, argocd_apps, is_truthy, named_entries};
@@ -15,7 +16,6 @@ use crate::yaml;
 type Switch = (&'static str, bool);
 
 const ACCOUNT: &str = "ServiceAccount";
-const CRD: &str = "CustomResourceDefinition";
 const NOTIFICATIONS: Switch = ("/notifications/enabled", true);
 
 /// Kind, name, the first major version that has it, the values behind it, and its switches.

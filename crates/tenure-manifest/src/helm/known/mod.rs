@@ -6,7 +6,7 @@ mod argocd_apps;
 use serde_json::Value;
 use tenure_files::Sandbox;
 use tenure_model::helm::{ChartInstall, Rendering};
-use tenure_model::{FieldPath, Json, Location, Manifest, Step, unknown};
+use tenure_model::{FieldPath, Json, Location, Manifest, PathStep, unknown};
 
 use super::tree::Node;
 use super::version;
@@ -129,7 +129,7 @@ fn layers<'a>(
     let layers = given.chain(defaults).filter_map(|(values, location, depth)| {
         let location = location?;
         let text = location.field.is_none().then(|| sandbox.read_text(&location.file).ok());
-        let prefix = FieldPath(node.keys[depth..].iter().cloned().map(Step::Key).collect());
+        let prefix = FieldPath(node.keys[depth..].iter().cloned().map(PathStep::Key).collect());
         Some(Layer { values, location, prefix, text: text.flatten() })
     });
     layers.collect()

@@ -97,7 +97,7 @@ impl<'a> Status<'a> {
         self.sync() == SyncStatus::Synced
     }
 
-    /// Whether the last comparison gave a verdict.
+    /// Whether the last comparison gave a truth.
     pub fn is_compared(self) -> bool {
         matches!(self.sync(), SyncStatus::Synced | SyncStatus::OutOfSync)
     }

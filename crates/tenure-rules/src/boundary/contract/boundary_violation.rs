@@ -3,7 +3,7 @@ use tenure_model::estate::{Claim, Estate, Hold, Object, OwnerId, ReleaseClaim};
 use tenure_model::words::{self, shell_word};
 use tenure_model::{FieldPath, Finding, Location, ObjectId, Severity, System, unknown};
 
-use super::customs;
+use super::convention;
 use crate::Rule;
 use crate::boundary::causes::{cause, declarers, distinct, distinct_objects, group_by, named};
 use crate::boundary::fields::contest;
@@ -32,7 +32,9 @@ kinds = [\"Deployment\"]
 ```
 
 ```hcl
-resource \"kubernetes_deployment_v1\" \"web\" {}
+resource \"kubernetes_deployment_v1\" \"web\" {
+  metadata { name = \"web\" }
+}
 ```",
     after: "\
 ```hcl
@@ -49,7 +51,7 @@ removed {
 /// The systems that are given objects by people. What a controller makes follows from those.
 const JUDGED: &[System] = &[System::Terraform, System::ArgoCd, System::Helm, System::Flux];
 
-struct Trespass<'e> {
+struct Violation<'e> {
     entry: usize,
     owner: OwnerId,
     /// `None` for a release whose objects are not known.
@@ -62,7 +64,7 @@ struct Trespass<'e> {
 
 fn check(estate: &Estate) -> Vec<Finding> {
     if estate.config.contract.boundary.is_empty() {
-        return customs::advice(estate);
+        return convention::advice(estate);
     }
     let ignores = Ignores::new(estate);
     // Other rules report what two owners hold, and what a controller is known to fight over.
@@ -77,7 +79,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
     let mut found = Vec::new();
     for (object, claim) in estate.claims().filter(|(_, it)| is_judged(it.owner) && !it.leaving) {
         match of_object(estate, object, claim) {
-            Some(trespass) => found.extend((!disputed.contains(&object.id)).then_some(trespass)),
+            Some(violation) => found.extend((!disputed.contains(&object.id)).then_some(violation)),
             None => found.extend(of_fields(estate, &ignores, object, claim, |path| {
                 !contested.contains(&(claim.owner, &object.id, path))
             })),
@@ -85,12 +87,17 @@ fn check(estate: &Estate) -> Vec<Finding> {
     }
     let unseen = estate.releases.iter().filter(|it| !it.complete && is_judged(it.owner));
     found.extend(unseen.filter_map(|release| of_release(estate, release)));
-    found.sort_by_key(|trespass| trespass.assumptions.len());
+    found.sort_by_key(|violation| violation.assumptions.len());
     let groups = group_by(found, |it| (cause(estate, it.owner), it.entry));
     groups.iter().map(|group| finding(estate, group)).collect()
 }
 
-fn trespass<'e>(estate: &Estate, entry: usize, object: &'e Object, claim: &Claim) -> Trespass<'e> {
+fn violation<'e>(
+    estate: &Estate,
+    entry: usize,
+    object: &'e Object,
+    claim: &Claim,
+) -> Violation<'e> {
     let mut assumptions: Vec<_> = claim.condition.iter().map(ToString::to_string).collect();
     let earlier = &estate.config.contract.boundary[..entry];
     let by_name = |it: &Boundary| !it.names.is_empty() || !it.namespaces.is_empty();
@@ -99,13 +106,13 @@ fn trespass<'e>(estate: &Estate, entry: usize, object: &'e Object, claim: &Claim
     }
     let (owner, subject) = (claim.owner, object.id.to_string());
     let location = estate.owner(owner).location.clone();
-    Trespass { entry, owner, object: Some(object), field: None, subject, location, assumptions }
+    Violation { entry, owner, object: Some(object), field: None, subject, location, assumptions }
 }
 
-fn of_object<'e>(estate: &Estate, object: &'e Object, claim: &Claim) -> Option<Trespass<'e>> {
+fn of_object<'e>(estate: &Estate, object: &'e Object, claim: &Claim) -> Option<Violation<'e>> {
     let (entry, boundary) = estate.config.contract.boundary_of(&object.id)?;
     let is_wrong = claim.hold == Hold::Whole && !boundary.allows(estate.owner(claim.owner).system);
-    is_wrong.then(|| trespass(estate, entry, object, claim))
+    is_wrong.then(|| violation(estate, entry, object, claim))
 }
 
 fn of_fields<'e>(
@@ -114,7 +121,7 @@ fn of_fields<'e>(
     object: &'e Object,
     claim: &Claim,
     is_new: impl Fn(&FieldPath) -> bool,
-) -> Vec<Trespass<'e>> {
+) -> Vec<Violation<'e>> {
     let Some(manifest) = written(estate, claim) else { return Vec::new() };
     let (mut found, mut decided) = (Vec::new(), Vec::<FieldPath>::new());
     let entries = estate.config.contract.boundary.iter().enumerate();
@@ -129,11 +136,11 @@ fn of_fields<'e>(
                 && is_new(&path)
                 && ignores.treatment(claim, manifest, &path, &[]) != Treatment::Released
             {
-                found.push(Trespass {
+                found.push(Violation {
                     subject: format!("{} of {}", path.dotted(), object.id),
                     location: place(estate, claim, &path),
                     field: Some(path.clone()),
-                    ..trespass(estate, entry, object, claim)
+                    ..violation(estate, entry, object, claim)
                 });
             }
             decided.push(path);
@@ -142,8 +149,8 @@ fn of_fields<'e>(
     found
 }
 
-/// Whatever a chart holds, it trespasses if no entry for its namespace allows its owner.
-fn of_release<'e>(estate: &Estate, release: &ReleaseClaim) -> Option<Trespass<'e>> {
+/// Whatever a chart holds, it violations if no entry for its namespace allows its owner.
+fn of_release<'e>(estate: &Estate, release: &ReleaseClaim) -> Option<Violation<'e>> {
     let owner = estate.owner(release.owner);
     let within = ObjectId::new("", "", &release.namespace, "");
     let entries = estate.config.contract.boundary.iter().enumerate();
@@ -155,7 +162,7 @@ fn of_release<'e>(estate: &Estate, release: &ReleaseClaim) -> Option<Trespass<'e
             return None;
         } else if boundary.kinds.is_empty() && boundary.names.is_empty() && anything.covers(&within)
         {
-            return Some(Trespass {
+            return Some(Violation {
                 entry,
                 owner: release.owner,
                 object: None,
@@ -169,7 +176,7 @@ fn of_release<'e>(estate: &Estate, release: &ReleaseClaim) -> Option<Trespass<'e
     None
 }
 
-fn finding(estate: &Estate, group: &[Trespass<'_>]) -> Finding {
+fn finding(estate: &Estate, group: &[Violation<'_>]) -> Finding {
     let first = &group[0];
     let boundary = &estate.config.contract.boundary[first.entry];
     let keepers = match words::list(boundary.owners.iter().map(|party| party.system()), 5) {
@@ -195,12 +202,12 @@ fn finding(estate: &Estate, group: &[Trespass<'_>]) -> Finding {
         .help(format!("{}, or add an exception before that entry", remedy(estate, first, boundary)))
 }
 
-fn remedy(estate: &Estate, trespass: &Trespass<'_>, boundary: &Boundary) -> String {
-    let owner = estate.owner(trespass.owner);
+fn remedy(estate: &Estate, violation: &Violation<'_>, boundary: &Boundary) -> String {
+    let owner = estate.owner(violation.owner);
     let handoff =
         |subject: &str, to| format!("run `tenure handoff {} --to {to}`", shell_word(subject));
-    match (trespass.object.zip(trespass.field.clone()), owner.system) {
-        (Some(field), _) => delegate(estate, trespass.owner, &[field]).advice,
+    match (violation.object.zip(violation.field.clone()), owner.system) {
+        (Some(field), _) => delegate(estate, violation.owner, &[field]).advice,
         (None, System::Terraform)
             if boundary.allows(System::ArgoCd) && owner.location.is_some() =>
         {

@@ -3,4 +3,4 @@
 pub(super) mod boundary_violation;
 pub(super) mod terraform_budget;
 
-mod customs;
+mod convention;

@@ -22,14 +22,14 @@ EKS add-ons, data sources and what a `removed` block covers do not count. Passin
 `terraform-budget` in `[contract]` is an error. Without that setting, passing 2 is a note.",
     before: "\
 ```hcl
-resource \"helm_release\" \"argocd\" {}
-resource \"helm_release\" \"root\" {}
-resource \"helm_release\" \"ingress\" {}
+resource \"helm_release\" \"argocd\" { name = \"argocd\" }
+resource \"helm_release\" \"root\" { name = \"root\" }
+resource \"helm_release\" \"ingress\" { name = \"ingress\" }
 ```",
     after: "\
 ```hcl
-resource \"helm_release\" \"argocd\" {}
-resource \"helm_release\" \"root\" {}
+resource \"helm_release\" \"argocd\" { name = \"argocd\" }
+resource \"helm_release\" \"root\" { name = \"root\" }
 removed {
   from = helm_release.ingress
   lifecycle { destroy = false }

@@ -1,7 +1,8 @@
 //! The fields that well-known controllers write on objects that are somebody else's.
 
 use serde_json::Value;
-use tenure_model::{FieldPath, Json, ObjectId, Step};
+use tenure_model::kinds::{CRD, CRD_GROUP};
+use tenure_model::{FieldPath, Json, ObjectId, PathStep};
 
 /// A field that a controller keeps at a value of its own.
 #[derive(Debug)]
@@ -23,12 +24,8 @@ pub struct ControllerField {
 const ADMISSION: &str = "admissionregistration.k8s.io";
 pub(super) const WEBHOOKS: &[(&str, &str)] =
     &[(ADMISSION, "MutatingWebhookConfiguration"), (ADMISSION, "ValidatingWebhookConfiguration")];
-const CA_HOLDERS: &[(&str, &str)] = &[
-    WEBHOOKS[0],
-    WEBHOOKS[1],
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "APIService"),
-];
+const CA_HOLDERS: &[(&str, &str)] =
+    &[WEBHOOKS[0], WEBHOOKS[1], (CRD_GROUP, CRD), ("apiregistration.k8s.io", "APIService")];
 const CA_BUNDLES: &[&str] = &[
     "/webhooks/*/clientConfig/caBundle",
     "/spec/conversion/webhook/clientConfig/caBundle",
@@ -142,7 +139,7 @@ pub(in crate::boundary) fn expand(pattern: &FieldPath, body: &Value) -> Vec<Fiel
     let mut paths = vec![FieldPath::default()];
     for step in &pattern.0 {
         let next = |path: &FieldPath| match (step, path.get(body)) {
-            (Step::Key(key), Some(value)) if key == "*" => {
+            (PathStep::Key(key), Some(value)) if key == "*" => {
                 let items = (0..value.items().len()).map(|index| path.index(index));
                 items.chain(value.entries().map(|(key, _)| path.key(key))).collect()
             }

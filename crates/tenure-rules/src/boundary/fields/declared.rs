@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 use tenure_model::estate::{Claim, Estate, Hold, OwnerId};
 use tenure_model::terraform::{Action, Code, Declaration, Resource};
-use tenure_model::{FieldPath, Json, Location, Manifest, Step};
+use tenure_model::{FieldPath, Json, Location, Manifest, PathStep};
 
 use crate::deployer::terraform::{KUBERNETES_MANIFEST, is_typed, word};
 
@@ -88,12 +88,12 @@ pub(in crate::boundary) fn argument(
     }
     let (mut argument, mut here) = (FieldPath::default(), &code.attributes);
     for step in &path.0 {
-        if let (Step::Key(_), [only]) = (step, here.items()) {
+        if let (PathStep::Key(_), [only]) = (step, here.items()) {
             (argument, here) = (argument.index(0), only);
         }
         (argument, here) = match step {
-            Step::Index(index) => (argument.index(*index), here.get(index)?),
-            Step::Key(key) => {
+            PathStep::Index(index) => (argument.index(*index), here.get(index)?),
+            PathStep::Key(key) => {
                 let (name, value) = entry_like(here, key)?;
                 (argument.key(name), value)
             }
@@ -118,9 +118,9 @@ pub(in crate::boundary) fn reference(argument: &FieldPath) -> String {
             && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     let steps = argument.0.iter().map(|step| match step {
-        Step::Index(index) => format!("[{index}]"),
-        Step::Key(key) if is_name(key) => format!(".{key}"),
-        Step::Key(key) => {
+        PathStep::Index(index) => format!("[{index}]"),
+        PathStep::Key(key) if is_name(key) => format!(".{key}"),
+        PathStep::Key(key) => {
             format!("[{}]", Value::from(key.replace("${", "$${").replace("%{", "%%{")))
         }
     });

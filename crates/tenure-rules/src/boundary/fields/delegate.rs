@@ -1,10 +1,11 @@
 //! The narrowest edits with which an owner leaves fields to whoever else writes them.
 
 use serde_json::{Value, json};
-use tenure_model::argocd::{IgnoreRule, RESPECT_IGNORE_DIFFERENCES};
+use tenure_model::argocd::RESPECT_IGNORE_DIFFERENCES;
 use tenure_model::estate::{App, Estate, Object, OwnerId, Role};
 use tenure_model::terraform::{Code, Resource};
-use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, Step, System};
+use tenure_model::{FieldPath, Fix, FixEdit, Json, Location, ObjectId, PathStep, System};
+use tenure_sync::IgnoreRule;
 
 use super::declared::{argument, code_of, reference, written};
 use super::treatment::{Ignores, covers};
@@ -272,12 +273,12 @@ fn expression(body: &Value, path: &FieldPath) -> Option<String> {
     for step in &path.0 {
         here = here.then(step.clone());
         match (step, here.get(body).map_or("", |item| item["name"].text())) {
-            (Step::Key(key), _) if key.chars().all(|c| c.is_ascii_alphabetic()) => {
+            (PathStep::Key(key), _) if key.chars().all(|c| c.is_ascii_alphabetic()) => {
                 text += &format!(".{key}");
             }
-            (Step::Key(key), _) => text += &format!(".{}", json!(key)),
-            (Step::Index(index), "") => text += &format!("[{index}]"),
-            (Step::Index(_), name) => {
+            (PathStep::Key(key), _) => text += &format!(".{}", json!(key)),
+            (PathStep::Index(index), "") => text += &format!("[{index}]"),
+            (PathStep::Index(_), name) => {
                 text += &format!("[]? | select(.name == {}) | ", json!(name));
                 by_name = true;
             }

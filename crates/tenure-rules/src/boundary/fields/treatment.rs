@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tenure_model::argocd::{IgnoreRule, JqError};
 use tenure_model::estate::{App, Claim, Estate, OwnerId, ReleaseClaim};
 use tenure_model::terraform::{Code, Resource};
 use tenure_model::{FieldPath, Json, Manifest};
+use tenure_sync::{IgnoreRule, JqError};
 
 use crate::deployer::argocd::{Application, Rules, selected};
 use crate::deployer::{Deployer, Treatment, deployer, terraform};
@@ -29,9 +29,9 @@ impl<'e> Ignores<'e> {
         let rules = |app: &App| {
             let text = app.spec.spec()["ignoreDifferences"].to_string();
             let own = own.entry((text, app.spec.generated_by.is_some()));
-            let own = own.or_insert_with(|| Rc::from(app.spec.ignore_rules()));
+            let own = own.or_insert_with(|| Rc::from(IgnoreRule::of_application(&app.spec)));
             let shared = shared.entry(Arc::as_ptr(&app.settings));
-            let shared = shared.or_insert_with(|| Rc::from(app.settings.ignore_rules()));
+            let shared = shared.or_insert_with(|| Rc::from(IgnoreRule::of_settings(&app.settings)));
             (app.owner, [Rc::clone(own), Rc::clone(shared)])
         };
         Self { estate, by_app: apps.into_iter().map(rules).collect() }

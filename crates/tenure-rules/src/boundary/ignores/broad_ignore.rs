@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tenure_model::argocd::{IgnoreRule, IgnoreSource, Selector};
 use tenure_model::estate::{App, Estate, Object};
 use tenure_model::live::manager_system;
 use tenure_model::{FieldPath, Finding, ObjectId, Severity, System};
+use tenure_sync::{IgnoreRule, IgnoreSource, Selector};
 
 use super::guarded::{guarded, hidden_by, specimen};
 use super::{place, scope};

@@ -1,10 +1,13 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use tenure_model::argocd::{IgnoreRule, JqError, Selector};
 use tenure_model::estate::{App, Estate, OwnerId};
+use tenure_model::kinds::{CRD, CRD_GROUP};
 use tenure_model::terraform::{Code, Resource};
-use tenure_model::{FieldPath, Finding, FixEdit, Json, ObjectId, Severity, Step, System, unknown};
+use tenure_model::{
+    FieldPath, Finding, FixEdit, Json, ObjectId, PathStep, Severity, System, unknown,
+};
+use tenure_sync::{IgnoreRule, JqError, Selector};
 
 use super::frozen::frozen_by;
 use super::scope;
@@ -54,7 +57,7 @@ an image, a security setting or a list. For a `kubernetes_manifest`, use \
 #[rustfmt::skip]
 const GROUPS: &[(&str, &[&str])] = &[
     ("admissionregistration.k8s.io", &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]),
-    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
+    (CRD_GROUP, &[CRD]),
     ("apiregistration.k8s.io", &["APIService"]),
     ("apps", &["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"]),
     ("autoscaling", &["HorizontalPodAutoscaler"]),
@@ -239,13 +242,13 @@ fn flaw(selector: &Selector, bodies: &[&Value]) -> Option<(&'static str, String)
 
 fn respelled(path: &FieldPath, body: &Value) -> Option<FieldPath> {
     path.0.iter().try_fold(FieldPath::default(), |so_far, step| match step {
-        Step::Key(key) => Some(so_far.key(entry_like(so_far.get(body)?, key)?.0)),
-        Step::Index(index) => so_far.get(body)?.get(index).map(|_| so_far.index(*index)),
+        PathStep::Key(key) => Some(so_far.key(entry_like(so_far.get(body)?, key)?.0)),
+        PathStep::Index(index) => so_far.get(body)?.get(index).map(|_| so_far.index(*index)),
     })
 }
 
 fn in_terraform(resource: &Resource, code: &Code, entry: &FieldPath) -> Option<Finding> {
-    let Step::Key(argument) = entry.0.first()? else { return None };
+    let PathStep::Key(argument) = entry.0.first()? else { return None };
     let (severity, why, help) = match (resource.type_name.as_str(), argument.as_str()) {
         (KUBERNETES_MANIFEST, "manifest")
             if entry.0.len() > 1 && code.attributes["computed_fields"].is_null() =>
@@ -274,6 +277,6 @@ fn is_past_the_end(entry: &FieldPath, attributes: &Value) -> bool {
     entry.0.iter().enumerate().any(|(at, step)| {
         let blocks = FieldPath(entry.0[..at].to_vec()).get(attributes).map_or(&[][..], Json::items);
         let are_known = !blocks.is_empty() && blocks.iter().all(Value::is_object);
-        are_known && matches!(step, Step::Index(index) if *index >= blocks.len())
+        are_known && matches!(step, PathStep::Index(index) if *index >= blocks.len())
     })
 }

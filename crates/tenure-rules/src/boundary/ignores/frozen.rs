@@ -2,10 +2,10 @@
 //! advice that adds, repairs or begins to respect an ignore rule asks here first.
 
 use serde_json::Value;
-use tenure_model::argocd::{IgnoreRule, IgnoreSource, Selector};
 use tenure_model::estate::{App, Estate};
 use tenure_model::live::manager_system;
-use tenure_model::{FieldPath, Json, ObjectId, Step, System};
+use tenure_model::{FieldPath, Json, ObjectId, PathStep, System};
+use tenure_sync::{IgnoreRule, IgnoreSource, Selector};
 
 use super::guarded::{hidden_by, specimen};
 use crate::boundary::fields::declared::written;
@@ -80,13 +80,13 @@ fn frozen_in_unseen(rule: &IgnoreRule) -> Option<String> {
 /// A sync puts ignored fields back with a merge patch, which holds the whole live list unless
 /// Kubernetes' own type gives that list a merge key.
 fn unmerged_list_around(id: &ObjectId, path: &FieldPath) -> Option<FieldPath> {
-    let items = path.0.iter().enumerate().filter(|(_, step)| matches!(step, Step::Index(_)));
+    let items = path.0.iter().enumerate().filter(|(_, step)| matches!(step, PathStep::Index(_)));
     items.map(|(at, _)| FieldPath(path.0[..at].to_vec())).find(|list| !has_merge_key(id, list))
 }
 
 /// From the `patchStrategy` tags of k8s.io/api 0.34.
 fn has_merge_key(id: &ObjectId, list: &FieldPath) -> bool {
-    let Some(Step::Key(name)) = list.0.last() else { return false };
+    let Some(PathStep::Key(name)) = list.0.last() else { return false };
     let names = match (id.group.as_str(), id.kind.as_str()) {
         ("", "ServiceAccount") => &["secrets"],
         ("", "Service") => &["ports"],

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tenure_model::argocd::{IgnoreRule, IgnoreSource, RESPECT_IGNORE_DIFFERENCES};
+use tenure_model::argocd::RESPECT_IGNORE_DIFFERENCES;
 use tenure_model::estate::{App, Estate, Object, OwnerId};
 use tenure_model::{FieldPath, Finding, ObjectId, Severity};
+use tenure_sync::{IgnoreRule, IgnoreSource};
 
 use super::guarded::hidden_by;
 use super::{place, scope};

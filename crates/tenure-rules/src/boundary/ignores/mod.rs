@@ -6,9 +6,10 @@ pub(super) mod frozen;
 mod guarded;
 pub(super) mod ignore_not_respected;
 
-use tenure_model::argocd::{IgnoreRule, IgnoreSource, Settings};
+use tenure_model::argocd::Settings;
 use tenure_model::estate::{App, Estate};
 use tenure_model::{FieldPath, Location};
+use tenure_sync::{IgnoreRule, IgnoreSource};
 
 /// Where a part of a rule is written: in the Application, its set, or `argocd-cm`.
 fn place(estate: &Estate, app: &App, rule: &IgnoreRule, field: &FieldPath) -> Option<Location> {

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use tenure_model::estate::{ClusterId, Estate, OwnerId, Relation, Role};
+use tenure_model::kinds::{CRD, CRD_GROUP};
 use tenure_model::terraform::{Action, Code, Resource, Root};
 use tenure_model::{ClusterHint, Finding, Json, Location, Severity};
 
@@ -21,7 +22,10 @@ It is an error unless state or the cluster shows that the cluster or CRD exists 
 is a warning.",
     before: "\
 ```hcl
-resource \"helm_release\" \"argocd\" { chart = \"argo-cd\" }
+resource \"helm_release\" \"argocd\" {
+  name  = \"argocd\"
+  chart = \"argo-cd\"
+}
 
 resource \"kubernetes_manifest\" \"root\" {
   manifest   = yamldecode(file(\"root-application.yaml\"))
@@ -171,7 +175,7 @@ type Definitions<'e> = BTreeMap<(&'e str, &'e str), Vec<(ClusterId, Need)>>;
 fn definitions<'e>(estate: &'e Estate, owners: &BTreeMap<usize, OwnerId>) -> Definitions<'e> {
     let (mut found, owners) = (Definitions::new(), distinct(owners.values().copied()));
     let need = |owner| Some(made_by("CRD", estate.resource(owner).filter(|it| !is_going(it.1))?.1));
-    for object in estate.of_kind("apiextensions.k8s.io", "CustomResourceDefinition") {
+    for object in estate.of_kind(CRD_GROUP, CRD) {
         for claim in object.claims.iter().filter(|claim| owners.contains(&claim.owner)) {
             let Some((manifest, mut need)) = claim.manifest().zip(need(claim.owner)) else {
                 continue;

@@ -126,7 +126,7 @@ fn set_deleting(sides: &Sides<'_>, old: OwnerId, set: OwnerId) -> Option<Vec<Str
     let body = set_body(sides.after, set).or_else(held).or_else(|| set_body(sides.before, old));
     let policy = body.map_or("", |body| body["spec"]["syncPolicy"]["applicationsSync"].text());
     (!matches!(policy, "create-only" | "create-update")).then_some(())?;
-    let is_blind = sides.has_gone_blind(&Unread::Generators(id.clone()));
+    let is_blind = sides.has_gone_blind(&Unread::Generators(id.clone().into()));
     Some(
         is_blind
             .then(|| "the generators that could not be read do not give it".to_owned())

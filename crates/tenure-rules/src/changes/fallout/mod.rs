@@ -7,10 +7,10 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tenure_model::argocd;
-use tenure_model::deletion::is_crd;
 use tenure_model::estate::{
     App, Claim, ClusterId, Estate, Hold, Object, OwnerId, Relation, ReleaseClaim, Role,
 };
+use tenure_model::kinds::is_crd;
 use tenure_model::{Json, ObjectId, System};
 
 pub(super) use stakes::{Stake, cloud_stake, has_claim_templates};

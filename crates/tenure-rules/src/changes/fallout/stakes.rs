@@ -4,12 +4,10 @@ use tenure_model::estate::{Estate, Object};
 use tenure_model::terraform::Resource;
 use tenure_model::{Json, ObjectId, deletion, kinds};
 
-/// Kinds whose deletion stops or cuts off something that runs.
+/// Kinds whose deletion cuts off the pods of others.
 #[rustfmt::skip]
-const WORKLOAD_KINDS: &[(&str, &[&str])] = &[
+const SERVING_KINDS: &[(&str, &[&str])] = &[
     ("", &["Service"]),
-    ("apps", &["DaemonSet", "Deployment", "StatefulSet"]),
-    ("argoproj.io", &["Rollout"]),
     ("karpenter.sh", &["NodePool"]),
     ("networking.k8s.io", &["Ingress"]),
 ];
@@ -65,5 +63,5 @@ pub(crate) fn has_claim_templates(estate: &Estate, object: &Object) -> bool {
 }
 
 pub fn is_workload(id: &ObjectId) -> bool {
-    kinds::is_among(WORKLOAD_KINDS, &id.group, &id.kind)
+    kinds::rolls_pods(id) || kinds::is_among(SERVING_KINDS, &id.group, &id.kind)
 }

@@ -9,13 +9,17 @@ use tenure_model::words::{self, count};
 use tenure_model::{Finding, Json, Severity, unknown};
 
 use super::fields::{Site, body};
-use crate::changes::plan::Step;
+use crate::changes::plan::PlannedChange;
 
 pub(super) fn is_it(object: &Object) -> bool {
     object.id.is("", "ConfigMap") && object.id.qualified_name() == "kube-system/aws-auth"
 }
 
-pub(super) fn lost_entries(estate: &Estate, step: &Step<'_>, object: &Object) -> Option<Finding> {
+pub(super) fn lost_entries(
+    estate: &Estate,
+    step: &PlannedChange<'_>,
+    object: &Object,
+) -> Option<Finding> {
     let resource = step.resource;
     let (now, planned) = match resource.type_name.as_str() {
         "kubernetes_manifest" => (&step.change.before["object"], &step.change.after["object"]),

@@ -9,7 +9,7 @@ use tenure_model::terraform::Declaration;
 use tenure_model::{FieldPath, Location, Manifest, System};
 
 use crate::attribution::{autoscaler_of, writer};
-use crate::changes::plan::Step;
+use crate::changes::plan::PlannedChange;
 use crate::changes::values::{is_unknown_at, leaves, same};
 
 const REPLICAS: &str = "/spec/replicas";
@@ -36,7 +36,7 @@ pub(super) struct Outsider {
 
 pub(super) fn reverts<'e>(
     estate: &Estate,
-    step: &Step<'_>,
+    step: &PlannedChange<'_>,
     object: &'e Object,
     claim: &Claim,
 ) -> Vec<Revert<'e>> {

@@ -9,7 +9,7 @@ use tenure_model::words::{self, count, shell_word};
 use tenure_model::{FieldPath, Finding, Json, Severity};
 
 use super::fallout::{arguments, release_in};
-use super::plan::{Step, steps};
+use super::plan::{PlannedChange, steps};
 use super::{handoff_under_way, values};
 use crate::Rule;
 use crate::boundary::freezes;
@@ -82,7 +82,7 @@ fn check(estate: &Estate) -> Vec<Finding> {
     findings
 }
 
-fn finding(estate: &Estate, step: &Step<'_>, reverts: &[Revert<'_>]) -> Finding {
+fn finding(estate: &Estate, step: &PlannedChange<'_>, reverts: &[Revert<'_>]) -> Finding {
     let (first, writer) = (&reverts[0], &reverts[0].writer);
     let mut objects: Vec<&Object> = reverts.iter().map(|revert| revert.object).collect();
     objects.dedup_by_key(|object| &object.id);
@@ -111,7 +111,7 @@ fn finding(estate: &Estate, step: &Step<'_>, reverts: &[Revert<'_>]) -> Finding 
 }
 
 /// Whether it applies server-side without force, so that the API server keeps the other's value.
-fn is_refused(step: &Step<'_>) -> bool {
+fn is_refused(step: &PlannedChange<'_>) -> bool {
     let arguments = arguments(step.resource);
     match step.resource.type_name.as_str() {
         "kubernetes_manifest" => arguments["field_manager"][0]["force_conflicts"] != true,
@@ -122,7 +122,7 @@ fn is_refused(step: &Step<'_>) -> bool {
     }
 }
 
-fn remedy(estate: &Estate, step: &Step<'_>, revert: &Revert<'_>) -> String {
+fn remedy(estate: &Estate, step: &PlannedChange<'_>, revert: &Revert<'_>) -> String {
     let field = revert.path.dotted();
     match step.resource.type_name.as_str() {
         _ if !revert.writer.keeps_writing => "if it is to stay, copy it into the code".to_owned(),
@@ -148,7 +148,7 @@ fn remedy(estate: &Estate, step: &Step<'_>, revert: &Revert<'_>) -> String {
 }
 
 /// Values and a chart version that the release has, but not from this resource.
-fn upgraded_by_hand(step: &Step<'_>) -> Option<Finding> {
+fn upgraded_by_hand(step: &PlannedChange<'_>) -> Option<Finding> {
     let (resource, change) = (step.resource, step.change);
     (change.action == Action::Update && !change.importing).then_some(())?;
     let (applied, planned) = (release_in(&resource.recorded)?, release_in(&resource.planned)?);

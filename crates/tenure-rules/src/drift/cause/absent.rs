@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tenure_model::FieldPath;
 
-use super::{Applied, Verdict};
+use super::{Applied, Explanation};
 use crate::attribution::{Users, Writer};
 use crate::drift::Cause;
 use crate::drift::defaults::is_built_in;
@@ -30,7 +30,7 @@ const WELL_KNOWN: &[(&[&str], &[&str])] = &[
 ];
 
 impl Subject<'_> {
-    pub(super) fn absent(&self, delta: &Delta<'_>, desired: &Value) -> Option<Verdict> {
+    pub(super) fn absent(&self, delta: &Delta<'_>, desired: &Value) -> Option<Explanation> {
         let is_new = match self.applied_at(&delta.desired_path, desired) {
             Applied::Nothing => true,
             Applied::Value(_) => false,
@@ -48,27 +48,29 @@ impl Subject<'_> {
             let why = "it was applied and is gone; a removal leaves no manager behind, but --audit-log names who wrote";
             let is_shown = self.tool.argo().is_none() || self.tool.is_out_of_sync(&self.pair.id);
             let was_changed = self.body["metadata"]["generation"] != 1;
-            let unknown = is_shown.then(|| Verdict::new(Cause::Unknown, why));
+            let unknown = is_shown.then(|| Explanation::new(Cause::Unknown, why));
             let unknown = unknown.filter(|_| was_changed || self.tool.argo().is_some());
             return self.removal(delta).filter(|_| was_changed).or(unknown);
         }
         let why = "it was applied and is not there: somebody removed it, or the server drops a field that this kind lacks";
-        self.tool.is_out_of_sync(&self.pair.id).then(|| Verdict::new(Cause::Unknown, why))
+        self.tool.is_out_of_sync(&self.pair.id).then(|| Explanation::new(Cause::Unknown, why))
     }
 
     /// Who removed a field, where something shows it.
-    fn removal(&self, delta: &Delta<'_>) -> Option<Verdict> {
+    fn removal(&self, delta: &Delta<'_>) -> Option<Explanation> {
         let since = self.last_own_write().or(self.live.created);
         let parent = FieldPath(delta.path.0.split_last()?.1.to_vec());
-        let later = self.hands.iter().filter(|h| h.party != Party::Own && h.manager.time >= since);
-        let copy_holder = self.last_applied_by(Party::Person).map(|(hand, _)| hand);
-        let replaced = later.clone().find(|hand| hand.covers(&parent));
-        let rival = later.clone().find(|hand| hand.party == Party::Rival);
-        if let Some(hand) = replaced.or(copy_holder).or(rival) {
-            return Some(self.overwritten_by(hand, true));
+        let later =
+            self.managers.iter().filter(|h| h.party != Party::Own && h.manager.time >= since);
+        let copy_holder = self.last_applied_by(Party::Person).map(|(entry, _)| entry);
+        let replaced = later.clone().find(|entry| entry.covers(&parent));
+        let rival = later.clone().find(|entry| entry.party == Party::Rival);
+        if let Some(entry) = replaced.or(copy_holder).or(rival) {
+            return Some(self.overwritten_by(entry, true));
         }
-        let is_own =
-            |name: &str| self.hands.iter().any(|h| h.party == Party::Own && h.manager.name == name);
+        let is_own = |name: &str| {
+            self.managers.iter().any(|h| h.party == Party::Own && h.manager.name == name)
+        };
         let writes = self.writes.iter().filter(|write| {
             Some(write.time) >= since && write.subresource.is_empty() && !is_own(&write.manager)
         });
@@ -79,7 +81,7 @@ impl Subject<'_> {
         let last = writes.max_by_key(|write| write.time)?;
         let writer = Writer { users, ..Writer::of_write(last) };
         let why = "it was applied and is gone, and only people have written the object since";
-        Some(Verdict { writer: Some(writer), ..Verdict::new(Cause::ManualEdit, why) })
+        Some(Explanation { writer: Some(writer), ..Explanation::new(Cause::ManualEdit, why) })
     }
 }
 

@@ -3,37 +3,41 @@
 use serde_json::Value;
 use tenure_model::{FieldPath, System, words};
 
-use super::{Applied, Rank, Verdict, server_default};
+use super::{Applied, Explanation, Rank, server_default};
 use crate::attribution::{Writer, autoscaler_of};
 use crate::drift::Cause;
 use crate::drift::defaults::is_default;
-use crate::drift::diff::{self, Change, Delta};
+use crate::drift::diff::{self, Delta, DeltaKind};
 use crate::drift::spelling::{equivalent, is_blank};
-use crate::drift::subject::{Hand, Party, Subject};
+use crate::drift::subject::{ManagedFieldsEntry, Party, Subject};
 use crate::drift::tool::Kind;
 use crate::drift::webhooks::{Suspects, suspects};
 
 impl Subject<'_> {
-    pub(super) fn changed(&self, delta: &Delta<'_>, holder: Option<&Hand<'_>>) -> Verdict {
+    pub(super) fn changed(
+        &self,
+        delta: &Delta<'_>,
+        holder: Option<&ManagedFieldsEntry<'_>>,
+    ) -> Explanation {
         let (desired, live) = (delta.desired.unwrap_or_default(), delta.live.unwrap_or_default());
         let applied = self.applied_at(&delta.path, self.body);
         let was =
             |value| matches!(applied, Applied::Value(then) if amounts_to(&delta.path, then, value));
-        let intruder = holder.filter(|hand| match hand.party {
+        let intruder = holder.filter(|entry| match entry.party {
             Party::Own => false,
-            Party::Former => hand.manager.time > self.last_own_write(),
+            Party::Former => entry.manager.time > self.last_own_write(),
             _ => true,
         });
-        let is_rival = intruder.is_some_and(|hand| hand.party == Party::Rival);
+        let is_rival = intruder.is_some_and(|entry| entry.party == Party::Rival);
         if intruder.is_none() && self.is_unstable(&delta.desired_path) {
-            Verdict::new(
+            Explanation::new(
                 Cause::UnstableRender,
                 "the chart gives another value each time it is rendered",
             )
         } else if (was(live) && !was(desired)) || (self.was_never_synced() && !is_rival) {
             self.declaration_changed()
-        } else if let Some(hand) = intruder {
-            self.overwritten_by(hand, applied != Applied::Nothing)
+        } else if let Some(entry) = intruder {
+            self.overwritten_by(entry, applied != Applied::Nothing)
         } else if let Some(verdict) = self.scaled_to_zero(delta, holder) {
             verdict
         } else if is_blank(&delta.path, desired) && is_default(&delta.path, live) {
@@ -49,8 +53,8 @@ impl Subject<'_> {
     pub(super) fn scaled_to_zero(
         &self,
         delta: &Delta<'_>,
-        holder: Option<&Hand<'_>>,
-    ) -> Option<Verdict> {
+        holder: Option<&ManagedFieldsEntry<'_>>,
+    ) -> Option<Explanation> {
         if holder.is_some() || *delta.live? != 0 || delta.path != FieldPath::parse("/spec/replicas")
         {
             return None;
@@ -62,19 +66,19 @@ impl Subject<'_> {
         let keda = autoscaler.filter(|autoscaler| autoscaler.id.kind == "ScaledObject");
         let verdict = match (last, keda) {
             (Some(write), _) if write.is_by_person() => {
-                Verdict::new(Cause::ManualEdit, "a person scaled it to zero")
+                Explanation::new(Cause::ManualEdit, "a person scaled it to zero")
             }
-            (Some(_), _) => Verdict::new(Cause::Controller, "a controller scaled it to zero"),
-            (None, Some(_)) => Verdict::new(
+            (Some(_), _) => Explanation::new(Cause::Controller, "a controller scaled it to zero"),
+            (None, Some(_)) => Explanation::new(
                 Cause::Controller,
                 "inferred: it was scaled to zero, as its ScaledObject may do",
             ),
-            (None, None) => Verdict::new(
+            (None, None) => Explanation::new(
                 Cause::ManualEdit,
                 "inferred: it was scaled to zero, which leaves no manager behind, and no ScaledObject covers it",
             ),
         };
-        Some(Verdict { writer: last.map(Writer::of_write), ..verdict })
+        Some(Explanation { writer: last.map(Writer::of_write), ..verdict })
     }
 
     fn is_unstable(&self, path: &FieldPath) -> bool {
@@ -86,7 +90,7 @@ impl Subject<'_> {
     }
 
     /// The owner holds the field and asked for something else. `is_recorded`: that is on record.
-    fn altered_on_the_way(&self, is_recorded: bool) -> Verdict {
+    fn altered_on_the_way(&self, is_recorded: bool) -> Explanation {
         if let Kind::Release(release) = self.tool.kind
             && release.status != "deployed"
         {
@@ -94,7 +98,7 @@ impl Subject<'_> {
                 "the release's newest revision is {}, and may be half applied",
                 release.status
             );
-            return Verdict::new(Cause::Unknown, why);
+            return Explanation::new(Cause::Unknown, why);
         }
         let inferred = "inferred: the owner holds the field but did not ask for this value";
         let doubt = !is_recorded && self.may_be_unstable();
@@ -106,13 +110,13 @@ impl Subject<'_> {
                 );
                 let writer =
                     Writer::from_log(System::Controller, &Vec::from_iter(names).join(", "));
-                Verdict { writer: Some(writer), ..Verdict::new(Cause::Webhook, why) }
+                Explanation { writer: Some(writer), ..Explanation::new(Cause::Webhook, why) }
             }
-            Suspects::Nobody if doubt => Verdict::new(
+            Suspects::Nobody if doubt => Explanation::new(
                 Cause::UnstableRender,
                 "inferred: Argo CD wrote this value at the revision that now gives another, and no webhook covers the kind",
             ),
-            _ if doubt => Verdict::new(
+            _ if doubt => Explanation::new(
                 Cause::Unknown,
                 "either a webhook changes it or the chart renders differently each time; a checkout of the chart would tell",
             ),
@@ -121,10 +125,10 @@ impl Subject<'_> {
                     "{inferred}, and {} may change objects of this kind",
                     words::list(names, 3)
                 );
-                Verdict::new(Cause::Webhook, why)
+                Explanation::new(Cause::Webhook, why)
             }
-            Suspects::Unread => Verdict::new(Cause::Webhook, inferred),
-            Suspects::Nobody => Verdict::new(
+            Suspects::Unread => Explanation::new(Cause::Webhook, inferred),
+            Suspects::Nobody => Explanation::new(
                 Cause::Unknown,
                 "the owner holds the field but did not ask for this value, and no webhook covers the kind now",
             ),
@@ -135,9 +139,9 @@ impl Subject<'_> {
 /// Whether applying `applied` gives `result`, but for spelling and defaults.
 fn amounts_to(path: &FieldPath, applied: &Value, result: &Value) -> bool {
     let harmless = |delta: &Delta<'_>| match (delta.change, delta.desired, delta.live) {
-        (Change::Respelled, ..) => true,
-        (Change::Added, _, Some(value)) => is_default(&path.join(&delta.path), value),
-        (Change::Changed, Some(a), Some(b)) => equivalent(&path.join(&delta.path), a, b),
+        (DeltaKind::Respelled, ..) => true,
+        (DeltaKind::Added, _, Some(value)) => is_default(&path.join(&delta.path), value),
+        (DeltaKind::Changed, Some(a), Some(b)) => equivalent(&path.join(&delta.path), a, b),
         _ => false,
     };
     diff::values(applied, result).iter().all(harmless)

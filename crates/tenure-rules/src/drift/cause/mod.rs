@@ -10,13 +10,13 @@ use tenure_model::argocd::{INSTALLATION_ID, TRACKING_ID};
 
 use super::Cause;
 use super::defaults::is_default;
-use super::diff::{Change, Delta};
+use super::diff::{Delta, DeltaKind};
 use super::spelling::{is_blank, last_key, may_be};
-use super::subject::{Hand, Party, Subject};
+use super::subject::{ManagedFieldsEntry, Party, Subject};
 use super::tool::Argo;
 use crate::attribution::{Users, Writer, writes_as};
 
-pub(super) struct Verdict {
+pub(super) struct Explanation {
     pub(super) cause: Cause,
     pub(super) why: String,
     pub(super) writer: Option<Writer>,
@@ -34,7 +34,7 @@ pub(super) enum Rank {
     Possible,
 }
 
-impl Verdict {
+impl Explanation {
     pub(super) fn new(cause: Cause, why: impl Into<String>) -> Self {
         Self { cause, why: why.into(), writer: None, rank: Rank::Reported }
     }
@@ -43,8 +43,8 @@ impl Verdict {
         Self { rank, ..self }
     }
 
-    fn by(self, hand: &Hand<'_>) -> Self {
-        Self { writer: Some(hand.writer.clone()), ..self }
+    fn by(self, entry: &ManagedFieldsEntry<'_>) -> Self {
+        Self { writer: Some(entry.writer.clone()), ..self }
     }
 }
 
@@ -58,15 +58,15 @@ enum Applied<'a> {
 
 impl Subject<'_> {
     /// `None` for a difference that is nobody's concern.
-    pub(super) fn judge(&self, delta: &Delta<'_>, desired: &Value) -> Option<Verdict> {
+    pub(super) fn judge(&self, delta: &Delta<'_>, desired: &Value) -> Option<Explanation> {
         let holder = delta.live.and_then(|_| self.holder(&delta.path));
         let verdict = match delta.change {
-            Change::Respelled => respelled(delta)?,
-            Change::Reordered => self.reordered(),
+            DeltaKind::Respelled => respelled(delta)?,
+            DeltaKind::Reordered => self.reordered(),
             _ if self.is_ignored(delta, desired) => return self.ignored(delta, holder),
-            Change::Changed => self.changed(delta, holder),
-            Change::Absent => self.absent(delta, desired)?,
-            Change::Added => self.added(delta, holder)?,
+            DeltaKind::Changed => self.changed(delta, holder),
+            DeltaKind::Absent => self.absent(delta, desired)?,
+            DeltaKind::Added => self.added(delta, holder)?,
         };
         let is_mark = self.is_tracking_mark(&delta.path) && verdict.cause != Cause::OtherOwner;
         let is_unfilled = delta.desired.is_some_and(|value| is_blank(&delta.path, value))
@@ -95,20 +95,27 @@ impl Subject<'_> {
         }
     }
 
-    fn ignored(&self, delta: &Delta<'_>, holder: Option<&Hand<'_>>) -> Option<Verdict> {
+    fn ignored(
+        &self,
+        delta: &Delta<'_>,
+        holder: Option<&ManagedFieldsEntry<'_>>,
+    ) -> Option<Explanation> {
         if let Some(verdict) = self.scaled_to_zero(delta, holder) {
             let is_by_person = verdict.cause == Cause::ManualEdit && verdict.writer.is_some();
             return is_by_person.then(|| verdict.ranked(Rank::Hidden));
         }
-        let person = holder.filter(|hand| hand.party == Party::Person)?;
+        let person = holder.filter(|entry| entry.party == Party::Person)?;
         let is_default = delta.desired.is_none() && is_default(&delta.path, delta.live?);
         let why = "a person changed a field that the owner is told to ignore";
-        (!is_default).then(|| Verdict::new(Cause::ManualEdit, why).by(person).ranked(Rank::Hidden))
+        (!is_default)
+            .then(|| Explanation::new(Cause::ManualEdit, why).by(person).ranked(Rank::Hidden))
     }
 
-    fn reordered(&self) -> Verdict {
+    fn reordered(&self) -> Explanation {
         let verdict = match self.is_current() {
-            true => Verdict::new(Cause::Equivalent, "the list has the same items in another order"),
+            true => {
+                Explanation::new(Cause::Equivalent, "the list has the same items in another order")
+            }
             false => self.declaration_changed(),
         };
         verdict.ranked(Rank::Likely)
@@ -125,7 +132,7 @@ impl Subject<'_> {
             && self.tool.argo().is_some_and(|argo| argo.app.status().runs_templates())
     }
 
-    pub(super) fn declaration_changed(&self) -> Verdict {
+    pub(super) fn declaration_changed(&self) -> Explanation {
         let (cause, why) = match self.tool.argo() {
             None => (Cause::GitChanged, "the code has changed since the last apply"),
             Some(_) if self.was_never_synced() => {
@@ -151,31 +158,38 @@ impl Subject<'_> {
                 (Cause::Unknown, "the last sync applied something else than its revision now gives")
             }
         };
-        Verdict::new(cause, why)
+        Explanation::new(cause, why)
     }
 
     /// `was_declared` says that a sync would have undone whatever was written before it.
-    pub(super) fn overwritten_by(&self, hand: &Hand<'_>, was_declared: bool) -> Verdict {
-        let who = &hand.writer.who;
-        let mut verdict = match hand.party {
-            Party::Person => Verdict::new(Cause::ManualEdit, "a person changed it in the cluster"),
-            Party::Controller if hand.manager.is_autoscaler() => {
-                Verdict::new(Cause::Controller, "an autoscaler sets a field that is also declared")
+    pub(super) fn overwritten_by(
+        &self,
+        entry: &ManagedFieldsEntry<'_>,
+        was_declared: bool,
+    ) -> Explanation {
+        let who = &entry.writer.who;
+        let mut verdict = match entry.party {
+            Party::Person => {
+                Explanation::new(Cause::ManualEdit, "a person changed it in the cluster")
             }
-            Party::Controller => Verdict::new(
+            Party::Controller if entry.manager.is_autoscaler() => Explanation::new(
+                Cause::Controller,
+                "an autoscaler sets a field that is also declared",
+            ),
+            Party::Controller => Explanation::new(
                 Cause::Controller,
                 format!("{} sets a field that is also declared", who.name),
             ),
-            Party::Unknown => Verdict::new(
+            Party::Unknown => Explanation::new(
                 Cause::Unknown,
                 "it was written under a field manager that tenure does not know",
             ),
-            _ => Verdict::new(Cause::OtherOwner, format!("{who} writes this object too")),
+            _ => Explanation::new(Cause::OtherOwner, format!("{who} writes this object too")),
         }
-        .by(hand);
+        .by(entry);
         let since = self.last_own_write().filter(|_| was_declared && self.tool.argo().is_some());
         if let Some((writer, since)) = verdict.writer.as_mut().zip(since) {
-            let users = Users::of(self.estate, writes_as(self.writes, hand.manager), Some(since));
+            let users = Users::of(self.estate, writes_as(self.writes, entry.manager), Some(since));
             if !users.candidates.is_empty() {
                 writer.users = users;
             }
@@ -184,18 +198,18 @@ impl Subject<'_> {
     }
 }
 
-fn server_default() -> Verdict {
-    Verdict::new(
+fn server_default() -> Explanation {
+    Explanation::new(
         Cause::ServerDefault,
         "the server fills it in, and Argo CD's diff does not expect that",
     )
 }
 
-fn respelled(delta: &Delta<'_>) -> Option<Verdict> {
+fn respelled(delta: &Delta<'_>) -> Option<Explanation> {
     let why = match delta.live {
         _ if delta.desired.is_none() => return None,
         Some(_) => "the server stores the same value in another spelling",
         None => "it is empty or zero, which is never stored",
     };
-    Some(Verdict::new(Cause::Equivalent, why).ranked(Rank::Likely))
+    Some(Explanation::new(Cause::Equivalent, why).ranked(Rank::Likely))
 }

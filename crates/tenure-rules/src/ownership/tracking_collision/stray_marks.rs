@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tenure_model::argocd::{GROUP, Settings, TRACKING_ID, Tracking};
 use tenure_model::estate::{App, Claim, ClusterId, Estate, Hold, Object, OwnerId, Role};
 use tenure_model::live::LiveObject;
-use tenure_model::{Finding, Json, Manifest, ObjectId, Severity, System, words};
+use tenure_model::{Finding, Json, Manifest, ObjectId, Severity, System, kinds, words};
 
 use crate::argocd::apps::{is_kept_from_pruning, place};
 
@@ -79,7 +79,7 @@ fn marked_in_code<'e>(
     apps: &Instances<'e>,
 ) -> Option<&'e App> {
     // Argo CD never prunes a CRD.
-    let manifest = keeper.manifest().filter(|_| object.id.kind != "CustomResourceDefinition")?;
+    let manifest = keeper.manifest().filter(|_| !kinds::is_crd(&object.id))?;
     let may_be_marked =
         settings.tracking == Tracking::Label || manifest.annotation(TRACKING_ID).is_some();
     let created = may_be_marked.then(|| as_created(&object.id, manifest))?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tenure_model::argocd::{TRACKING_ID, Tracking};
 use tenure_model::estate::{App, Estate, Object, OwnerId};
 use tenure_model::words::{self, shell_word};
-use tenure_model::{Finding, Severity};
+use tenure_model::{Finding, Severity, kinds};
 
 use crate::argocd::apps::place;
 
@@ -28,7 +28,7 @@ fn finding(estate: &Estate, app: &App) -> Option<Finding> {
     }
     let resources = live.resources();
     let unmarked: Vec<&Object> = (resources.iter())
-        .filter(|it| !it.hook && it.id.kind != "CustomResourceDefinition")
+        .filter(|it| !it.hook && !kinds::is_crd(&it.id))
         .filter_map(|resource| estate.object(app.cluster, &resource.id))
         .filter(|it| estate.live_object(it).is_some_and(|it| it.annotation(TRACKING_ID).is_none()))
         .collect();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tenure_hcl::syntax::{Block, Body, Step};
+use tenure_hcl::syntax::{Block, Body, Traverser};
 use tenure_hcl::{Entries, Error, Evaluator, Result, Scope, Session, Value};
 use tenure_model::{BlindSpot, Location};
 
@@ -233,8 +233,8 @@ fn merge_into(entries: &mut Entries, later: &Value, is_deep: bool) {
 }
 
 impl Scope for File<'_> {
-    fn lookup(&self, name: &str, steps: &[Step], _: bool) -> Result<(Value, usize)> {
-        let first = steps.first().and_then(Step::name);
+    fn lookup(&self, name: &str, steps: &[Traverser], _: bool) -> Result<(Value, usize)> {
+        let first = steps.first().and_then(Traverser::name);
         let included = |wanted: &str| {
             self.includes
                 .iter()

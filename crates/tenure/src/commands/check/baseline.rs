@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jiff::tz::TimeZone;
-use tenure_estate::fix::FileEdit;
+use tenure_actions::fix::FileEdit;
 use tenure_files::relative;
 use tenure_model::config::policy::Waiver;
 use tenure_model::config::{FILE_NAME, VERSION};
@@ -17,19 +17,20 @@ use super::{Check, Pass};
 use crate::report::tell;
 use crate::report::text::style::GOOD;
 
-/// Adds to the end of the file, so that all that is there stays as it is, and judges again.
-pub(super) fn write(check: &Check, pass: &mut Pass, model: &Waiver) -> Result<()> {
+/// Adds to the end of the file, so that all that is there stays as it is, and says whether it did.
+pub(super) fn write(check: &Check, pass: &Pass, model: &Waiver) -> Result<bool> {
     let Pass { estate, judgement, .. } = pass;
     let today = TimeZone::UTC.to_datetime(estate.time).date();
     ensure!(model.expires.is_none_or(|last| last >= today), "--expires names a day in the past");
     let is_new = estate.config.file.is_none();
     let default = home(&estate.config.paths)?.join(FILE_NAME);
-    let path = estate.config.file.get_or_insert(default).clone();
+    let path = estate.config.file.clone().unwrap_or(default);
     let shown = relative(&path).display().to_string();
-    let waivers = waivers_for(estate, check.shown(judgement), model);
+    let waivers =
+        waivers_for(estate, check.shown(judgement), model, path.parent().unwrap_or(&path));
     if waivers.is_empty() {
         tell(GOOD, "nothing to waive", &format!("{shown} is unchanged"));
-        return Ok(());
+        return Ok(false);
     }
 
     if is_new {
@@ -41,9 +42,7 @@ pub(super) fn write(check: &Check, pass: &mut Pass, model: &Waiver) -> Result<()
     })?;
     FileEdit { path, before, after }.write()?;
     tell(GOOD, "wrote", &format!("{} to {shown}", count(waivers.len(), "waiver")));
-    estate.config.waiver.extend(waivers);
-    *judgement = tenure_rules::judge(estate, &check.rules);
-    Ok(())
+    Ok(true)
 }
 
 /// `None` if the result would not be TOML.

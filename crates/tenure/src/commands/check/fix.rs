@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use tenure_actions::fix::repair;
 use tenure_model::{Fix, FixEdit};
 
 use super::{Check, Pass};
@@ -15,7 +16,7 @@ const MAX_ROUNDS: usize = 5;
 
 pub(super) fn until_settled(check: &Check, mut pass: Pass) -> Result<Pass> {
     for round in 0..MAX_ROUNDS {
-        let repair = pass.reader.repair(check.shown(&pass.judgement))?;
+        let repair = repair(&pass.reader, check.shown(&pass.judgement))?;
         if repair.edits.is_empty() {
             for (finding, why) in &repair.refused {
                 tell(WARNING, "not fixed", &format!("{}: {why}", finding.rule));

@@ -8,16 +8,16 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use jiff::civil::Date;
 use tenure_cluster::Selection;
-use tenure_estate::Reader;
+use tenure_estate::{ReadOptions, Reader};
 use tenure_model::config::policy::Waiver;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::{Finding, Severity};
 use tenure_rules::policy::{self, Judgement};
 
-use crate::Outcome;
 use crate::report::check::CheckReport;
-use crate::report::{self, excerpt::file_name};
+use crate::report::excerpt::file_name;
 use crate::sources::SourceFlags;
+use crate::{Outcome, report};
 
 /// Find ownership faults in Git, Terraform's state and the cluster
 #[derive(clap::Args)]
@@ -111,7 +111,9 @@ impl Check {
         }
         if let Some(reason) = self.write_waivers.clone() {
             let model = Waiver { reason, expires: self.expires, ..Waiver::default() };
-            baseline::write(&self, &mut pass, &model)?;
+            if baseline::write(&self, &pass, &model)? {
+                pass = self.pass()?;
+            }
         }
         // Freeing a large estate takes a good part of the run. The reader has files to remove.
         let Pass { estate, judgement, .. } = pass;
@@ -136,9 +138,11 @@ impl Check {
         let base = self.base.as_ref().map(|revision| reader.merge_base(revision)).transpose()?;
         let selection = Selection { bodies: tenure_rules::bodies_needed(), ..Selection::default() };
         let evidence = self.sources.evidence_if_named()?;
-        let mut estate = self.sources.read_from(&reader, &evidence, &selection)?;
+        let mut estate =
+            self.sources.read_from(&reader, &evidence, &selection, ReadOptions::default())?;
         if let Some(base) = &base {
-            report::progress::during("Reading the base", || reader.read_base(base, &mut estate))?;
+            estate =
+                report::progress::during("Reading the base", || reader.with_base(base, estate))?;
         }
         let mut judgement = tenure_rules::judge(&estate, &self.rules);
         if let Some(namespace) = &self.namespace {

@@ -18,18 +18,18 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// Prints each fight over an object of `apps`, or of anybody, until the process is interrupted.
 pub(crate) fn watch_fights(cluster: &Cluster, apps: &[String], json: bool) -> Result<()> {
-    let (mut mirror, mut fights) =
-        (cluster.mirror(Fights::bodies_needed(), |_| {}), Fights::default());
+    let (mut reflector, mut fights) =
+        (cluster.reflector(Fights::bodies_needed(), |_| {}), Fights::default());
     let (mut shown, mut unread) = (BTreeSet::new(), None);
     loop {
-        mirror.follow(TICK, |old, new| fights.observe(old, new, Timestamp::now()));
-        if !mirror.has_started() {
+        reflector.follow(TICK, |old, new| fights.observe(old, new, Timestamp::now()));
+        if !reflector.has_started() {
             continue;
         }
-        let live = mirror.live();
+        let live = reflector.live();
         if unread.is_none() {
             ensure!(
-                mirror.current_kinds() > 0,
+                reflector.current_kinds() > 0,
                 "nothing can be watched; --watch needs list and watch in all namespaces"
             );
             progress("Watching for fields that keep changing hands; Ctrl-C stops");

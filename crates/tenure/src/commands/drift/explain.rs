@@ -2,7 +2,8 @@ use std::mem::ManuallyDrop;
 
 use anyhow::{Result, bail, ensure};
 use tenure_cluster::Selection;
-use tenure_estate::desired;
+use tenure_drift::desired;
+use tenure_estate::ReadOptions;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::words;
 
@@ -55,19 +56,17 @@ impl Drift {
         let reader = self.sources.reader(working_directory())?;
         let evidence = self.sources.evidence()?;
         let selection = Selection { bodies: tenure_rules::drift::bodies_needed(), only: None };
+        let options = ReadOptions { cloud_owners: true, ..ReadOptions::default() };
         // Freeing a large estate takes a good part of the run.
-        let mut estate = ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &selection)?);
-        desired::add_cloud_owners(&mut estate);
+        let estate =
+            ManuallyDrop::new(self.sources.read_from(&reader, &evidence, &selection, options)?);
         let owners = self.owners(&estate)?;
         let mut comparisons = ManuallyDrop::new(match &evidence {
             Evidence::Live(clusters) => super::compare(&estate, &owners, clusters, &reader)?,
             Evidence::Stored(snapshot) => {
-                let unclaimed = snapshot.unclaimed(&estate).filter(|_| self.names.is_empty());
-                estate.blind_spots.extend(unclaimed);
-                snapshot.comparisons(&estate, &owners)
+                snapshot.comparisons(&estate, &owners, self.names.is_empty())
             }
         });
-        super::adopt_blind_spots(&mut estate, &comparisons);
         if let (Some(namespace), []) = (&self.namespace, &self.names[..]) {
             let deploys_there = |owner| {
                 estate.app(owner).is_some_and(|app| app.spec.destination().namespace == *namespace)
@@ -79,7 +78,7 @@ impl Drift {
         }
         ensure!(
             !comparisons.owners.is_empty()
-                || !estate.blind_spots.is_empty()
+                || !comparisons.blind_spots.is_empty()
                 || estate.roots.iter().any(|root| root.has_plan),
             "there is nothing to compare: no Application, Helm release or Terraform resource was found{}",
             self.namespace.as_ref().map_or(String::new(), |name| format!(" for namespace {name}"))
@@ -95,7 +94,7 @@ impl Drift {
         }
         report::print(match self.output {
             Format::Text => report::text::drift::drift(&estate, &comparisons, &drift).into(),
-            Format::Json => report::json::drift::drift(&estate, &drift)?,
+            Format::Json => report::json::drift::drift(&estate, &comparisons, &drift)?,
             Format::Markdown => report::markdown::drift(&estate, &comparisons, &drift).into(),
             Format::Html => report::html::drift(&estate, &comparisons, &drift)?,
         })?;
@@ -105,7 +104,7 @@ impl Drift {
             watch_fights(&clusters[0], &names, self.output == Format::Json)?;
         }
         let has_drift = !drift.differences.is_empty() || !drift.problems.is_empty();
-        Ok(Outcome::failed_if(has_drift || (self.strict && !estate.blind_spots.is_empty())))
+        Ok(Outcome::failed_if(has_drift || (self.strict && !comparisons.blind_spots.is_empty())))
     }
 
     fn owners(&self, estate: &Estate) -> Result<Vec<OwnerId>> {

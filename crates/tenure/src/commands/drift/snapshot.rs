@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tenure_cluster::Selection;
-use tenure_estate::{desired, snapshot};
+use tenure_drift::{desired, snapshot};
 use tenure_model::words;
 
 use crate::sources::{SourceFlags, read_all, working_directory};
@@ -36,18 +36,17 @@ impl Snapshot {
         let kinds = clusters.iter().flat_map(|cluster| cluster.kinds());
         let bodies = kinds.map(|kind| (kind.group.clone(), kind.kind.clone())).collect();
         let read = || reader.read(|| read_all(&clusters, &Selection { bodies, only: None }));
-        let mut estate = crate::report::progress::during("Reading the cluster", read)?;
+        let estate = crate::report::progress::during("Reading the cluster", read)?;
         let comparisons = super::compare(&estate, &desired::owners(&estate), &clusters, &reader)?;
         snapshot::write(&self.file, &estate, &clusters, &comparisons)?;
 
-        super::adopt_blind_spots(&mut estate, &comparisons);
         report::print(format!(
             "{}Wrote {} of {} to {}\n",
-            report::text::blind_spots(&estate),
+            report::text::blind_spots(&comparisons.blind_spots),
             words::count(estate.live.iter().map(|live| live.objects.len()).sum(), "object"),
             words::list(clusters.iter().map(|cluster| cluster.context()), 3),
             self.file.display(),
         ))?;
-        Ok(Outcome::failed_if(self.strict && !estate.blind_spots.is_empty()))
+        Ok(Outcome::failed_if(self.strict && !comparisons.blind_spots.is_empty()))
     }
 }

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use tenure_actions::{Console, Ending, LiveApp, pause, refuse, resolve};
+use tenure_actions::{Console, Ending, LiveApp, refuse};
+use tenure_intervene::{pause, resolve};
 use tenure_model::words;
 
 use super::{AppArgument, situation};
@@ -79,7 +80,7 @@ impl Pause {
 impl Resume {
     pub(super) fn run(self) -> Result<Ending> {
         let app = pause::find(&one_cluster(&self.sources)?, &self.app.qualified())?;
-        let (mut reverts, mut lost) = if app.try_get()?.is_some() && pause::is_paused(&app)? {
+        let (mut reverts, mut lost) = if app.try_get()?.is_some() && app.is_paused()? {
             self.reverts(&app)?
         } else {
             Default::default()

@@ -1,8 +1,8 @@
 use anyhow::Result;
-use tenure_actions::pin::{self, Author, Care, InGit, Target};
 use tenure_actions::{Ending, LiveApp};
 use tenure_cluster::Selection;
 use tenure_estate::Sources;
+use tenure_intervene::pin::{self, Author, Care, InGit, Target};
 use tenure_model::estate::Estate;
 use tenure_model::pin::MANAGER;
 

@@ -1,6 +1,6 @@
 use anyhow::{Context, Result, bail, ensure};
-use tenure_actions::resolve::{self, Request, Situation};
 use tenure_actions::{Ending, progress};
+use tenure_intervene::resolve::{self, Request, Situation};
 use tenure_model::{FieldPath, ObjectId};
 use tenure_rules::drift::Difference;
 

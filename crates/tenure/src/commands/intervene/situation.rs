@@ -1,9 +1,9 @@
 //! Reads one owner's drift.
 
 use anyhow::{Result, bail};
-use tenure_actions::resolve::Situation;
 use tenure_cluster::{Cluster, Selection};
-use tenure_estate::desired;
+use tenure_drift::desired;
+use tenure_intervene::resolve::Situation;
 use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::words;
 use tenure_rules::drift;

@@ -8,7 +8,7 @@ use tenure_model::estate::{Estate, OwnerId};
 use tenure_model::{Severity, words};
 use tenure_rules::drift::{Difference, Drift, Problem};
 
-use super::Verdict;
+use super::Results;
 use super::element::{Element, el, folded, section, table_head};
 use super::findings::{MOST_LISTED, MOST_OPEN, disclosure, remarks};
 use super::node::{Trouble, about};
@@ -31,8 +31,7 @@ pub(super) fn keep_compared(map: &mut OwnershipMap<'_>, comparisons: &Comparison
     map.other_resources.clear();
 }
 
-pub(super) fn verdict(parts: &Parts, comparisons: &Comparisons, drift: &Drift) -> Verdict {
-    let estate = parts.map.estate;
+pub(super) fn results(parts: &Parts, comparisons: &Comparisons, drift: &Drift) -> Results {
     let excerpts = Excerpts::default();
     let groups = groups(drift);
     let problems = drift.problems.iter().map(|one| problem(parts, one));
@@ -47,8 +46,9 @@ pub(super) fn verdict(parts: &Parts, comparisons: &Comparisons, drift: &Drift) -
         noun: "difference",
     });
     let figure = |number, noun, tone| Figure { number, noun, tone, section: SECTION };
-    Verdict {
-        summary: strip_str(&summary(estate, comparisons, drift)).to_string(),
+    Results {
+        blind_spots: comparisons.blind_spots.clone(),
+        summary: strip_str(&summary(comparisons, drift)).to_string(),
         figures: vec![
             figure(drift.differences.len(), "difference", "warning"),
             figure(drift.problems.len(), "problem", "error"),

@@ -3,7 +3,7 @@
 use tenure_model::words::count;
 use tenure_model::{Finding, Severity};
 
-use super::Verdict;
+use super::Results;
 use super::element::{Element, el, fold, folded, section};
 use super::node::{Trouble, about};
 use super::overview::Figure;
@@ -14,7 +14,7 @@ use crate::report::parts::Parts;
 pub(super) const MOST_OPEN: usize = 3;
 pub(super) const MOST_LISTED: usize = 20;
 
-pub(super) fn verdict(parts: &Parts, report: &CheckReport) -> Verdict {
+pub(super) fn results(parts: &Parts, report: &CheckReport) -> Results {
     let (notes, faults): (Vec<_>, Vec<_>) =
         report.shown().partition(|finding| finding.severity == Severity::Note);
     let troubles = faults.iter().flat_map(|finding| {
@@ -34,7 +34,8 @@ pub(super) fn verdict(parts: &Parts, report: &CheckReport) -> Verdict {
         tone: noun,
         section: "findings",
     };
-    Verdict {
+    Results {
+        blind_spots: report.estate.blind_spots.clone(),
         summary: report.summary(|_, text| text),
         figures: [(Severity::Error, "error"), (Severity::Warning, "warning")].map(figure).into(),
         troubles: troubles.collect(),

@@ -12,9 +12,9 @@ mod overview;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
-use tenure_model::Severity;
 use tenure_model::drift::Comparisons;
 use tenure_model::estate::Estate;
+use tenure_model::{BlindSpot, Severity};
 use tenure_rules::drift::Drift;
 use tenure_rules::policy::Judgement;
 
@@ -29,17 +29,18 @@ const STYLE: &str = include_str!("assets/page.css");
 const SCRIPT: &str = include_str!("assets/page.js");
 
 /// What a command has to say beside the map.
-struct Verdict {
+struct Results {
     summary: String,
     figures: Vec<overview::Figure>,
     troubles: Vec<Trouble>,
     section: Option<Element>,
+    blind_spots: Vec<BlindSpot>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum First {
     Layers,
-    Verdict,
+    Results,
 }
 
 pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<Masked> {
@@ -51,39 +52,46 @@ pub(crate) fn map(map: &OwnershipMap<'_>, mut judgement: Judgement) -> Result<Ma
         });
     }
     let report = CheckReport::new(map.estate, &judgement, Severity::Note);
-    let mut verdict = findings::verdict(&parts, &report);
+    let mut results = findings::results(&parts, &report);
     if !map.is_whole() {
-        verdict.summary += "; findings about what the filters leave out are not counted";
+        results.summary += "; findings about what the filters leave out are not counted";
     }
-    page("Ownership map", &parts, verdict, First::Layers)
+    page("Ownership map", &parts, results, First::Layers)
 }
 
 pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
     let map = OwnershipMap::new(report.estate, &Filter::default())?;
     let parts = Parts::new(&map);
-    page("Ownership check", &parts, findings::verdict(&parts, report), First::Verdict)
+    page("Ownership check", &parts, findings::results(&parts, report), First::Results)
 }
 
 pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> Result<Masked> {
     let mut map = OwnershipMap::new(estate, &Filter::default())?;
     differences::keep_compared(&mut map, comparisons);
     let parts = Parts::new(&map);
-    page("Drift", &parts, differences::verdict(&parts, comparisons, drift), First::Verdict)
+    page("Drift", &parts, differences::results(&parts, comparisons, drift), First::Results)
 }
 
-fn page(title: &str, parts: &Parts, verdict: Verdict, first: First) -> Result<Masked> {
+fn page(title: &str, parts: &Parts, results: Results, first: First) -> Result<Masked> {
     let estate = parts.map.estate;
-    let nodes = Nodes::new(parts, &verdict.troubles);
+    let nodes = Nodes::new(parts, &results.troubles);
     let mut sections = vec![overview::contests(&nodes), layers::layers(&nodes)];
-    sections.insert(if first == First::Verdict { 0 } else { sections.len() }, verdict.section);
-    sections.extend([overview::blind_spots(estate), objects::section(estate)]);
+    sections.insert(if first == First::Results { 0 } else { sections.len() }, results.section);
+    sections.extend([overview::blind_spots(&results.blind_spots), objects::section(estate)]);
 
     let subject = overview::subject(estate);
     let mut head = String::new();
     el("title", "").text(format!("{title}: {subject}")).write(&mut head);
     let mut body = String::new();
     for element in [
-        overview::header(title, &subject, &verdict.summary, parts, verdict.figures),
+        overview::header(
+            title,
+            &subject,
+            &results.summary,
+            parts,
+            results.figures,
+            results.blind_spots.len(),
+        ),
         objects::filters(),
         el("main", "").children(sections.into_iter().flatten()),
         objects::drawer(),

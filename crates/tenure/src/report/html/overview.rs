@@ -40,8 +40,9 @@ pub(super) fn header(
     summary: &str,
     parts: &Parts,
     mut figures: Vec<Figure>,
+    spots: usize,
 ) -> Element {
-    let (objects, spots) = (parts.map.entries.len(), parts.map.estate.blind_spots.len());
+    let objects = parts.map.entries.len();
     figures.insert(0, Figure { number: objects, noun: "object", tone: "", section: "objects" });
     figures.push(Figure { number: spots, noun: "blind spot", tone: "blind", section: "blind" });
     let figure = |Figure { number, noun, tone, section }| {
@@ -114,12 +115,12 @@ pub(super) fn contests(nodes: &Nodes) -> Option<Element> {
     section("contested", "Contested", "More than one owner claims these.", content)
 }
 
-pub(super) fn blind_spots(estate: &Estate) -> Option<Element> {
+pub(super) fn blind_spots(all: &[BlindSpot]) -> Option<Element> {
     let spot = |BlindSpot { what, why, help, .. }| {
         let remarks = remarks([("why", &*why), ("help", &*help)]);
         el("div", "spot blind").child(el("b", "").text(what)).child(remarks)
     };
-    let spots = grouped_blind_spots(estate).into_iter().map(spot).collect();
+    let spots = grouped_blind_spots(all).into_iter().map(spot).collect();
     let hint = "What could not be read may hold more.";
     section("blind", "Blind spots", hint, folded("rows", spots, MOST_BLIND_SPOTS))
 }

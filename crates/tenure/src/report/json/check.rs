@@ -70,5 +70,5 @@ pub(crate) fn check(report: &CheckReport) -> Result<Masked> {
         }
     });
     let (waived, existing) = (judgement.waived, judgement.existing);
-    document(estate, Check { findings: findings.collect(), waived, existing })
+    document(&estate.blind_spots, Check { findings: findings.collect(), waived, existing })
 }

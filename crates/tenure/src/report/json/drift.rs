@@ -2,6 +2,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use tenure_model::drift::Comparisons;
 use tenure_model::estate::Estate;
 use tenure_rules::drift::{self, Side};
 
@@ -58,7 +59,11 @@ struct Problem<'e> {
     help: &'static str,
 }
 
-pub(crate) fn drift(estate: &Estate, drift: &drift::Drift) -> Result<Masked> {
+pub(crate) fn drift(
+    estate: &Estate,
+    comparisons: &Comparisons,
+    drift: &drift::Drift,
+) -> Result<Masked> {
     let excerpts = Excerpts::default();
     let differences = drift.differences.iter().map(|difference| {
         let source = difference.location.as_ref().map(|location| excerpts.of(location));
@@ -92,7 +97,10 @@ pub(crate) fn drift(estate: &Estate, drift: &drift::Drift) -> Result<Masked> {
         owners: Owner::all(estate, &problem.apps),
         help: problem.failure.help,
     });
-    document(estate, Drift { differences: differences.collect(), problems: problems.collect() })
+    document(
+        &comparisons.blind_spots,
+        Drift { differences: differences.collect(), problems: problems.collect() },
+    )
 }
 
 fn shown(side: &Option<Side>) -> Option<&Value> {

@@ -52,5 +52,8 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> Result<Masked> {
     });
     let [unowned, owned, contested] = map.tally();
     let summary = Summary { owned, contested, unowned };
-    document(estate, Map { objects: objects.collect(), releases: releases.collect(), summary })
+    document(
+        &estate.blind_spots,
+        Map { objects: objects.collect(), releases: releases.collect(), summary },
+    )
 }

@@ -81,8 +81,8 @@ pub(crate) fn schemas() -> BTreeMap<&'static str, Schema> {
     .into()
 }
 
-pub(crate) fn document(estate: &Estate, body: impl Serialize) -> Result<Masked> {
-    let blind_spots = estate.blind_spots.iter().map(|spot| BlindSpot {
+pub(crate) fn document(spots: &[tenure_model::BlindSpot], body: impl Serialize) -> Result<Masked> {
+    let blind_spots = spots.iter().map(|spot| BlindSpot {
         what: spot.what.clone(),
         why: spot.why.clone(),
         help: spot.help.clone(),

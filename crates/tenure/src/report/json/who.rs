@@ -73,5 +73,8 @@ pub(crate) fn who(authorship: &Authorship<'_>) -> Result<Masked> {
         }
     });
     let object = Object::new(estate, object.cluster, &object.id);
-    document(estate, Who { object, owners: Owner::all(estate, owners), fields: fields.collect() })
+    document(
+        &estate.blind_spots,
+        Who { object, owners: Owner::all(estate, owners), fields: fields.collect() },
+    )
 }

@@ -19,5 +19,5 @@ pub(crate) fn check(report: &CheckReport) -> String {
         strip_str(&diagnostic(&report.entry(finding, MOST_PLACES), WIDTH)).to_string()
     });
     output += &blocks(findings, MAX_FINDING_BYTES, "more finding", "check");
-    output + &blind_spots(report.estate, "check")
+    output + &blind_spots(&report.estate.blind_spots, "check")
 }

@@ -1,7 +1,6 @@
 //! The pieces of a comment that must fit a code host's limit.
 
 use tenure_model::BlindSpot;
-use tenure_model::estate::Estate;
 use tenure_model::words::count;
 
 use super::fenced;
@@ -15,15 +14,15 @@ const MAX_BLOCK_BYTES: usize = 3_000;
 /// What a comment shows without scrolling.
 pub(super) const WIDTH: usize = 100;
 
-pub(super) fn blind_spots(estate: &Estate, command: &str) -> String {
-    let spots = grouped_blind_spots(estate);
+pub(super) fn blind_spots(all: &[BlindSpot], command: &str) -> String {
+    let spots = grouped_blind_spots(all);
     if spots.is_empty() {
         return String::new();
     }
     let text = |BlindSpot { what, why, help, .. }: &BlindSpot| {
         format!("{}\n  why: {}\n  help: {}", plain(what), plain(why), plain(help))
     };
-    let title = count(estate.blind_spots.len(), "blind spot");
+    let title = count(all.len(), "blind spot");
     let blocks = blocks(spots.iter().map(text), MAX_BLIND_SPOT_BYTES, "more cause", command);
     format!("\n<details><summary>{title}</summary>\n{blocks}\n</details>\n")
 }

@@ -12,13 +12,13 @@ use crate::report::text;
 const MARKER: &str = "<!-- tenure drift -->";
 
 pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> String {
-    let summary = text::drift::summary(estate, comparisons, drift);
+    let summary = text::drift::summary(comparisons, drift);
     let causes = text::drift::causes(estate, drift, WIDTH);
     let causes = causes.iter().map(|cause| strip_str(cause.trim_end()).to_string());
     format!(
         "{MARKER}\n### tenure drift\n\n**{}**\n{}{}",
         strip_str(&summary),
         blocks(causes, MAX_FINDING_BYTES, "more cause", "drift"),
-        blind_spots(estate, "drift")
+        blind_spots(&comparisons.blind_spots, "drift")
     )
 }

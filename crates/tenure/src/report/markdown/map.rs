@@ -139,7 +139,7 @@ impl Document<'_> {
     fn blind_spots(&self) -> String {
         let row =
             |BlindSpot { what, why, help, .. }| [what, why, help].map(|text: String| code(&text));
-        let rows = grouped_blind_spots(self.estate).into_iter().map(row);
+        let rows = grouped_blind_spots(&self.estate.blind_spots).into_iter().map(row);
         section("Blind spots", table(["Not seen", "Why", "To close it"], rows))
     }
 }

@@ -4,13 +4,14 @@ mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tenure_files::relative;
+use tenure_estate::root_scope;
 use tenure_model::estate::{ClusterId, Conflict, Estate, Owner, OwnerId, ReleaseClaim, Role};
 use tenure_model::terraform::Root;
 use tenure_model::{ObjectId, System, argocd};
 
 use super::excerpt::file_name;
 use super::map::{Entry, OwnershipMap};
+
 pub(crate) use upkeep::Upkeep;
 
 /// One owner, with what the map shows of its holdings. Its texts are not masked yet.
@@ -161,7 +162,7 @@ impl Layer<'_> {
     fn new(root: &Root) -> Self {
         let mut modules = root.code.iter().flat_map(|code| &code.unread_modules);
         Self {
-            name: root_name(root),
+            name: root_scope(root),
             parts: Vec::new(),
             other_resources: 0,
             creates_cluster: root.resources.iter().any(|resource| resource.creates_cluster())
@@ -185,11 +186,6 @@ impl OwnershipMap<'_> {
 /// Whether it is Kubernetes or a controller, whose objects nobody declares.
 pub(crate) fn is_automatic(owner: &Owner) -> bool {
     matches!(owner.system, System::Kubernetes | System::Controller)
-}
-
-/// The directory, with the workspace or environment.
-pub(crate) fn root_name(root: &Root) -> String {
-    root.scope(relative(&root.path).display())
 }
 
 /// What a conflict is about: release names first, then objects.

@@ -15,7 +15,11 @@ pub(crate) fn check(report: &CheckReport) -> String {
         None if report.estate.blind_spots.is_empty() => paint(GOOD, &text),
         None => text,
     });
-    format!("{findings}{}{}\n", super::blind_spots(report.estate), wrap(&summary, width))
+    format!(
+        "{findings}{}{}\n",
+        super::blind_spots(&report.estate.blind_spots),
+        wrap(&summary, width)
+    )
 }
 
 /// One finding, with its remarks wrapped to `width`.

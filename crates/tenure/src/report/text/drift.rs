@@ -27,7 +27,7 @@ struct Printer<'e> {
 
 pub(crate) fn drift(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> String {
     let causes = causes(estate, drift, wrap::terminal_width()).concat();
-    causes + &super::blind_spots(estate) + &summary(estate, comparisons, drift) + "\n"
+    causes + &super::blind_spots(&comparisons.blind_spots) + &summary(comparisons, drift) + "\n"
 }
 
 /// One paragraph for each problem and each group of differences.
@@ -185,7 +185,7 @@ fn values(difference: &Difference) -> String {
     }
 }
 
-pub(crate) fn summary(estate: &Estate, comparisons: &Comparisons, drift: &Drift) -> String {
+pub(crate) fn summary(comparisons: &Comparisons, drift: &Drift) -> String {
     let objects = comparisons.owners.iter().map(|comparison| comparison.pairs.len()).sum();
     let scope = format!(
         "{} of {}",
@@ -202,7 +202,7 @@ pub(crate) fn summary(estate: &Estate, comparisons: &Comparisons, drift: &Drift)
         };
         parts.push(words::count(drift.differences.len(), "difference") + &hidden);
     }
-    let counts = [(drift.problems.len(), "problem"), (estate.blind_spots.len(), "blind spot")];
+    let counts = [(drift.problems.len(), "problem"), (comparisons.blind_spots.len(), "blind spot")];
     parts.extend(counts.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| words::count(*n, noun)));
     match (parts.is_empty(), drift.differences.is_empty() && drift.problems.is_empty()) {
         (true, _) => paint(GOOD, &format!("No drift in {scope}")),

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use anstream::adapter::strip_str;
 use anstyle::Style;
+use tenure_estate::root_scope;
 use tenure_model::System;
 use tenure_model::argocd::SyncStatus;
 use tenure_model::estate::{ClusterId, Estate, OwnerId, ReleaseClaim, Role};
@@ -12,7 +13,6 @@ use super::style::{ACCENT, BOLD, DIM, ERROR, WARNING, paint, plain};
 use super::whereabouts;
 use super::wrap::{terminal_width, wrap};
 use crate::report::map::{Entry, OwnershipMap};
-use crate::report::parts::root_name;
 
 /// What one owner holds on one cluster. Objects with no owner share a group.
 #[derive(Default)]
@@ -66,7 +66,7 @@ pub(crate) fn map(map: &OwnershipMap<'_>) -> String {
     }
     output
         + &other_resources(map, width)
-        + &super::blind_spots(estate)
+        + &super::blind_spots(&estate.blind_spots)
         + &wrap(&summary(map), width)
 }
 
@@ -158,7 +158,7 @@ fn other_resources(map: &OwnershipMap<'_>, width: usize) -> String {
     let mut output = String::new();
     for run in map.other_resources.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
         let root = run[0].0;
-        let name = format!("root {}", root_name(root));
+        let name = format!("root {}", root_scope(root));
         let hint = if map.detailed { "" } else { " (--all lists them)" };
         let total = format!("{} outside Kubernetes{hint}", count(run.len(), "resource"));
         let line = format!("{} {}", paint(ACCENT, "Terraform"), paint(BOLD, &name));

@@ -9,7 +9,7 @@ pub(crate) mod wrap;
 mod yaml_lines;
 
 use tenure_model::BlindSpot;
-use tenure_model::estate::{Estate, Owner};
+use tenure_model::estate::Owner;
 
 pub(crate) use check::{check, diagnostic};
 pub(crate) use map::map;
@@ -20,7 +20,7 @@ use super::excerpt::file_name;
 use style::{BLIND, BOLD, paint, plain};
 
 /// The blind spots, grouped by cause, each group followed by an empty line.
-pub(crate) fn blind_spots(estate: &Estate) -> String {
+pub(crate) fn blind_spots(all: &[BlindSpot]) -> String {
     let width = wrap::terminal_width();
     let remark = |name: &str, text: &str| {
         let start = format!("   = {name}: ");
@@ -33,7 +33,7 @@ pub(crate) fn blind_spots(estate: &Estate) -> String {
         let (title, what) = (paint(BLIND, "blind spot"), what.join("\n            "));
         format!("{title}: {what}\n{}{}\n", remark("why", &why), remark("help", &help))
     };
-    grouped_blind_spots(estate).into_iter().map(group).collect()
+    grouped_blind_spots(all).into_iter().map(group).collect()
 }
 
 /// Where an owner is declared, as `file:line`, or else its scope.

@@ -42,7 +42,7 @@ pub(crate) fn who(authorship: &Authorship<'_>) -> String {
     }
     output += "\n";
     output += &annotated(authorship, &reverters);
-    let blind_spots = super::blind_spots(estate);
+    let blind_spots = super::blind_spots(&estate.blind_spots);
     if !blind_spots.is_empty() {
         output += "\n";
         output.extend(blind_spots.trim_end().lines().map(|line| format!("# {line}\n")));

@@ -1,0 +1,140 @@
+//! Tells [`secret`] what only the merged estate knows: which values are secrets, and which Git holds.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tenure_model::drift::Comparison;
+use tenure_model::estate::{App, Estate, ReleaseClaim};
+use tenure_model::helm::{SetKind, SetValue};
+use tenure_model::terraform::{Resource, Root};
+use tenure_model::{FieldPath, Json, secret, unknown};
+
+/// Where an Application's source gives values that are not in its repository.
+const INLINE: &[&str] = &[
+    "/directory/jsonnet",
+    "/helm/parameters",
+    "/helm/values",
+    "/helm/valuesObject",
+    "/kustomize/patches",
+    "/plugin/env",
+    "/plugin/parameters",
+];
+
+pub(crate) fn learn(estate: &Estate) {
+    let records = estate.live.iter().flat_map(|live| &live.releases).map(|it| &it.values);
+    let applications = estate.apps.iter().flat_map(|app| app.live.iter().chain([&app.spec]));
+    let inline = applications.flat_map(|app| app.sources()).flat_map(inline);
+    secret::remember_found_in(records.chain(inline));
+    if estate.live.is_empty() {
+        return;
+    }
+    secret::remember(&derived(estate));
+    for (_, claim) in estate.claims() {
+        let is_in_git = estate.app(claim.owner).is_none_or(|app| app.declared || is_as_in_git(app));
+        if let Some(manifest) = claim.desired.as_ref().filter(|_| is_in_git) {
+            secret::note_in_git(&manifest.body);
+        }
+    }
+}
+
+fn inline(source: &Value) -> impl Iterator<Item = &Value> {
+    let given = INLINE.iter().filter_map(|pointer| source.pointer(pointer));
+    given.filter(|it| {
+        !it.text().is_empty() || !it.items().is_empty() || it.entries().next().is_some()
+    })
+}
+
+/// Whether the live Application has no inline values but those that are declared.
+fn is_as_in_git(app: &App) -> bool {
+    let declared = app.spec.sources().into_iter().filter(|_| app.declared).flat_map(inline);
+    let declared: Vec<_> = declared.collect();
+    let live = app.live.as_ref().unwrap_or(&app.spec);
+    live.sources().into_iter().flat_map(inline).all(|values| declared.contains(&values))
+}
+
+/// What the cluster has in the places where Terraform's code has something sensitive.
+fn derived(estate: &Estate) -> Vec<String> {
+    let mut found = Vec::new();
+    for release in &estate.releases {
+        if let Some(((root, resource), record)) =
+            estate.resource(release.owner).zip(estate.record(release))
+        {
+            let declared = declared_values(release, resource);
+            behind_stand_ins(root, &declared, &record.values, &mut found);
+            let mut layers = release.install.iter().flat_map(|install| &install.values);
+            if layers.any(|layer| is_sensitive(root, layer.values.text())) {
+                secret::suspect(&secret::unknown_to(&declared, &record.values));
+            }
+        }
+    }
+    for (object, claim) in estate.claims().filter(|(object, _)| !object.id.is("", "Secret")) {
+        let Some(((root, _), desired)) = estate.resource(claim.owner).zip(claim.desired.as_ref())
+        else {
+            continue;
+        };
+        if !sensitive_paths(root, &desired.body).is_empty() {
+            let recorded = claim.recorded.as_ref().map(|it| it.in_passing());
+            let live = estate.live_object(object).and_then(|live| live.body.as_deref());
+            // Where a record says what was applied, the live value may be an edit, and no secret.
+            let applied = recorded.as_ref().map(|it| &*it.body).or(live);
+            behind_stand_ins(root, &desired.body, applied.unwrap_or(&Value::Null), &mut found);
+        }
+    }
+    found
+}
+
+/// Whatever `set_sensitive` and `set_wo` are given is sensitive, known or not.
+fn declared_values(release: &ReleaseClaim, resource: &Resource) -> Value {
+    let mut values = release.install.as_ref().map(|it| it.merged_values()).unwrap_or_default();
+    let code = resource.code.iter().map(|code| &code.attributes);
+    for set in code.flat_map(|it| [&it["set_sensitive"], &it["set_wo"]]).flat_map(Json::items) {
+        let (name, value) = (set["name"].text().to_owned(), unknown::stand_in("sensitive"));
+        SetValue { name, value, kind: SetKind::Literal }.apply(&mut values);
+    }
+    values
+}
+
+fn behind_stand_ins(root: &Root, code: &Value, applied: &Value, found: &mut Vec<String>) {
+    for path in sensitive_paths(root, code) {
+        let value = path.counterpart(code, applied).and_then(|path| path.get(applied));
+        found.extend(value.into_iter().flat_map(secret::strings_in));
+    }
+}
+
+fn sensitive_paths(root: &Root, code: &Value) -> BTreeSet<FieldPath> {
+    let is_name = |key: &&String| secret::IDENTITY.contains(&key.as_str());
+    let here = FieldPath::default();
+    let keys = code.entries().filter(|(key, _)| !is_name(key)).map(|(key, it)| (here.key(key), it));
+    let items = code.items().iter().enumerate().map(|(at, it)| (here.index(at), it));
+    let below = keys.chain(items).flat_map(|(step, child)| {
+        sensitive_paths(root, child).into_iter().map(move |rest| step.join(&rest))
+    });
+    below.chain(is_sensitive(root, code.text()).then(FieldPath::default)).collect()
+}
+
+/// A stand-in's reference names all that it was derived from: `base64encode(var.password)`.
+fn is_sensitive(root: &Root, text: &str) -> bool {
+    unknown::references(text).any(|reference| {
+        // Underscores also separate a function's operands.
+        let is_in_name = |c: char| c.is_alphanumeric() || (c == '_' && !reference.contains('('));
+        let variables = root.sensitive_variables.iter().map(String::as_str);
+        variables.chain(["sensitive", "ephemeral"]).any(|name| {
+            reference.match_indices(name).any(|(at, _)| {
+                !reference[..at].ends_with(char::is_alphanumeric)
+                    && !reference[at + name.len()..].starts_with(is_in_name)
+            })
+        })
+    })
+}
+
+/// What Argo CD renders from a repository is in Git, whether or not that is checked out here.
+pub fn note_rendered_from_git(estate: &Estate, comparisons: &[Comparison]) {
+    for Comparison { owner, pairs, .. } in comparisons {
+        if estate.app(*owner).is_some_and(is_as_in_git) {
+            pairs
+                .iter()
+                .filter_map(|pair| pair.manifest())
+                .for_each(|it| secret::note_in_git(&it.body));
+        }
+    }
+}

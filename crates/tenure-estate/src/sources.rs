@@ -1,0 +1,32 @@
+use std::path::PathBuf;
+
+use tenure_model::config::Config;
+
+/// What to read, apart from clusters.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub paths: Vec<PathBuf>,
+    pub repositories: Vec<(String, PathBuf)>,
+    pub vars: Vec<(String, String)>,
+    pub var_files: Vec<PathBuf>,
+    pub states: Vec<PathBuf>,
+    pub plans: Vec<PathBuf>,
+    pub fetch: bool,
+    /// Where downloads and renders are kept.
+    pub cache: Option<PathBuf>,
+    /// Render everything afresh, as commands that write must.
+    pub bypass_render_cache: bool,
+    pub config: Config,
+}
+
+impl Sources {
+    pub(crate) fn downloads(&self) -> Option<PathBuf> {
+        self.cache.clone().filter(|_| self.fetch)
+    }
+
+    /// Whether the user named `path` or a directory above it. `tenure.toml` may be a stranger's,
+    /// so it cannot widen what is read.
+    pub fn covers(&self, path: &std::path::Path) -> bool {
+        path.canonicalize().is_ok_and(|real| self.paths.iter().any(|given| real.starts_with(given)))
+    }
+}

@@ -1,0 +1,47 @@
+//! `waves-dont-wait`.
+
+use serde_json::Value;
+
+use crate::pieces::*;
+
+const HEALTH_CHECK: &str = "resource.customizations.health.argoproj.io_Application";
+
+#[test]
+fn waves_wait_only_with_a_health_check() {
+    let finds = |last, settings: &[Value]| {
+        let children = [app("db", "db").wave(1), app("web", "web").wave(last)];
+        tree(&children).with("apps/settings.yaml", settings).finds("waves-dont-wait")
+    };
+    let message = "the waves of Application root do not wait for its children";
+    assert_eq!(finds(2, &[settings("url", "")]), [format!("warning: {message}")]);
+    assert_eq!(finds(2, &[]), [format!("note: {message}")]);
+    assert_eq!(finds(2, &[settings(HEALTH_CHECK, "return {}")]), QUIET);
+    assert_eq!(finds(1, &[settings("url", "")]), QUIET);
+}
+
+#[test]
+fn children_that_sync_by_themselves_skip_the_waves() {
+    let repo = tree(&[
+        app("db", "db"),
+        app("web", "web").wave(1).pruning(),
+        settings(HEALTH_CHECK, "return {}"),
+    ]);
+    assert_eq!(
+        repo.finds("waves-dont-wait"),
+        ["note: the waves of Application root order only the first install"]
+    );
+}
+
+#[test]
+fn a_set_ignores_waves() {
+    let template = app("app-{{name}}", "web").annotated("argocd.argoproj.io/sync-wave", "{{name}}");
+    let waved = set("s", &["1", "2"], &template);
+    assert_eq!(
+        tree(std::slice::from_ref(&waved)).finds("waves-dont-wait"),
+        ["warning: ApplicationSet s ignores the waves of its Applications"]
+    );
+    assert_eq!(
+        tree(&[waved.at("/spec/strategy/type", "RollingSync")]).finds("waves-dont-wait"),
+        QUIET
+    );
+}

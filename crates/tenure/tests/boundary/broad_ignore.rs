@@ -1,0 +1,45 @@
+//! `broad-ignore`.
+
+use crate::pieces::*;
+
+#[test]
+fn broad_rules_are_found_with_or_without_the_objects() {
+    for (selectors, what) in [
+        ("jsonPointers: [/spec]", "the whole spec"),
+        ("jsonPointers: [/spec/template]", "the images"),
+        ("jqPathExpressions: ['.spec.template.spec.containers[].image']", "the images"),
+        ("managedFieldsManagers: [kubectl-edit]", "the edits by kubectl-edit"),
+    ] {
+        let expected = [format!("warning: Application web ignores {what} of every Deployment")];
+        assert_eq!(found(BROAD, &on_deployment(selectors)), expected);
+        assert_eq!(found(BROAD, &unrendered(&on_deployment(selectors))), expected);
+    }
+    for narrow in [
+        "jsonPointers: [/metadata/annotations/a]",
+        "jqPathExpressions: ['.spec.template.spec.containers[].resources']",
+        "managedFieldsManagers: [kube-controller-manager]",
+    ] {
+        assert_eq!(found(BROAD, &unrendered(&on_deployment(narrow))), QUIET);
+    }
+}
+
+#[test]
+fn a_broad_rule_in_argocd_cm_is_one_finding() {
+    let settings = "-- web/settings.yaml --\napiVersion: v1\nkind: ConfigMap\n\
+        metadata: {name: argocd-cm, namespace: argocd}\ndata:\n  \
+        resource.customizations.ignoreDifferences.all: 'jsonPointers: [/metadata/annotations]'\n";
+    assert_eq!(
+        found(BROAD, &(set(&[]) + settings + &DEPLOYMENT.replace("web", "shop"))),
+        ["warning: argocd-cm ignores all annotations of every object"]
+    );
+}
+
+#[test]
+fn terraform_may_ignore_metadata_but_hears_about_images() {
+    let broad = |ignored| found(BROAD, &typed_deployment(&lifecycle(ignored)));
+    assert_eq!(
+        broad("spec[0].template[0].spec[0].container[0].image"),
+        ["note: kubernetes_deployment_v1.web ignores the images of Deployment prod/web"]
+    );
+    assert_eq!(broad("metadata[0].annotations, spec[0].replicas"), QUIET);
+}
