@@ -45,6 +45,25 @@ pub fn references(text: &str) -> impl Iterator<Item = &str> {
     text.split(OPEN).skip(1).filter_map(|rest| Some(rest.split_once(CLOSE)?.0))
 }
 
+/// Whether a part of `text` derives from one of these `variables`, or from a call of `sensitive`.
+/// A reference names all that it was derived from: `base64encode(var.password)`.
+pub fn is_sensitive<'v>(
+    text: &str,
+    variables: impl IntoIterator<Item = &'v String> + Copy,
+) -> bool {
+    references(text).any(|reference| {
+        // Underscores also separate a function's operands.
+        let is_in_name = |c: char| c.is_alphanumeric() || (c == '_' && !reference.contains('('));
+        let variables = variables.into_iter().map(String::as_str);
+        variables.chain(["sensitive", "ephemeral"]).any(|name| {
+            reference.match_indices(name).any(|(at, _)| {
+                !reference[..at].ends_with(char::is_alphanumeric)
+                    && !reference[at + name.len()..].starts_with(is_in_name)
+            })
+        })
+    })
+}
+
 /// The text before, between and after the unknown stretches.
 fn known_parts(text: &str) -> impl Iterator<Item = &str> {
     text.split(OPEN).map(|part| part.split_once(CLOSE).map_or(part, |(_, after)| after))

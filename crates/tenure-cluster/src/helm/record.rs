@@ -10,8 +10,9 @@ use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde_json::Value;
 use tenure_manifest::yaml;
+use tenure_model::helm::{RESOURCE_POLICY, survives_uninstall};
 use tenure_model::live::{ApiKind, Release};
-use tenure_model::{Manifest, ObjectId, Recorded, secret};
+use tenure_model::{Json, Manifest, ObjectId, Recorded, secret};
 
 use crate::api::Parser;
 use crate::discovery::Discovery;
@@ -157,6 +158,7 @@ impl Reader<'_> {
             release.manifests.shrink_to_fit();
             release.hooks = self.ids(&hooks)?;
             release.crds = self.ids(&crds)?;
+            release.kept_items = self.ids(&kept_lists(&record.manifest))?;
         }
         Ok(Opened::Contents(Box::new(release)))
     }
@@ -186,4 +188,14 @@ fn crd_text(file: &File<'_>) -> Option<String> {
     let extension = file.name.strip_prefix("crds/")?.rsplit_once('.')?.1.to_lowercase();
     let data = file.data.as_deref().filter(|_| matches!(&*extension, "yaml" | "yml" | "json"))?;
     Some(String::from_utf8_lossy(&STANDARD.decode(data).ok()?).into_owned())
+}
+
+fn kept_lists(manifest: &str) -> Vec<String> {
+    if !manifest.contains(RESOURCE_POLICY) || !manifest.contains("items") {
+        return Vec::new();
+    }
+    let documents = yaml::documents(manifest).into_iter().flatten().map(|it| it.value);
+    let is_kept =
+        |it: &Value| survives_uninstall(it["metadata"]["annotations"][RESOURCE_POLICY].text());
+    documents.filter(|it| it["items"].is_array() && is_kept(it)).map(|it| it.to_string()).collect()
 }

@@ -85,6 +85,7 @@ fn release(stored: format::Release) -> Release {
         manifests: stored.manifests.into_iter().map(|it| manifest(it).into()).collect(),
         hooks: stored.hooks.iter().map(id).collect(),
         crds: stored.crds.iter().map(id).collect(),
+        kept_items: Vec::new(),
         records: stored.records.iter().map(id).collect(),
         unread: stored.unread,
     }

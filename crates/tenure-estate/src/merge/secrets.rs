@@ -1,13 +1,11 @@
 //! Tells [`secret`] what only the merged estate knows: which values are secrets, and which Git holds.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 use tenure_model::drift::Comparison;
 use tenure_model::estate::{App, Estate, ReleaseClaim};
 use tenure_model::helm::{SetKind, SetValue};
 use tenure_model::terraform::{Resource, Root};
-use tenure_model::{FieldPath, Json, secret, unknown};
+use tenure_model::{Json, secret, unknown};
 
 /// Where an Application's source gives values that are not in its repository.
 const INLINE: &[&str] = &[
@@ -62,7 +60,9 @@ fn derived(estate: &Estate) -> Vec<String> {
             let declared = declared_values(release, resource);
             behind_stand_ins(root, &declared, &record.values, &mut found);
             let mut layers = release.install.iter().flat_map(|install| &install.values);
-            if layers.any(|layer| is_sensitive(root, layer.values.text())) {
+            if layers
+                .any(|layer| unknown::is_sensitive(layer.values.text(), &root.sensitive_variables))
+            {
                 secret::suspect(&secret::unknown_to(&declared, &record.values));
             }
         }
@@ -72,7 +72,7 @@ fn derived(estate: &Estate) -> Vec<String> {
         else {
             continue;
         };
-        if !sensitive_paths(root, &desired.body).is_empty() {
+        if !secret::sensitive_paths(&desired.body, &root.sensitive_variables).is_empty() {
             let recorded = claim.recorded.as_ref().map(|it| it.in_passing());
             let live = estate.live_object(object).and_then(|live| live.body.as_deref());
             // Where a record says what was applied, the live value may be an edit, and no secret.
@@ -95,36 +95,10 @@ fn declared_values(release: &ReleaseClaim, resource: &Resource) -> Value {
 }
 
 fn behind_stand_ins(root: &Root, code: &Value, applied: &Value, found: &mut Vec<String>) {
-    for path in sensitive_paths(root, code) {
+    for path in secret::sensitive_paths(code, &root.sensitive_variables) {
         let value = path.counterpart(code, applied).and_then(|path| path.get(applied));
         found.extend(value.into_iter().flat_map(secret::strings_in));
     }
-}
-
-fn sensitive_paths(root: &Root, code: &Value) -> BTreeSet<FieldPath> {
-    let is_name = |key: &&String| secret::IDENTITY.contains(&key.as_str());
-    let here = FieldPath::default();
-    let keys = code.entries().filter(|(key, _)| !is_name(key)).map(|(key, it)| (here.key(key), it));
-    let items = code.items().iter().enumerate().map(|(at, it)| (here.index(at), it));
-    let below = keys.chain(items).flat_map(|(step, child)| {
-        sensitive_paths(root, child).into_iter().map(move |rest| step.join(&rest))
-    });
-    below.chain(is_sensitive(root, code.text()).then(FieldPath::default)).collect()
-}
-
-/// A stand-in's reference names all that it was derived from: `base64encode(var.password)`.
-fn is_sensitive(root: &Root, text: &str) -> bool {
-    unknown::references(text).any(|reference| {
-        // Underscores also separate a function's operands.
-        let is_in_name = |c: char| c.is_alphanumeric() || (c == '_' && !reference.contains('('));
-        let variables = root.sensitive_variables.iter().map(String::as_str);
-        variables.chain(["sensitive", "ephemeral"]).any(|name| {
-            reference.match_indices(name).any(|(at, _)| {
-                !reference[..at].ends_with(char::is_alphanumeric)
-                    && !reference[at + name.len()..].starts_with(is_in_name)
-            })
-        })
-    })
 }
 
 /// What Argo CD renders from a repository is in Git, whether or not that is checked out here.

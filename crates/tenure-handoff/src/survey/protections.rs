@@ -27,11 +27,11 @@ pub(crate) fn record(world: &World<'_>, entry: &mut Handoff) -> anyhow::Result<(
     let mut risky = objects::fetch(&world.cluster, &risky)?;
     risky.retain(|Current { id, body }| deletion::may_lose_data(id, Some(body)));
     for object in ids.iter().filter_map(|id| world.live.object(id)) {
-        let has_data = risky.iter().any(|it| it.id == object.id);
+        let is_precious = object.id.is("", "Secret") || risky.iter().any(|it| it.id == object.id);
         let spared = match source {
-            Some(app) => by_application(entry, app, object, has_data),
+            Some(app) => by_application(entry, app, object, is_precious),
             None if entry.to() != Side::Terraform => {
-                by_helm_or_terraform(world, entry, object, has_data)
+                by_helm_or_terraform(world, entry, object, is_precious)
             }
             // A release that goes to Terraform is still Helm's.
             None => Spared::default(),
@@ -49,7 +49,7 @@ fn by_application(
     entry: &Handoff,
     app: &Application,
     object: &LiveObject,
-    has_data: bool,
+    is_precious: bool,
 ) -> Spared {
     let is_handoffs = object.managers.iter().any(|manager| manager.name == PROTECTOR);
     let own = object.annotation(SYNC_OPTIONS).filter(|_| !is_handoffs).unwrap_or_default();
@@ -62,11 +62,11 @@ fn by_application(
     Spared {
         when_dropped: has(NO_PRUNE)
             || is_crd_for_terraform
-            || (has_data && loses_policy && !app.prunes()),
+            || (is_precious && loses_policy && !app.prunes()),
         when_removed: has(NO_DELETE)
             || is_crd_for_terraform
             || object.annotation(RESOURCE_POLICY) == Some("keep")
-            || (has_data && loses_policy && !app.cascades()),
+            || (is_precious && loses_policy && !app.cascades()),
     }
 }
 
@@ -74,19 +74,21 @@ fn by_helm_or_terraform(
     world: &World<'_>,
     entry: &Handoff,
     object: &LiveObject,
-    has_data: bool,
+    is_precious: bool,
 ) -> Spared {
     let id = &object.id;
-    let mut releases = entry.releases.iter().filter_map(|name| world.release(name));
+    let releases = || entry.releases.iter().filter_map(|name| world.release(name));
     let is_kept = object.annotation(RESOURCE_POLICY).is_some_and(survives_uninstall)
-        || releases.any(|it| it.crds.contains(id));
+        || releases().any(|it| it.crds.contains(id));
     let resources = world.root().into_iter().flat_map(|root| &root.resources);
     let is_undestroyable = resources
         .filter(|it| entry.addresses.contains(&it.address) && is_undestroyable(it))
         .any(|resource| holds(world, resource, id));
     Spared {
-        when_dropped: is_kept || (is_undestroyable && (has_data || id.is("", "Secret"))),
-        when_removed: is_kept || is_undestroyable,
+        when_dropped: is_kept || (is_undestroyable && is_precious),
+        when_removed: is_kept
+            || is_undestroyable
+            || releases().any(|it| it.kept_items.contains(id)),
     }
 }
 

@@ -153,6 +153,8 @@ pub struct Release {
     pub hooks: Vec<ObjectId>,
     /// Objects of the chart's `crds/` directory, which it installs but never deletes.
     pub crds: Vec<ObjectId>,
+    /// The items of each List that has the keep policy. An uninstall spares them; an upgrade does not.
+    pub kept_items: Vec<ObjectId>,
     /// The Secrets or ConfigMaps that hold its revisions, the oldest first.
     pub records: Vec<ObjectId>,
     /// The newest record could not be read, so only what its labels say is known.

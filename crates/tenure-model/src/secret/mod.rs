@@ -20,7 +20,7 @@ pub use display::{for_display, for_display_keeping, holds_secret};
 pub use known::{is_wordlike, remember, suspect};
 pub use random::random_words;
 pub use text::{credentials_in, hide, hide_keeping, hide_quoted};
-pub use tree::{IDENTITY, found_in, remember_found_in, strings_in, unknown_to};
+pub use tree::{IDENTITY, found_in, remember_found_in, sensitive_paths, strings_in, unknown_to};
 pub use typed::{note_in_git, show_values};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

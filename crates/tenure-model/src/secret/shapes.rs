@@ -61,6 +61,7 @@ const IN_SYNTAX: &[&str] = &[
     r#"\bjdbc:oracle:[a-z]+:[^\s/@"']+/([^\s@"']+)@"#,
     r#"\b(?:stats auth [^\s:]+:|insecure-password +)([^\s"'\\]+)"#,
     r#"(?m)^[ \t]*user_[A-Za-z0-9_-]+="([^"\n]+)";?$"#,
+    r#"(?m)(?:^|\\n)[ \t]*"[A-Za-z0-9_.@-]+" +"([^"\s]+)"[ \t]*$"#,
     r#"\blogin +\S+\s+password +([^\s"'\\]+)"#,
     r#"\bcurl\b[^\n|;&]{0,200}? (?:-u *|--user[ =])["']?[^\s"':]+:([^\s"'\\]+)"#,
 ];
@@ -72,8 +73,17 @@ static GENERATED: LazyLock<Regex> = LazyLock::new(|| regex(r#" ["']?([A-Za-z0-9_
 
 static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{14,}={0,2}"));
 
-static ELEMENT: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"<([A-Za-z][A-Za-z0-9_.-]*)>([^<>\n]+)</"));
+/// A name and its value in XML, or as the arguments of a call.
+const NAMED: &[&str] = &[
+    r"<(?:name|key)>(NAME)</(?:name|key)>\s*<(?:value|string)>([^<>\n]+)</",
+    r"<(NAME)>([^<>\n]+)</",
+    r#"(?:name|key)=["'](NAME)["'] +value=["']([^"'\n]+)["']"#,
+    r#"(?:name|key)=["'](NAME)["']>([^<>\n]+)</"#,
+    r#"\( *["'](NAME)["'] *, *["']([^"'\n]+)["'] *\)"#,
+];
+
+static PAIR: LazyLock<Regex> =
+    LazyLock::new(|| regex(&NAMED.join("|").replace("NAME", "[A-Za-z][A-Za-z0-9_.-]*")));
 
 pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     let tokens = TOKEN.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
@@ -91,10 +101,8 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     if text.contains("--") {
         found.extend(after_flags(text, reading));
     }
-    if text.contains("</") {
-        let elements =
-            ELEMENT.captures_iter(text).filter(|it| names::is_credential(&it[1], &it[2]));
-        found.extend(elements.filter_map(|it| Some(it.get(2)?.range())));
+    if text.contains('<') || (text.contains('(') && text.contains(['"', '\''])) {
+        found.extend(named(text));
     }
     if reading != Reading::Prose {
         found.extend(encoded_texts(text));
@@ -127,11 +135,32 @@ fn encoded_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Base64 of a text with a secret in it, as under a ConfigMap's `binaryData`.
+fn named(text: &str) -> impl Iterator<Item = Range<usize>> {
+    PAIR.captures_iter(text).filter_map(|groups| {
+        let mut groups = groups.iter().skip(1).flatten();
+        let (name, value) = (groups.next()?, groups.next()?);
+        names::is_credential(name.as_str(), value.as_str()).then(|| value.range())
+    })
+}
+
+/// Whether DER has the version number that opens PKCS #1, #8 and #12 and SEC 1. A certificate or a
+/// public key opens with a second sequence.
+fn is_private_der(bytes: &[u8]) -> bool {
+    let content = match bytes {
+        [0x30, 0..=0x7f, rest @ ..]
+        | [0x30, 0x81, _, rest @ ..]
+        | [0x30, 0x82, _, _, rest @ ..] => rest,
+        _ => return false,
+    };
+    matches!(content, [0x02, 0x01, 0 | 1 | 3, 0x02 | 0x04 | 0x30, ..])
+}
+
+/// Base64 of a key or of a text with a secret in it, as under a ConfigMap's `binaryData`.
 fn encoded_texts(text: &str) -> impl Iterator<Item = Range<usize>> {
     let holds_secret = |encoded: &str| {
-        let decoded = STANDARD.decode(encoded).ok().and_then(|it| String::from_utf8(it).ok());
-        decoded.is_some_and(|it| !super::credentials_in(&it).is_empty())
+        let bytes = STANDARD.decode(encoded).unwrap_or_default();
+        is_private_der(&bytes)
+            || str::from_utf8(&bytes).is_ok_and(|it| !super::credentials_in(it).is_empty())
     };
     BASE64.find_iter(text).filter(move |it| holds_secret(it.as_str())).map(|it| it.range())
 }

@@ -76,6 +76,11 @@ mod tests {
             ("run --db-password ", "s3cret", " now"),
             ("port 6379\nrequirepass ", "s3cret", "\n"),
             ("<user>ci</user><password>", "x", "</password>"),
+            ("<name>jdo.ConnectionPassword</name>\n <value>", "s3cret", "</value>"),
+            ("<property name=\"password\" value=\"", "s3cret", "\"/>"),
+            ("<entry key=\"db.password\">", "s3cret", "</entry>"),
+            ("define('DB_PASSWORD', '", "s3cret", "');"),
+            ("\"app\" \"", "s3cret", "\"\n"),
             ("mysqldump -uroot -p", "s3cret", " shop"),
             ("redis-cli -h cache -a '", "s3cret", "' ping"),
             ("CREATE USER app WITH PASSWORD '", "s3cret", "';"),
@@ -105,6 +110,13 @@ mod tests {
         assert_eq!(found(&format!("a.env: {with}\nb.env: {without}")), [with]);
     }
 
+    #[test]
+    fn a_private_key_is_known_in_der_and_a_public_one_is_not() {
+        let private = "MC4CAQAwBQYDK2VwBCIEIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+        let public = "MCowBQYDK2VwAyEAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+        assert_eq!(found(&format!("a.der: {private}\nb.der: {public}")), [private]);
+    }
+
     fn found(text: &str) -> Vec<&str> {
         credentials_in(text).into_iter().map(|range| &text[range]).collect()
     }
@@ -127,6 +139,7 @@ mod tests {
             "curl -u admin:$(cat /run/key) localhost",
             "<password>${env.PASSWORD}</password><name>ci</name>",
             "# requirepass foobared",
+            "define('DB_HOST', 'db'); <property name=\"password\" value=\"${password}\"/>",
             "proxy_set_header X-Api-Key $http_x_api_key; the token TokenReview, image Ab3Ab3Ab3Ab3",
         ] {
             assert_eq!((hide(text).as_str(), found(text)), (text, vec![]));

@@ -144,6 +144,18 @@ impl Search {
     }
 }
 
+/// Where Terraform's `code` has something that derives from one of the sensitive `variables`.
+pub fn sensitive_paths(code: &Value, variables: &[String]) -> BTreeSet<FieldPath> {
+    let is_name = |key: &&String| IDENTITY.contains(&key.as_str());
+    let here = FieldPath::default();
+    let keys = code.entries().filter(|(key, _)| !is_name(key)).map(|(key, it)| (here.key(key), it));
+    let items = code.items().iter().enumerate().map(|(at, it)| (here.index(at), it));
+    let below = keys.chain(items).flat_map(|(step, child)| {
+        sensitive_paths(child, variables).into_iter().map(move |rest| step.join(&rest))
+    });
+    below.chain(unknown::is_sensitive(code.text(), variables).then(FieldPath::default)).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

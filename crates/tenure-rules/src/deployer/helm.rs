@@ -38,10 +38,13 @@ impl<'e> Deployer<'e> for Release<'e> {
         if on == Removal::OfObject {
             return annotation(estate, object, claim, RESOURCE_POLICY) != Some("keep");
         }
-        let has_record = claim.release.is_some_and(|it| estate.releases[it].record.is_some());
-        let stored =
-            claim.recorded.as_deref().or_else(|| claim.desired.as_ref().filter(|_| !has_record));
+        let record = claim.release.and_then(|it| estate.record(&estate.releases[it]));
+        let stored = claim
+            .recorded
+            .as_deref()
+            .or_else(|| claim.desired.as_ref().filter(|_| record.is_none()));
         claim.hold == Hold::Whole
+            && !record.is_some_and(|it| it.kept_items.contains(&object.id))
             && stored
                 .is_some_and(|it| !it.annotation(RESOURCE_POLICY).is_some_and(survives_uninstall))
     }

@@ -1,11 +1,12 @@
 //! Resources and data sources: their instances, and how each looks to the rest of the code.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use tenure_hcl::syntax::{self, Block, Expr, Kind};
 use tenure_hcl::{Entries, Value};
-use tenure_model::{FieldPath, PathStep};
+use tenure_model::{FieldPath, PathStep, unknown};
 
 use super::arguments::{RESOURCE_META, arguments};
 use super::module::Module;
@@ -65,7 +66,11 @@ impl Instances {
                 &address,
             );
             match refactoring::recorded(&address, module) {
-                Some(state) => filled(&configured, &state.into()),
+                Some(state) => filled(
+                    &configured,
+                    &state.into(),
+                    &module.run.session.sensitive_variables.borrow(),
+                ),
                 None => configured,
             }
         };
@@ -91,8 +96,12 @@ fn with_open_blocks(mut entries: Entries, body: &syntax::Body, reference: &str) 
     Value::open(entries, reference)
 }
 
-/// `configured`, with its unknowns taken from `state`.
-fn filled(configured: &Value, state: &Value) -> Value {
+/// `configured`, with its unknowns taken from `state`. One that derives from a `sensitive` variable
+/// stays, or what is computed from it would not be known for a secret.
+fn filled(configured: &Value, state: &Value, sensitive: &BTreeSet<String>) -> Value {
+    let filled = |value, state| filled(value, state, sensitive);
+    let is_sensitive =
+        || configured.partial_text().is_ok_and(|it| unknown::is_sensitive(&it, sensitive));
     match (configured, state) {
         _ if configured.is_known() || matches!(state, Value::Unknown(_)) => configured.clone(),
         (Value::Map(own), Value::Map(recorded)) => {
@@ -108,6 +117,7 @@ fn filled(configured: &Value, state: &Value) -> Value {
         (Value::List(own), Value::List(recorded)) if own.len() == recorded.len() => {
             own.iter().zip(recorded.iter()).map(|(value, state)| filled(value, state)).collect()
         }
+        _ if is_sensitive() => configured.clone(),
         _ => state.clone(),
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 use tenure_files::{Sandbox, relative};
 use tenure_model::terraform::{Action, Code, Declaration, Resource, Root, is_within, without_keys};
-use tenure_model::{BlindSpot, ClusterHint, unknown};
+use tenure_model::{BlindSpot, ClusterHint, secret, unknown};
 
 use super::{DEFAULT_WORKSPACE, Sources};
 use crate::attributes::fill;
@@ -153,6 +153,14 @@ fn attach(root: &mut Root, mut instances: Instances) {
             resource.code.take_if(|code| code.condition.is_some());
         }
         if let Some((code, known)) = resource.code.as_mut().zip(instance.latest()) {
+            // Terraform loses its mark where a value passes through a computed attribute.
+            let paths = secret::sensitive_paths(&code.attributes, &root.sensitive_variables);
+            sensitive::collect(
+                &resource.type_name,
+                known,
+                &Vec::from_iter(paths),
+                &mut root.sensitive,
+            );
             fill(&mut code.attributes, known);
             code.condition = None;
         }

@@ -24,7 +24,7 @@ pub(super) fn marked(mirror: &Value) -> Vec<FieldPath> {
     (*mirror == true).then(FieldPath::default).into_iter().chain(below).collect()
 }
 
-pub(super) fn collect(
+pub(crate) fn collect(
     type_name: &str,
     attributes: &Value,
     paths: &[FieldPath],

@@ -105,3 +105,27 @@ fn a_value_that_terraform_reads_from_a_secret_is_not_shown() {
         site.lab.tenure(site.repo.dir(), "drift helm_release.web --state infra").says("data.site");
     assert!(!ran.stdout.contains("planted"), "{}", ran.stdout);
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_sensitive_variable_is_followed_through_another_resource() {
+    let site = Site::new("through");
+    let code = r#"variable "login" {
+  sensitive = true
+  default   = "shop|planted-half"
+}
+resource "terraform_data" "it" { input = var.login }
+resource "kubernetes_config_map_v1" "it" {
+  metadata {
+    name      = "it"
+    namespace = "NS"
+  }
+  data = { half = split("|", terraform_data.it.output)[1] }
+}
+"#;
+    site.provision("terraform", &format!("{PROVIDERS}{code}"));
+    site.handoff(&format!("kubernetes_config_map_v1.it --to argocd:NS {GO}"))
+        .exits(1)
+        .says("into Git");
+    site.assert_committed();
+}

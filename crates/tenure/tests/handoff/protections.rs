@@ -121,3 +121,35 @@ fn what_argo_cd_would_not_delete_terraform_does_not() {
         assert_eq!(site.living(&["pvc/data"]), before);
     }
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_items_of_a_list_that_helm_keeps_outlive_the_application() {
+    let site = Site::new("list");
+    let head =
+        "apiVersion: v1, kind: List, metadata: {annotations: {helm.sh/resource-policy: keep}}";
+    let item = "{apiVersion: v1, kind: ConfigMap, metadata: {name: item}}";
+    site.write(&format!("-- charts/web/templates/list.yaml --\n---\n{{{head}, items: [{item}]}}"));
+    site.sibling(Apply::ServerSide).with_root(&["NS-other"]).helm("install web charts/web");
+    let before = site.living(&["cm/item"]);
+    site.handoff(&format!("release/web -n NS --to argocd:NS {GO}")).exits(0);
+    remove_application(&site);
+    assert_eq!(site.living(&["cm/item"]), before);
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_secret_that_its_application_never_pruned_outlives_an_upgrade() {
+    let site = Site::new("unpruned");
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: key}, data: {a: c2VlZA==}}";
+    site.write(&format!("-- charts/web/templates/key.yaml --\n---\n{secret}"));
+    site.provision("terraform", PROVIDERS).child("NS", "charts/web", Apply::ClientSide);
+    site.replace("apps/NS.yaml", "prune: true", "prune: false").with_root(&["NS"]);
+    let before = site.living(&["secret/key"]);
+    site.handoff(&format!("app/NS --to terraform:infra {GO}")).exits(0);
+    site.repo.git(&["rm", "charts/web/templates/key.yaml"]);
+    site.replace("charts/web/Chart.yaml", "1.0.0", "1.0.1")
+        .terraform("terraform", "apply -auto-approve");
+    site.living(&["secret/sh.helm.release.v1.web.v2"]);
+    assert_eq!(site.living(&["secret/key"]), before);
+}
