@@ -9,6 +9,7 @@ mod display;
 mod known;
 mod names;
 mod pairs;
+mod patterns;
 mod random;
 mod shapes;
 mod text;

@@ -8,22 +8,41 @@ use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 
 use super::digest::DIGEST_PREFIX;
+use super::patterns::{Patterns, Row, regex};
 use super::{Reading, is_wordlike, names};
 use crate::repo_url;
 
 /// In each, the group is the secret.
-const TOKENS: &[&str] = &[
-    r"\b((?:gh[pousr]_|github_pat_|glpat-|glrt-|gldt-|glsa_|dckr_pat_|dop_v1_|hv[sb]\.)[\w-]{20,})",
-    r"\b((?:npm_|hf_|[sr]k_live_|sk-ant-api\d\d-|sk-proj-)[A-Za-z0-9]{16}[\w-]*)",
-    r"\b(xox[abeprs]-\d[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]+)",
-    r"\b(AGE-SECRET-KEY-1\w+|\w{14}\.atlasv1\.[\w-]+|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
-    r"\b[Bb]earer +([\w.~+/-]{8,}=*)",
-    r"[Aa]uthorization[[:punct:] ]{1,6}Basic +([\w+/]{8,}=*)",
-    r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{16,})",
-    r"discord(?:app)?\.com/api/webhooks/(\d+/[\w-]+)",
-    r"webhook\.office\.com/webhookb2/([\w@/-]{16,})",
-    r"api\.telegram\.org/bot(\d+:[\w-]+)",
-    r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]{16,}(?:-----END [A-Z ]*-----)?)",
+const TOKENS: &[Row] = &[
+    (
+        &[
+            "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "glrt-", "gldt-", "glsa_",
+            "dop_v1_", "hvs.", "hvb.",
+        ],
+        r"(?-u)\b((?:gh[pousr]_|github_pat_|glpat-|glrt-|gldt-|glsa_|dckr_pat_|dop_v1_|hv[sb]\.)[\w-]{20,})",
+    ),
+    (
+        &["npm_", "hf_", "k_live_", "sk-ant-", "sk-proj-"],
+        r"(?-u)\b((?:npm_|hf_|[sr]k_live_|sk-ant-api\d\d-|sk-proj-)[A-Za-z0-9]{16}[\w-]*)",
+    ),
+    (
+        &["xox", "AKIA", "ASIA", "AIza", "SG."],
+        r"(?-u)\b(xox[abeprs]-\d[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]+)",
+    ),
+    (
+        &["AGE-SECRET", ".atlasv1.", ".eyJ"],
+        r"(?-u)\b(AGE-SECRET-KEY-1\w+|\w{14}\.atlasv1\.[\w-]+|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
+    ),
+    (&["bearer "], r"(?-u)\b[Bb]earer +([\w.~+/-]{8,}=*)"),
+    (&["basic "], r"(?-u)[Aa]uthorization[[:punct:] ]{1,6}Basic +([\w+/]{8,}=*)"),
+    (&["hooks.slack"], r"(?-u)hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{16,})"),
+    (&["/api/webhooks/"], r"(?-u)discord(?:app)?\.com/api/webhooks/(\d+/[\w-]+)"),
+    (&["/webhookb2/"], r"(?-u)webhook\.office\.com/webhookb2/([\w@/-]{16,})"),
+    (&["api.telegram"], r"(?-u)api\.telegram\.org/bot(\d+:[\w-]+)"),
+    (
+        &["PRIVATE KEY"],
+        r"(?-u)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]{16,}(?:-----END [A-Z ]*-----)?)",
+    ),
 ];
 
 /// `-----BEGIN` in base64.
@@ -33,11 +52,7 @@ const MIN_TOKEN: usize = 16;
 /// What comes before the colon in `terraform:DIR@ENV`, and the like.
 const NOT_USERS: &[&str] = &["argocd", "helm", "mailto", "terraform"];
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
-
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?-u){}", TOKENS.join("|"))));
+static TOKEN: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(TOKENS));
 
 /// `user:password@` before `host:path`, `host.name/path` or a Go driver's `tcp(`.
 static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,41 +67,60 @@ static FLAG: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"--([A-Za-z][A-Za-z0-9_.-]*)(?:["']?(?:,\s*|\s*\n\s*- +)| +)"#));
 
 /// Credentials that only a program's own syntax marks. In each, the group is the secret.
-const IN_SYNTAX: &[&str] = &[
-    r#"(?m)(?:^|\\n|["'])[ \t]*(?:requirepass|masterauth|sentinel auth-pass \S+) +["']?([^\s"'\\]+)"#,
-    r#"\b(?:mysql|mysqldump|mysqladmin|mariadb|mariadb-dump|mariadb-admin)\b[^\n|;&]{0,200}? -p["']?([^\s"'\\]+)"#,
-    r#"\b(?:sshpass|mongo|mongosh|mongodump|mongorestore|docker login)\b[^\n|;&]{0,200}? -p +["']?([^\s"'\\]+)"#,
-    r#"\b(?:redis-cli|valkey-cli)\b[^\n|;&]{0,200}? -a +["']?([^\s"'\\]+)"#,
-    r#"(?i:\b(?:password|identified (?:with \S+ )?by)) +'([^'\n]+)'"#,
-    r#"\bjdbc:oracle:[a-z]+:[^\s/@"']+/([^\s@"']+)@"#,
-    r#"\b(?:stats auth [^\s:]+:|insecure-password +)([^\s"'\\]+)"#,
-    r#"(?m)^[ \t]*user_[A-Za-z0-9_-]+="([^"\n]+)";?$"#,
-    r#"(?m)(?:^|\\n)[ \t]*"[A-Za-z0-9_.@-]+" +"([^"\s]+)"[ \t]*$"#,
-    r#"\blogin +\S+\s+password +([^\s"'\\]+)"#,
-    r#"\bcurl\b[^\n|;&]{0,200}? (?:-u *|--user[ =])["']?[^\s"':]+:([^\s"'\\]+)"#,
+const IN_SYNTAX: &[Row] = &[
+    (
+        &["requirepass", "masterauth", "auth-pass"],
+        r#"(?m)(?:^|\\n|["'])[ \t]*(?:requirepass|masterauth|sentinel auth-pass \S+) +["']?([^\s"'\\]+)"#,
+    ),
+    (
+        &[" -p"],
+        r#"\b(?:mysql|mysqldump|mysqladmin|mariadb|mariadb-dump|mariadb-admin)\b[^\n|;&]{0,200}? -p["']?([^\s"'\\]+)"#,
+    ),
+    (
+        &[" -p "],
+        r#"\b(?:sshpass|mongo|mongosh|mongodump|mongorestore|docker login)\b[^\n|;&]{0,200}? -p +["']?([^\s"'\\]+)"#,
+    ),
+    (&[" -a "], r#"\b(?:redis-cli|valkey-cli)\b[^\n|;&]{0,200}? -a +["']?([^\s"'\\]+)"#),
+    (
+        &["password ", "identified "],
+        r#"(?i:\b(?:password|identified (?:with \S+ )?by)) +'([^'\n]+)'"#,
+    ),
+    (&["jdbc:oracle"], r#"\bjdbc:oracle:[a-z]+:[^\s/@"']+/([^\s@"']+)@"#),
+    (
+        &["stats auth", "insecure-password"],
+        r#"\b(?:stats auth [^\s:]+:|insecure-password +)([^\s"'\\]+)"#,
+    ),
+    (&["user_"], r#"(?m)^[ \t]*user_[A-Za-z0-9_-]+="([^"\n]+)";?$"#),
+    (&["\" \"", "\"  "], r#"(?m)(?:^|\\n)[ \t]*"[A-Za-z0-9_.@-]+" +"([^"\s]+)"[ \t]*$"#),
+    (&["login "], r#"\blogin +\S+\s+password +([^\s"'\\]+)"#),
+    (&["curl"], r#"\bcurl\b[^\n|;&]{0,200}? (?:-u *|--user[ =])["']?[^\s"':]+:([^\s"'\\]+)"#),
 ];
 
-static SYNTAX: LazyLock<Regex> =
-    LazyLock::new(|| regex(&IN_SYNTAX.join("|").replace(r"\b", r"(?-u:\b)")));
+static SYNTAX: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(IN_SYNTAX));
 
 static GENERATED: LazyLock<Regex> = LazyLock::new(|| regex(r#" ["']?([A-Za-z0-9_+/=-]{10,})"#));
 
 static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{14,}={0,2}"));
 
 /// A name and its value in XML, or as the arguments of a call.
-const NAMED: &[&str] = &[
-    r"<(?:name|key)>(NAME)</(?:name|key)>\s*<(?:value|string)>([^<>\n]+)</",
-    r"<(NAME)>([^<>\n]+)</",
-    r#"(?:name|key)=["'](NAME)["'] +value=["']([^"'\n]+)["']"#,
-    r#"(?:name|key)=["'](NAME)["']>([^<>\n]+)</"#,
-    r#"\( *["'](NAME)["'] *, *["']([^"'\n]+)["'] *\)"#,
+const NAMED: &[Row] = &[
+    (
+        &["<value>", "<string>"],
+        r"<(?:name|key)>([A-Za-z][A-Za-z0-9_.-]*)</(?:name|key)>\s*<(?:value|string)>([^<>\n]+)</",
+    ),
+    (&["</"], r"<([A-Za-z][A-Za-z0-9_.-]*)>([^<>\n]+)</"),
+    (&[" value="], r#"(?:name|key)=["']([A-Za-z][A-Za-z0-9_.-]*)["'] +value=["']([^"'\n]+)["']"#),
+    (&["</"], r#"(?:name|key)=["']([A-Za-z][A-Za-z0-9_.-]*)["']>([^<>\n]+)</"#),
+    (
+        &["',", "\",", "' ,", "\" ,"],
+        r#"\( *["']([A-Za-z][A-Za-z0-9_.-]*)["'] *, *["']([^"'\n]+)["'] *\)"#,
+    ),
 ];
 
-static PAIR: LazyLock<Regex> =
-    LazyLock::new(|| regex(&NAMED.join("|").replace("NAME", "[A-Za-z][A-Za-z0-9_.-]*")));
+static PAIR: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(NAMED));
 
 pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
-    let tokens = TOKEN.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
+    let tokens = TOKEN.captures(text).filter_map(|it| it.iter().skip(1).flatten().next());
     let tokens = tokens.filter(|it| !is_wordlike(it.as_str())).map(|it| it.range());
     let mut found: Vec<_> = tokens.chain(encoded_keys(text)).collect();
     if reading != Reading::Committed {
@@ -136,7 +170,7 @@ fn encoded_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn named(text: &str) -> impl Iterator<Item = Range<usize>> {
-    PAIR.captures_iter(text).filter_map(|groups| {
+    PAIR.captures(text).filter_map(|groups| {
         let mut groups = groups.iter().skip(1).flatten();
         let (name, value) = (groups.next()?, groups.next()?);
         names::is_credential(name.as_str(), value.as_str()).then(|| value.range())
@@ -241,7 +275,7 @@ fn assignments(text: &str, reading: Reading) -> Vec<Range<usize>> {
 }
 
 pub(super) fn in_syntax(text: &str, reading: Reading) -> impl Iterator<Item = Range<usize>> {
-    let values = SYNTAX.captures_iter(text).filter_map(|it| it.iter().skip(1).flatten().next());
+    let values = SYNTAX.captures(text).filter_map(|it| it.iter().skip(1).flatten().next());
     let is_secret = move |value: &str| {
         (reading != Reading::Prose || !is_wordlike(value))
             && !value.starts_with(['$', '-', '`'])
