@@ -9,9 +9,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde_json::Value;
 use tenure_actions::{
-    LiveApp, MANAGER, Plan, Step, list_argocd, managers, stop_short, until_no_conflict, user,
+    LiveApp, MANAGER, Plan, Step, list_argocd, managers, refuse, stop_short, until_no_conflict,
+    user,
 };
 use tenure_cluster::Cluster;
+use tenure_model::argocd::Application;
 use tenure_model::pause::{self, Pause};
 use tenure_model::{ObjectId, words};
 use tenure_sync::SyncWindow;
@@ -113,11 +115,22 @@ fn add_window(cluster: &Cluster, project: ObjectId, pause: Pause) -> Step<'_> {
     })
 }
 
-/// `app` need not exist any more. `reverts` are the live edits that a sync would undo.
+/// What a resume was judged to do, by the revisions that Argo CD had last read.
+#[derive(Default)]
+pub struct Resuming {
+    /// The live edits that a sync would undo.
+    pub reverts: Vec<String>,
+    pub at_risk: Vec<Value>,
+    /// The Applications that would sync by themselves, as they were when judged.
+    pub judged: Vec<(LiveApp, Application)>,
+}
+
+/// `app` need not exist any more. `loses` judges an Application again, if its source has moved on.
 pub fn resume_plan<'a>(
     app: &'a LiveApp,
-    reverts: &[String],
-    at_risk: Vec<serde_json::Value>,
+    Resuming { reverts, at_risk, judged }: Resuming,
+    loses: &'a dyn Fn(&LiveApp) -> Result<bool>,
+    timeout: Duration,
 ) -> Result<Plan<'a>> {
     let subject = app.id.qualified_name();
     let mut plan = Plan::new(format!("Resume {}", app.id));
@@ -146,6 +159,18 @@ pub fn resume_plan<'a>(
         plan.note(format!("It stays paused for the sake of {others}; resume that."));
     }
     let is_woken = !ending.is_empty() && app.try_get()?.is_some();
+    for (woken, before) in judged.into_iter().filter(|_| !ending.is_empty()) {
+        let description =
+            format!("Check that no newer commit would make {} lose data", woken.name());
+        plan.step(Step::check(description, move || {
+            let now = woken.refresh(timeout)?;
+            if now.status().compared() != before.status().compared() && loses(&woken)? {
+                let why = format!("the source of {} has changed since this plan", woken.id);
+                return Err(refuse(why, "run the command again"));
+            }
+            Ok(())
+        }));
+    }
     for (project, pause) in ending {
         let description =
             format!("Remove the sync window for {} from {project}", pause.application);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tenure_actions::{LiveApp, Plan, Step};
 use tenure_model::pause::Pause;
 
-use super::{Holding, pause_plan, recorded, resume_plan};
+use super::{Holding, Resuming, pause_plan, recorded, resume_plan};
 
 /// After this, `check --live` reports the pause as overdue.
 const LENGTH: Duration = Duration::from_secs(24 * 3600);
@@ -22,7 +22,7 @@ pub fn begin(app: &LiveApp, holding: &Holding, reason: &str, timeout: Duration) 
 }
 
 pub fn end(app: &LiveApp) -> Result<()> {
-    carry_out(resume_plan(app, &[], Vec::new())?)
+    carry_out(resume_plan(app, Resuming::default(), &|_| Ok(false), Duration::ZERO)?)
 }
 
 fn carry_out(plan: Plan<'_>) -> Result<()> {

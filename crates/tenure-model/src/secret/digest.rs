@@ -9,7 +9,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use ring::{hmac, rand};
 use serde_json::{Map, Value};
 
-use super::{HIDDEN, LAST_APPLIED, is_wordlike, names, remember, shapes};
+use super::{HIDDEN, LAST_APPLIED, known, names, remember, shapes};
 use crate::{Json, kinds, unknown};
 
 /// Annotations in which tools keep a copy of the whole object.
@@ -75,7 +75,8 @@ pub fn remember_credentials_of(body: &Value) {
         let encoded = Some(value.text()).filter(|it| it.len() <= 2 * LENGTHS.end())?;
         let text = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
         let is_credential = names::is_credential(key, &text) || is_random(text.trim());
-        (LENGTHS.contains(&text.len()) && is_credential && !is_wordlike(&text)).then_some(text)
+        (LENGTHS.contains(&text.len()) && is_credential && !known::is_commonplace(&text))
+            .then_some(text)
     };
     if is_secret(body) {
         remember(&body["data"].entries().filter_map(credential).collect::<Vec<_>>());
@@ -153,12 +154,14 @@ mod tests {
             ("host", "db-0.Shop9.internal.example", false),
             ("user", "shop_app1", false),
             ("token", "letmein", false),
+            ("db-password", "otter-pond-46", true),
         ];
         let data = values.iter().map(|(key, text, _)| (*key, STANDARD.encode(text)));
         let data: Value = data.collect();
         remember_credentials_of(&json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
         for (key, text, is_known) in values {
             assert_eq!(crate::secret::hide_quoted(text) == HIDDEN, is_known, "{key}");
+            assert_eq!(crate::secret::credentials_in(&format!("a:b:{text}")).is_empty(), !is_known);
         }
     }
 

@@ -68,6 +68,11 @@ pub fn is_wordlike(text: &str) -> bool {
     text.trim().len() <= MAX_RUN && words().count() <= MAX_RUN_WORDS && words().all(is_plain)
 }
 
+/// Whether a password could also be a name in common use, such as `postgres` or `admin-1`.
+pub(super) fn is_commonplace(text: &str) -> bool {
+    is_wordlike(text) && text.trim().split([' ', '-', '_', '.']).count() <= 2
+}
+
 fn is_plain(word: &str) -> bool {
     let all = |text: &str, test: fn(&u8) -> bool| text.as_bytes().iter().all(test);
     let tail = word.strip_prefix(|c: char| c.is_ascii_uppercase()).unwrap_or(word);
@@ -95,6 +100,10 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
         let is_whole = !text[..found.start()].ends_with(char::is_alphanumeric)
             && !text[found.end()..].starts_with(char::is_alphanumeric);
         match searcher.is_wording[found.pattern()] {
+            true if reading == Reading::Committed => {
+                let word = &text[found.range()];
+                is_whole && known.secrets.contains(word) && !is_commonplace(word)
+            }
             true => reading == Reading::Quoted && is_whole,
             false => found.len() >= SHORT || is_whole,
         }

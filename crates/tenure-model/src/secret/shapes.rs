@@ -69,6 +69,10 @@ static FLAG: LazyLock<Regex> =
 /// Credentials that only a program's own syntax marks. In each, the group is the secret.
 const IN_SYNTAX: &[Row] = &[
     (
+        &["_passw"],
+        r#"(?m)(?:^|\\n)[ \t]*[A-Za-z_]+_(?:Passwd|Password) +([^\s"'\\=:]+)[ \t]*(?:$|\\n)"#,
+    ),
+    (
         &["requirepass", "masterauth", "auth-pass"],
         r#"(?m)(?:^|\\n|["'])[ \t]*(?:requirepass|masterauth|sentinel auth-pass \S+) +["']?([^\s"'\\]+)"#,
     ),
@@ -102,8 +106,9 @@ static GENERATED: LazyLock<Regex> = LazyLock::new(|| regex(r#" ["']?([A-Za-z0-9_
 
 static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{14,}={0,2}"));
 
-/// A name and its value in XML, or as the arguments of a call.
+/// A name and its value in XML, in a subscript, or as the arguments of a call.
 const NAMED: &[Row] = &[
+    (&["\"]", "']"], r#"\[["']([A-Za-z][A-Za-z0-9_.-]*)["']\] *= *["']([^"'\n]+)["']"#),
     (
         &["<value>", "<string>"],
         r"<(?:name|key)>([A-Za-z][A-Za-z0-9_.-]*)</(?:name|key)>\s*<(?:value|string)>([^<>\n]+)</",
@@ -135,7 +140,7 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     if text.contains("--") {
         found.extend(after_flags(text, reading));
     }
-    if text.contains('<') || (text.contains('(') && text.contains(['"', '\''])) {
+    if text.contains('<') || (text.contains(['(', '[']) && text.contains(['"', '\''])) {
         found.extend(named(text));
     }
     if reading != Reading::Prose {

@@ -81,6 +81,8 @@ mod tests {
             ("<entry key=\"db.password\">", "s3cret", "</entry>"),
             ("define('DB_PASSWORD', '", "s3cret", "');"),
             ("\"app\" \"", "s3cret", "\"\n"),
+            ("$db[\"password\"] = \"", "s3cret", "\";"),
+            ("[OUTPUT]\n    HTTP_Passwd ", "s3cret", "\n"),
             ("mysqldump -uroot -p", "s3cret", " shop"),
             ("redis-cli -h cache -a '", "s3cret", "' ping"),
             ("CREATE USER app WITH PASSWORD '", "s3cret", "';"),

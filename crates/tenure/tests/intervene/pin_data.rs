@@ -274,3 +274,26 @@ fn a_value_that_was_only_ever_in_the_cluster_is_not_pinned_into_git() {
         .exits(1)
         .says("was never in");
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_resume_is_judged_by_the_branch_as_it_is_now() {
+    let scene = Scene::new("resume-fresh");
+    scene.write("web/db.yaml", &set(2, "Retain"));
+    scene.release("good");
+    scene.lab.create_app(&scene.manifest());
+    scene.wait_for_release("good");
+    scene.tenure("pause APP --for 1h --reason test --apply --yes").exits(0);
+    scene.write("web/db.yaml", &set(1, "Delete"));
+    scene.repo.publish("Scale down");
+    scene.tenure("resume APP --apply --yes").exits(1).says("loses-data:StatefulSet/db");
+    scene.app().refresh();
+    assert_eq!(scene.get("statefulset/db")["spec"]["replicas"], 2);
+
+    scene.write("web/db.yaml", &set(2, "Retain"));
+    scene.release("fixed");
+    scene.app().refresh();
+    scene.release("newer");
+    scene.tenure("resume APP --apply --yes").exits(0);
+    scene.wait_for_release("newer");
+}

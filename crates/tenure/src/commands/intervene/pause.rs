@@ -80,20 +80,20 @@ impl Pause {
 impl Resume {
     pub(super) fn run(self) -> Result<Ending> {
         let app = pause::find(&one_cluster(&self.sources)?, &self.app.qualified())?;
-        let (mut reverts, mut lost) = if app.try_get()?.is_some() && app.is_paused()? {
-            self.reverts(&app)?
-        } else {
-            Default::default()
-        };
-        for parent in pause::paused_for(&app)? {
-            if parent.try_get()?.is_some() {
-                let (lines, objects) = self.reverts(&parent)?;
-                reverts.push(format!("Application {} is resumed too.", parent.name()));
-                reverts.extend(lines);
-                lost.extend(objects);
+        let own = (app.try_get()?.is_some() && app.is_paused()?).then(|| app.clone());
+        let mut resuming = pause::Resuming::default();
+        for woken in own.into_iter().chain(pause::paused_for(&app)?) {
+            let Some(now) = woken.try_get()? else { continue };
+            if woken.id != app.id {
+                resuming.reverts.push(format!("Application {} is resumed too.", woken.name()));
             }
+            let (lines, objects) = self.reverts(&woken)?;
+            resuming.reverts.extend(lines);
+            resuming.at_risk.extend(objects);
+            resuming.judged.extend(now.auto_sync().then_some((woken, now)));
         }
-        self.write.run(&pause::resume_plan(&app, &reverts, lost)?)
+        let loses = |app: &LiveApp| Ok(!self.reverts(app)?.1.is_empty());
+        self.write.run(&pause::resume_plan(&app, resuming, &loses, self.write.timeout)?)
     }
 
     /// A pause must be possible to end when the drift cannot be read.
