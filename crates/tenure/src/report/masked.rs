@@ -1,7 +1,11 @@
 //! Output without secrets. Nothing else can be printed.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::Deserializer;
 use tenure_model::secret;
 
 pub(crate) struct Masked(String);
@@ -39,11 +43,24 @@ impl<Text: AsRef<str>> From<Text> for Masked {
 /// String by string, so that the JSON stays valid and its fields stay in order.
 fn hide_strings(json: &str) -> Result<String> {
     let (mut shown, mut rest) = (String::with_capacity(json.len()), json);
+    // Most strings of a report come many times.
+    let mut harmless = HashSet::new();
     while let Some(start) = rest.find('"') {
-        let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<String>();
-        let text = strings.next().transpose()?.unwrap_or_default();
-        shown.extend([&rest[..start], &serde_json::to_string(&secret::hide(&text))?]);
-        rest = &rest[start + strings.byte_offset()..];
+        shown.push_str(&rest[..start]);
+        let mut strings = Deserializer::from_str(&rest[start..]).into_iter::<IgnoredAny>();
+        strings.next().transpose()?;
+        let (literal, after) = rest[start..].split_at(strings.byte_offset());
+        rest = after;
+        if !harmless.contains(literal) {
+            let text: String = serde_json::from_str(literal)?;
+            let hidden = secret::hide(&text);
+            if hidden != text {
+                shown.push_str(&serde_json::to_string(&hidden)?);
+                continue;
+            }
+            harmless.insert(literal);
+        }
+        shown.push_str(literal);
     }
     Ok(shown + rest)
 }
