@@ -107,6 +107,7 @@ pub fn lost_by_blind_resume(
 }
 
 fn settle(harms: Harms, accepted: &[String]) -> Result<Vec<String>> {
-    let remedy = "have the source declare what is live, or ignore the field";
+    let remedy =
+        "have the source declare what is live and refresh the Application, or ignore the field";
     harms.settle(accepted, "the sync after this could delete data", remedy)
 }

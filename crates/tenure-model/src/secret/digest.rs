@@ -66,20 +66,30 @@ pub fn mask(body: &mut Value) {
 pub fn remember_credentials_of(body: &Value) {
     const LENGTHS: RangeInclusive<usize> = 6..=128;
     const MIN_RANDOM: usize = 16;
+    const MAX_ENCODED: usize = 16 << 10;
     let is_random = |text: &str| {
         text.len() >= MIN_RANDOM
             && text.bytes().all(|it| it.is_ascii_graphic() && !b".:".contains(&it))
             && shapes::looks_generated(text)
     };
-    let credential = |(key, value): (&String, &Value)| {
-        let encoded = Some(value.text()).filter(|it| it.len() <= 2 * LENGTHS.end())?;
+    let credentials = |(key, value): (&String, &Value)| {
+        let encoded = Some(value.text()).filter(|it| it.len() <= MAX_ENCODED)?;
         let text = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
-        let is_credential = names::is_credential(key, &text) || is_random(text.trim());
-        (LENGTHS.contains(&text.len()) && is_credential && !known::is_commonplace(&text))
-            .then_some(text)
+        // A connection string or a file has its password inside, and a login after the user's name.
+        let inside = super::credentials_in(&text).into_iter().map(|range| {
+            let is_login = text[range.end..].starts_with('@');
+            let found = &text[range];
+            found.split_once(':').filter(|_| is_login).map_or(found, |it| it.1).to_owned()
+        });
+        let mut found: Vec<_> = inside.collect();
+        if names::is_credential(key, &text) || is_random(text.trim()) {
+            found.push(text);
+        }
+        found.retain(|it| LENGTHS.contains(&it.len()) && !known::is_commonplace(it));
+        Some(found)
     };
     if is_secret(body) {
-        remember(&body["data"].entries().filter_map(credential).collect::<Vec<_>>());
+        remember(&body["data"].entries().filter_map(credentials).flatten().collect::<Vec<_>>());
     }
 }
 
@@ -144,6 +154,21 @@ mod tests {
             masked(json!({"stringData": {"a": &marked("pw-‹var.x›")}}))["data"]["a"],
             marked("‹secret›")
         );
+    }
+
+    #[test]
+    fn a_password_inside_a_live_secrets_value_is_known_by_itself() {
+        for (before, password, after) in [
+            ("postgres://app:", "c0ffee77dec0de12", "@db/app"),
+            ("user: app\npassword: ", "7ad04e19b6c2f583", "\n"),
+            ("Server=db;Password=", "3e8b61f0a9d7c245", ";"),
+            ("db:5432:app:app:", "w4lrus-and-3x", "\n"),
+        ] {
+            assert!(crate::secret::credentials_in(password).is_empty());
+            let data = json!({"conf": STANDARD.encode(format!("{before}{password}{after}"))});
+            remember_credentials_of(&json!({"apiVersion": "v1", "kind": "Secret", "data": data}));
+            assert_eq!(crate::secret::hide(password), HIDDEN);
+        }
     }
 
     #[test]

@@ -68,6 +68,7 @@ static FLAG: LazyLock<Regex> =
 
 /// Credentials that only a program's own syntax marks. In each, the group is the secret.
 const IN_SYNTAX: &[Row] = &[
+    (&["432:", ":*:"], r"(?m)^[ \t]*[A-Za-z0-9_.*-]+:(?:[56]432|\*):[^:\s]+:[^:\s]+:([^:\s]+)$"),
     (
         &["_passw"],
         r#"(?m)(?:^|\\n)[ \t]*[A-Za-z_]+_(?:Passwd|Password) +([^\s"'\\=:]+)[ \t]*(?:$|\\n)"#,
@@ -146,7 +147,7 @@ pub(super) fn find(text: &str, reading: Reading) -> Vec<Range<usize>> {
     if reading != Reading::Prose {
         found.extend(encoded_texts(text));
     }
-    if text.contains([' ', '@', '"']) {
+    if text.contains([' ', '@', '"']) || (reading != Reading::Prose && text.contains(':')) {
         found.extend(in_syntax(text, reading).chain(in_directives(text)));
     }
     found
