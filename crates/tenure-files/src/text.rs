@@ -1,4 +1,4 @@
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::Path;
 
 use crate::FileError;
@@ -15,9 +15,7 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
     if metadata.len() > limit {
         return Err(FileError::TooLarge(limit));
     }
-    // `fs::read_to_string` would ask for the size again.
-    let mut text = String::with_capacity(usize::try_from(metadata.len()).unwrap_or_default());
-    std::fs::File::open(path)?.take(u64::MAX).read_to_string(&mut text)?;
+    let mut text = std::fs::read_to_string(path)?;
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }

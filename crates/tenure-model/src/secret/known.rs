@@ -64,13 +64,17 @@ fn add<'t>(texts: impl Iterator<Item = &'t String>, to: fn(&mut Known) -> &mut B
 /// Whether `text` could be wording: a plain word, a number, or a short run of them. Hiding such a
 /// secret in a fixed sentence would garble the sentence, and give the secret away.
 pub fn is_wordlike(text: &str) -> bool {
-    let words = || text.trim().split([' ', '-', '_', '.']);
-    text.trim().len() <= MAX_RUN && words().count() <= MAX_RUN_WORDS && words().all(is_plain)
+    is_plain_run(text, MAX_RUN_WORDS)
 }
 
 /// Whether a password could also be a name in common use, such as `postgres` or `admin-1`.
 pub(super) fn is_commonplace(text: &str) -> bool {
-    is_wordlike(text) && text.trim().split([' ', '-', '_', '.']).count() <= 2
+    is_plain_run(text, 2)
+}
+
+fn is_plain_run(text: &str, most_words: usize) -> bool {
+    let words = || text.trim().split([' ', '-', '_', '.']);
+    text.trim().len() <= MAX_RUN && words().count() <= most_words && words().all(is_plain)
 }
 
 fn is_plain(word: &str) -> bool {

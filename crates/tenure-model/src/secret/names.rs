@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::patterns::regex;
 use super::{HIDDEN, is_wordlike};
 use crate::unknown;
 
@@ -47,7 +48,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:<[^>]*>|%\(?[A-Za-z_]+(?:\)s|%)?|[*.…~]+|VALUE)$",
         r"^(?:ENC\[|Ag[A-Za-z0-9+/]{100}|vault:|arn:aws|ref\+|env:|file:|os\.environ/)",
     ];
-    Regex::new(&forms.join("|")).expect("the pattern is valid")
+    regex(&forms.join("|"))
 });
 
 /// Splits at punctuation, at digits and where the case changes: `DB_PASS`, `apiKey`, `APIKey`.

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names;
+use super::patterns::regex;
 use super::tree::{BESIDE_A_KEY_NAME, KEY_NAME};
 
 /// How far from `secretKey` to look for what makes it a reference.
@@ -15,13 +16,12 @@ const NEARBY: usize = 300;
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
     let before = r#"(?m)(^[ \t#+-]*(?:export +)?|[{,][ \t]*|["'])"#;
     let key = r#"["']?([A-Za-z0-9_./-]+)(?: *["'] *:| *["']? *=|:(?:[ \t]|\r?$))[ \t]*"#;
-    Regex::new(&format!("{before}{key}")).expect("the pattern is valid")
+    regex(&format!("{before}{key}"))
 });
 
 static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
     let reference = r"(?:var|local|data|module|each|ephemeral|dependency)\.|[a-z0-9]+_[a-z0-9_]+\.[A-Za-z0-9_-]+[.\[]";
-    Regex::new(&format!(r"^(?:{reference}|[a-z][a-z0-9_:]*\((?:$|.*[.\x22(]))"))
-        .expect("the pattern is valid")
+    regex(&format!(r"^(?:{reference}|[a-z][a-z0-9_:]*\((?:$|.*[.\x22(]))"))
 });
 
 /// Whether unquoted `value` is one of Terraform's references or calls.
